@@ -1,0 +1,28 @@
+"""Classification: labels, probabilities, logits or scores against true classes."""
+
+from heldout.plugin import Calibrator, Metric, hookimpl
+from heldout_classification.calibrators import CALIBRATORS
+from heldout_classification.hierarchy import HIERARCHICAL_ACCURACY
+from heldout_classification.label_metrics import LABEL_METRICS
+from heldout_classification.options import ClassificationOptions
+from heldout_classification.probability_metrics import PROBABILITY_METRICS
+from heldout_classification.ranking_metrics import RANKING_METRICS
+from heldout_classification.task import Classification
+
+__all__ = ["Classification", "ClassificationOptions"]
+
+
+@hookimpl
+def heldout_tasks() -> list[Classification]:
+    return [Classification()]
+
+
+@hookimpl
+def heldout_metrics() -> list[Metric]:
+    metrics = [*LABEL_METRICS, *PROBABILITY_METRICS, *RANKING_METRICS, HIERARCHICAL_ACCURACY]
+    return sorted(metrics, key=lambda metric: metric.per is not None)
+
+
+@hookimpl
+def heldout_calibrators() -> list[Calibrator]:
+    return CALIBRATORS

@@ -1,0 +1,5 @@
+"""Probability calibrators."""
+
+from heldout.plugin import Calibrator
+
+CALIBRATORS: list[Calibrator] = []

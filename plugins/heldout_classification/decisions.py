@@ -1,0 +1,42 @@
+"""From a model's outputs to its decisions."""
+
+import numpy as np
+
+from heldout.plugin import Array, Target
+
+
+def decide(target: Target, threshold: float | None) -> Array | None:
+    """The predicted class of each row; None for a lone score with no threshold."""
+    has_probabilities = "probabilities" in target
+    output = target["probabilities" if has_probabilities else "score"]
+    if "positive" in target and "multiclass" not in target:
+        positive = target["positive"]
+        threshold = 0.5 if threshold is None and has_probabilities else threshold
+        if threshold is not None:
+            chosen = (output if output.ndim == 1 else output[:, positive]) >= threshold
+            return np.asarray(chosen if positive else ~chosen, np.intp)
+    return None if output.ndim == 1 else first_largest(output)
+
+
+def first_largest(matrix: Array) -> Array:
+    """argmax along rows, which NumPy does slowly when each column is contiguous."""
+    if not matrix.flags.f_contiguous:
+        return np.asarray(matrix.argmax(axis=1))
+    largest = matrix.max(axis=1)
+    unmet, index = np.ones(len(matrix), bool), np.zeros(len(matrix), np.int16)
+    for column in matrix.T[:-1]:
+        unmet &= column < largest
+        index += unmet
+    return index.astype(np.intp)
+
+
+def pick(matrix: Array, columns: Array) -> Array:
+    """One entry of each row."""
+    if matrix.flags.f_contiguous:
+        return np.asarray(matrix.T.ravel().take(columns * len(matrix) + np.arange(len(matrix))))
+    return np.asarray(matrix[np.arange(len(matrix)), columns])
+
+
+def bin_of(probability: Array, bins: int) -> Array:
+    """Bins are (low, high], and the first holds 0. The slack keeps 1 − 0.7 in the bin of 0.3."""
+    return np.asarray(np.minimum((probability * bins - 1e-9).astype(np.intp), bins - 1))

@@ -1,0 +1,82 @@
+"""Metrics of predicted probabilities."""
+
+import numpy as np
+
+from heldout.plugin import Array, Binned, Metric, Target, Traits, count
+from heldout_classification.decisions import bin_of, pick
+from heldout_classification.label_metrics import actually_positive, correct
+
+_EPSILON = np.finfo(float).eps
+
+
+def _on_truth(target: Target) -> Array:
+    return pick(target["probabilities"], target["truth"])
+
+
+def _log_loss(target: Target) -> Array:
+    return np.asarray(-np.log(np.clip(target.cached(_on_truth), _EPSILON, 1 - _EPSILON)))
+
+
+def _brier(target: Target) -> Array:
+    squares = np.einsum("nk,nk->n", target["probabilities"], target["probabilities"])
+    return np.asarray(np.maximum(squares - 2 * target.cached(_on_truth) + 1, 0))
+
+
+def _brier_binary(target: Target) -> Array:
+    chance = target["probabilities"][:, target["positive"]]
+    return np.asarray((chance - target.cached(actually_positive)) ** 2)
+
+
+def confidence_bin(target: Target) -> Array:
+    return bin_of(target["confidence"], target["bins"])
+
+
+def _calibration_gap(target: Target) -> Binned:
+    gap = target.cached(correct) - target["confidence"]
+    return Binned(target.cached(confidence_bin), target["bins"], gap)
+
+
+def _ece(gaps: Array, rows: Array) -> Array:
+    return np.asarray(np.abs(gaps).sum(axis=-1) / rows)
+
+
+def _accepted(target: Target) -> Array:
+    return np.asarray(target["accepted"])
+
+
+def _accepted_wrongly(target: Target) -> Array:
+    return np.asarray(target["accepted"] & ~target.cached(correct))
+
+
+def _loss(*needs: str, ceiling: float = 1) -> Traits:
+    return {
+        "task": "classification",
+        "better": "lower",
+        "range": (0, ceiling),
+        "needs": ("truth", *needs),
+    }
+
+
+PROBABILITY_METRICS = [
+    Metric.mean_of_tally("brier", _brier, **_loss("probabilities", ceiling=2)),
+    Metric.mean_of_tally("brier_binary", _brier_binary, **_loss("probabilities", "positive")),
+    Metric.mean_of_tally("log_loss", _log_loss, **_loss("probabilities", ceiling=np.inf)),
+    Metric.from_totals("ece", _ece, _calibration_gap, count, **_loss("confidence")),
+    Metric.mean_of(
+        "mean_confidence",
+        np.asarray,
+        task="classification",
+        better="none",
+        range=(0, 1),
+        needs=["confidence"],
+    ),
+    Metric.share_of(
+        "coverage", _accepted, count, task="classification", better="higher", needs=["accepted"]
+    ),
+    Metric.share_of(
+        "selective_risk",
+        _accepted_wrongly,
+        _accepted,
+        **(_loss("accepted") | {"undefined": "every row abstained"}),
+    ),
+]

@@ -1,0 +1,99 @@
+"""The classification task."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+
+from heldout.plugin import (
+    Array,
+    Baseline,
+    Design,
+    Estimate,
+    Evaluation,
+    Finding,
+    InputError,
+    Labels,
+    Table,
+    Target,
+    Task,
+)
+from heldout_classification import review
+from heldout_classification.binding import bind_classifier
+from heldout_classification.decisions import decide, pick
+from heldout_classification.options import ClassificationOptions
+from heldout_classification.sheets import SHEETS
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class Classification(Task[ClassificationOptions]):
+    """Score predicted classes, probabilities, logits or scores against true classes."""
+
+    name = "classification"
+    options = ClassificationOptions
+    headline = ("balanced_accuracy", "accuracy", "roc_auc")
+    sheets = SHEETS
+
+    def bind(self, table: Table, options: ClassificationOptions, design: Design) -> list[Target]:
+        if not options.truth:
+            raise InputError("Name the column of true classes with truth (--truth).")
+        return [bind_classifier(table, options)]
+
+    def complete(self, target: Target, options: ClassificationOptions) -> list[Target]:
+        added: dict[str, Array] = {}
+        prediction = target["label"] if "label" in target else decide(target, options.threshold)
+        if prediction is not None:
+            added["prediction"] = prediction
+        if prediction is not None and "probabilities" in target:
+            added["confidence"] = pick(target["probabilities"], prediction)
+            if options.abstain is not None:
+                added["accepted"] = added["confidence"] >= options.abstain
+        return [target.with_arrays(**added)]
+
+    def columns(self, target: Target, options: ClassificationOptions) -> dict[str, Any]:
+        if target.variant or "prediction" not in target:
+            return {}
+        known = True if target.has_prediction is None else target.has_prediction
+        classes = pa.array(target["classes"])
+        columns: dict[str, Any] = {
+            "predicted_class": Labels(np.where(known, target["prediction"], -1), classes)
+        }
+        if "truth" in target:
+            judged = np.broadcast_to(
+                known & (True if target.has_truth is None else target.has_truth), target.rows
+            )
+            columns["correct"] = pa.array(target["truth"] == target["prediction"], mask=~judged)
+        if "confidence" in target:
+            columns["confidence"] = target["confidence"]
+        if "accepted" in target:
+            columns["abstained"] = ~target["accepted"]
+        if "calibrated" in target:
+            pairs = zip(target["classes"], target["probabilities"].T, strict=True)
+            columns |= {f"calibrated_{name}": values for name, values in pairs}
+        return columns
+
+    def describe(self, targets: Sequence[Target], options: ClassificationOptions) -> dict[str, Any]:
+        classes = targets[0]["classes"]
+        positive = classes[targets[0]["positive"]] if "positive" in targets[0] else None
+        details = {"classes": classes, "positive": positive}
+        if "probabilities" in targets[0]:
+            details["confidence_note"] = "Confidence does not detect out-of-distribution inputs."
+        return details
+
+    def baselines(self, test: Target, training: Target | None) -> Iterable[Baseline]:
+        return review.baselines(test, training)
+
+    def findings(
+        self, test: Target, metrics: Mapping[str, Estimate], options: ClassificationOptions
+    ) -> Iterable[Finding]:
+        return review.findings(test, metrics, options)
+
+    def figures(self, evaluation: Evaluation) -> Mapping[str, Figure]:
+        from heldout_classification.figures import figures
+
+        return figures(evaluation)

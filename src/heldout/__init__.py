@@ -1,0 +1,50 @@
+"""heldout tells whether a model's score can be trusted."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from heldout.api import evaluate as evaluate
+    from heldout.api import run as run
+    from heldout.api import save as save
+    from heldout.bundle.load import load as load
+    from heldout.evaluation.result import Evaluation as Evaluation
+    from heldout.kernel.errors import BundleError as BundleError
+    from heldout.kernel.errors import HeldoutError as HeldoutError
+    from heldout.kernel.errors import InputError as InputError
+    from heldout.kernel.errors import LeakageError as LeakageError
+    from heldout.kernel.errors import PluginError as PluginError
+    from heldout.kernel.hookspecs import hookimpl as hookimpl
+    from heldout.kernel.metric import Metric as Metric
+    from heldout.kernel.registry import using as using
+
+# Each name loads on first use, so that `import heldout` and `heldout --help` are instant.
+_HOMES = {
+    "api": ("evaluate", "run", "save"),
+    "bundle.load": ("load",),
+    "bundle.validate": ("validate",),
+    "bundle.migrate": ("migrate",),
+    "bundle.export": ("export",),
+    "evaluation.compare": ("compare",),
+    "evaluation.result": ("Evaluation",),
+    "splitting.api": ("split", "load_split", "check_leakage"),
+    "training.api": ("train", "load_fit", "rank_for_annotation"),
+    "report.api": ("figures", "write_report"),
+    "kernel.errors": ("BundleError", "HeldoutError", "InputError", "LeakageError", "PluginError"),
+    "kernel.hookspecs": ("hookimpl",),
+    "kernel.metric": ("Metric",),
+    "kernel.registry": ("using",),
+}
+_HOME_OF = {name: home for home, names in _HOMES.items() for name in names}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version("heldout")
+    if name not in _HOME_OF:
+        raise AttributeError(f"module 'heldout' has no attribute {name!r}")
+    return getattr(import_module(f"heldout.{_HOME_OF[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(_HOME_OF)

@@ -1,0 +1,51 @@
+"""The main entry points: evaluate a table, run a config, save a result."""
+
+from pathlib import Path
+from typing import Any
+
+from heldout.bundle.folder import refuse_existing
+from heldout.bundle.write import write_bundle
+from heldout.evaluation.config_file import ConfigFile, read_config
+from heldout.evaluation.job import gather, read_options
+from heldout.evaluation.pipeline import assess
+from heldout.evaluation.result import Evaluation
+
+
+def evaluate(table: Any, task: str, *, scheduler: Any = None, **options: Any) -> Evaluation:
+    """Evaluate predictions. `heldout evaluate TASK --help` lists a task's options.
+
+    `table` is a path, a pandas, polars or Arrow table, or a mapping of arrays. A folder of Parquet
+    files or a Dask DataFrame is evaluated part by part, on `scheduler` if one is given.
+    """
+    return assess(gather(table, *read_options(task, options)))
+
+
+def save(evaluation: Evaluation, folder: str | Path) -> Path:
+    """Write a bundle into a new folder."""
+    folder = Path(folder)
+    refuse_existing(folder)
+    pages = {}
+    if evaluation.config.options.get("report", True):
+        from heldout.report.page import render
+
+        pages["report.html"] = render(evaluation).encode()
+    write_bundle(evaluation, folder, pages)
+    return folder
+
+
+def run(config: str | Path | ConfigFile, out: str | Path | None = None) -> Evaluation:
+    """Run a TOML config, and save the bundle where `out` or the config says."""
+    config = config if isinstance(config, ConfigFile) else read_config(config)
+    out = out or config.keys.out
+    if out:
+        refuse_existing(Path(out))
+    if config.keys.training is not None:
+        from heldout.training.api import run_config
+
+        return run_config(config, Path(out) if out else None, save)
+    config.options()  # so that a fault is reported under the config's name
+    keys = config.keys
+    evaluation = evaluate(keys.table, keys.task, scheduler=keys.scheduler, **config.given)
+    if out:
+        save(evaluation, out)
+    return evaluation

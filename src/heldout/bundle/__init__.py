@@ -1,0 +1,1 @@
+"""Write, load, validate and migrate bundles."""

@@ -1,0 +1,36 @@
+"""Make a new folder appear whole or not at all."""
+
+import os
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from heldout.kernel.errors import InputError
+
+
+def refuse_existing(folder: Path) -> None:
+    if os.path.lexists(folder):
+        raise InputError(f"{folder} already exists, and is never overwritten. Name a new folder.")
+
+
+@contextmanager
+def new_folder(folder: Path) -> Iterator[Path]:
+    """Yields a scratch folder, which takes the final name once the block has succeeded."""
+    refuse_existing(folder)
+    scratch = folder.with_name(f".heldout-partial-{uuid.uuid4().hex}")
+    try:
+        scratch.mkdir(parents=True)
+        yield scratch
+        for path in scratch.rglob("*"):
+            if path.is_file():
+                with path.open("r+b") as file:
+                    os.fsync(file.fileno())
+        refuse_existing(folder)
+        scratch.rename(folder)
+    except OSError as error:
+        refuse_existing(folder)
+        raise InputError(f"{folder} cannot be written: {error.strerror or error}.") from None
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)

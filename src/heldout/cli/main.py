@@ -1,0 +1,58 @@
+"""The heldout command. Each subcommand is a module here, loaded only when it is called."""
+
+from importlib import import_module
+from typing import Any
+
+import click
+
+from heldout.cli.text import printable
+from heldout.kernel.errors import HeldoutError
+
+COMMANDS = {
+    "evaluate": "Score a table of predictions.",
+    "run": "Run a TOML config: evaluate predictions, or train and evaluate.",
+    "compare": "Test the differences between models on the same rows.",
+    "split": "Make folds that keep each unit whole.",
+    "audit": "Check folds or a split for leakage.",
+    "predict": "Apply a saved fit to new rows.",
+    "annotate": "Rank the training pool for annotation review.",
+    "validate": "Check bundles and documents.",
+    "migrate": "Copy a bundle into the newest format.",
+    "export": "Write a bundle in another tool's format.",
+    "report": "Write a bundle's report as HTML or Markdown.",
+    "workbench": "Browse a folder of results.",
+    "plugins": "List the installed plugins and what they provide.",
+    "schema": "Print a JSON Schema.",
+}
+_INTERRUPTED = 130
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return import_module(f"heldout.cli.{cmd_name}").command if cmd_name in COMMANDS else None
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except HeldoutError as error:
+            click.echo("Error: " + "\n".join(map(printable, str(error).split("\n"))), err=True)
+            ctx.exit(error.exit_status)
+        except KeyboardInterrupt:
+            click.echo("Interrupted.", err=True)
+            ctx.exit(_INTERRUPTED)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="heldout")
+def main() -> None:
+    """Tell whether a model's score can be trusted.
+
+    Exit status: 0 done, 1 a check failed, 2 bad input.
+    """

@@ -1,0 +1,78 @@
+"""Gather what an evaluation needs. Every file that options can name is read here, and only here."""
+
+from collections.abc import Mapping
+from pathlib import PurePath
+from typing import Any
+
+import attrs
+
+from heldout.audit.document import Leakage
+from heldout.evaluation.calibration import read_calibration
+from heldout.evaluation.documents import Input
+from heldout.kernel.errors import InputError
+from heldout.kernel.options import Options
+from heldout.kernel.registry import registry
+from heldout.kernel.structuring import structure
+from heldout.kernel.task import Task
+from heldout.review.case import Fitting
+from heldout.tables.join import join
+from heldout.tables.read import read_array, read_table
+from heldout.tables.table import Table
+
+
+@attrs.frozen(eq=False, kw_only=True)
+class Job:
+    task: Task[Any]
+    options: Options
+    table: Table
+    inputs: tuple[Input, ...] = ()
+    calibration: Any = None
+    """A frozen calibration to apply, in place of fitting one."""
+    fitting: Fitting | None = None
+    leakage: Leakage | None = None
+    """An audit made before training, which has seen more than the predictions show."""
+    documents: Mapping[str, Any] = attrs.field(factory=dict)
+    tables: Mapping[str, Any] = attrs.field(factory=dict)
+    """More documents and data frames for the bundle, by name."""
+
+
+def read_options(
+    task_name: str, given: Mapping[str, Any], source: str = "options"
+) -> tuple[Task[Any], Options]:
+    task: Task[Any] = registry().get("task", task_name)
+    return task, structure({k: v for k, v in given.items() if v is not None}, task.options, source)
+
+
+def gather(source: Any, task: Task[Any], options: Options) -> Job:
+    """The job's options name no path: what they pointed to is now in its table."""
+    tables = [attrs.evolve(read_table(source), used={})]
+    table, changes = tables[0], dict[str, Any]()
+    if options.reference is not None:
+        if not options.id:
+            raise InputError("reference is joined on id. Name the column that both tables share.")
+        tables.append(read_table(options.reference))
+        table = join(table, tables[1], options.id)
+    for field in attrs.fields(task.options):
+        path = getattr(options, field.name)
+        if field.metadata["file"] and field.name != "reference" and names_array(path):
+            array, changes[field.name] = read_array(path), f"{field.name} array"
+            if array.ndim == 0 or len(array) != table.rows:
+                raise InputError(
+                    f"{path} has the shape {array.shape}, but {table.source} has {table.rows:,} "
+                    "rows. Give one entry per row."
+                )
+            table = table.with_columns({changes[field.name]: array.reshape(len(array), -1)})
+    calibration = read_calibration(options.calibrate)
+    if calibration is not None:
+        changes["calibrate"] = PurePath(str(options.calibrate)).name
+    return Job(
+        task=task,
+        options=attrs.evolve(options, reference=None, **changes),
+        table=table,
+        inputs=tuple(Input(PurePath(t.source).name, t.digest) for t in tables if t.digest),
+        calibration=calibration,
+    )
+
+
+def names_array(value: Any) -> bool:
+    return isinstance(value, str) and (value.endswith((".npy", ".npz")) or ".npz:" in value)

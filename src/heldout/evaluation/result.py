@@ -1,0 +1,145 @@
+"""The result of an evaluation."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property
+from html import escape
+from typing import Any, TypeVar
+
+import attrs
+import pandas as pd
+import pyarrow as pa
+
+from heldout.audit.document import Leakage
+from heldout.evaluation.calibration import frozen_in
+from heldout.evaluation.documents import Config, Input, Summary
+from heldout.evaluation.job import Job, read_options
+from heldout.evaluation.prepare import Prepared, prepare
+from heldout.kernel.errors import InputError, suggest
+from heldout.kernel.registry import Plugin
+from heldout.kernel.results import Estimate, Finding
+from heldout.measure.estimates import as_estimate
+from heldout.review.document import BaselineResult, Review
+from heldout.tables.read import read_table
+
+T = TypeVar("T")
+
+
+class Lazy(Mapping[str, T]):
+    """A mapping whose values are made when first asked for."""
+
+    def __init__(self, makers: Mapping[str, Callable[[], T]]) -> None:
+        self._makers, self._made = makers, dict[str, T]()
+
+    def __getitem__(self, name: str) -> T:
+        if name not in self._made:
+            self._made[name] = self._makers[name]()
+        return self._made[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._makers
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._makers)
+
+    def __len__(self) -> int:
+        return len(self._makers)
+
+    def __reduce__(self) -> tuple[type, tuple[dict[str, T]]]:
+        return dict, (dict(self),)  # so that a result can cross to another process
+
+
+@attrs.frozen(eq=False, kw_only=True, repr=False)
+class Evaluation:
+    summary: Summary
+    config: Config
+    leakage: Leakage
+    review: Review
+    tables: Mapping[str, pd.DataFrame]
+    """"metrics" has every metric, slice and fold; the others are the task's."""
+    stored: Mapping[str, pa.Table]
+    """"predictions" and, where the task reshaped its input, "source"."""
+    documents: Mapping[str, Any] = attrs.field(factory=dict)
+    """Further documents by name, such as "calibration"."""
+    plugins: tuple[Plugin, ...] = ()
+    inputs: tuple[Input, ...] = ()
+
+    @property
+    def task(self) -> str:
+        return self.summary.task
+
+    @property
+    def rows(self) -> int:
+        return self.summary.rows
+
+    @property
+    def units(self) -> int:
+        return self.summary.units
+
+    @property
+    def metrics(self) -> Mapping[str, Estimate]:
+        return self.summary.metrics
+
+    @property
+    def baselines(self) -> tuple[BaselineResult, ...]:
+        return self.summary.baselines
+
+    @property
+    def findings(self) -> tuple[Finding, ...]:
+        return self.summary.findings
+
+    @property
+    def passed(self) -> bool:
+        """Whether every gate passed."""
+        return all(gate.status == "passed" for gate in self.summary.gates)
+
+    @cached_property
+    def predictions(self) -> pd.DataFrame:
+        """The columns that were read, and the task's per-row results."""
+        frame: pd.DataFrame = self.stored["predictions"].to_pandas()
+        return frame
+
+    def slice(self, by: str, group: object) -> dict[str, Estimate]:
+        """The metrics of one slice, as in result.slice("plate", "P1")."""
+        table = self.tables["metrics"]
+        for column, value in (("by", by), ("group", str(group))):
+            choices = table[column].dropna().unique()
+            if value not in choices:
+                raise InputError(f"There is no slice {by}={group}. {suggest(value, choices)}")
+            table = table[table[column] == value]
+        records = table.astype(object).where(table.notna(), None).to_dict("records")
+        return {record["metric"]: as_estimate(record) for record in records}  # type: ignore[arg-type]
+
+    def job(self) -> Job:
+        """The stored inputs as a job. This reads no file that the config names."""
+        task, options = read_options(self.config.task, self.config.options, "config.json")
+        stored = self.stored["source" if "source" in self.stored else "predictions"]
+        return Job(
+            task=task,
+            options=options,
+            table=read_table(stored.select(list(self.config.columns))),
+            inputs=self.inputs,
+            calibration=frozen_in(dict(self.documents), options),
+            fitting=self.config.fitting,
+            leakage=self.leakage if self.config.fitting else None,
+        )
+
+    def prepared(self) -> Prepared:
+        """The targets again, for work that needs the rows."""
+        return prepare(attrs.evolve(self.job(), leakage=self.leakage))
+
+    def __repr__(self) -> str:
+        shown = list(self.metrics.items())[:40]
+        width = max((len(key) for key, _ in shown), default=0)
+        lines = [f"  {key:{width}}  {estimate}" for key, estimate in shown]
+        return "\n".join([f"{self.task}: {self.rows:,} rows in {self.units:,} units", *lines])
+
+    def _repr_html_(self) -> str:
+        columns = ["value", "low", "high", "method", "reason"]
+        rows = {key: [getattr(x, name) for name in columns] for key, x in self.metrics.items()}
+        frame = pd.DataFrame.from_dict(rows, orient="index", columns=columns).dropna(
+            axis=1, how="all"
+        )
+        table = frame.to_html(max_rows=60, na_rep="", float_format="{:.4g}".format, border=0)
+        return f"<p>{escape(self.summary.verdict)}</p>{table}"

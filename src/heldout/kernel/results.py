@@ -1,0 +1,50 @@
+"""The values that tasks and the review hand to each other."""
+
+from typing import Literal
+
+import attrs
+
+
+@attrs.frozen
+class Estimate:
+    """A value with its interval. What is undefined is None, and `reason` says why."""
+
+    value: float | None
+    low: float | None = None
+    high: float | None = None
+    method: str | None = None
+    reason: str | None = None
+    se: float | None = None
+    invalid_draws: int | None = None
+    error_bound: float | None = None
+    """The most by which a value computed in parts can differ from the exact one."""
+
+    def __str__(self) -> str:
+        if self.value is None:
+            return f"undefined ({self.reason})"
+        if self.low is None:
+            return f"{self.value:.4g}"
+        return f"{self.value:.4g} ({self.low:.4g} to {self.high:.4g})"
+
+
+@attrs.frozen
+class Difference:
+    """First minus second, on the same rows."""
+
+    value: float | None
+    low: float | None = None
+    high: float | None = None
+    p_value: float | None = None
+    method: str | None = None
+    reason: str | None = None
+    se: float | None = None
+
+
+@attrs.frozen
+class Finding:
+    """Something that a reader of the result should know."""
+
+    code: str
+    severity: Literal["note", "warning"]
+    message: str
+    suggestion: str | None = None

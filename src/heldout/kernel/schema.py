@@ -1,0 +1,55 @@
+"""Versioned documents: a name and version stand for one JSON Schema and one attrs class."""
+
+import json
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import attrs
+
+from heldout.kernel.shapes import json_schema
+
+_PACKAGE = Path(__file__).parent.parent
+# The wheel holds the schemas inside the package; a checkout holds them at its root.
+FOLDER = (_PACKAGE if (_PACKAGE / "schemas").is_dir() else _PACKAGE.parent.parent) / "schemas"
+
+
+@attrs.frozen(eq=False)
+class Schema:
+    """One version of one kind of JSON document.
+
+    A stored document names its schema as {"schema": "name/version", ...}.
+    """
+
+    name: str
+    version: int
+    document: type | None = None
+    """The attrs class. Only the newest version needs one."""
+    source: Path | Mapping[str, Any] | None = None
+    """The JSON Schema. Without one, it is derived from the class."""
+    upgrade: Callable[[dict[str, Any]], dict[str, Any]] | None = None
+    """Turns the data of the previous version into this one's."""
+
+    @classmethod
+    def shipped(cls, name: str, version: int, document: type | None = None) -> "Schema":
+        """A schema whose file is one of those shipped with heldout."""
+        return cls(name, version, document, FOLDER / name / f"{version}.json")
+
+    @property
+    def key(self) -> str:
+        return f"{self.name}/{self.version}"
+
+    @cached_property
+    def definition(self) -> Mapping[str, Any]:
+        if isinstance(self.source, Path):
+            return dict(json.loads(self.source.read_bytes()))
+        return self.derive() if self.source is None else self.source
+
+    def derive(self) -> dict[str, Any]:
+        """The JSON Schema that the attrs class implies."""
+        assert self.document is not None, f"Schema {self.key} needs a class or a source."
+        shape = json_schema(self.document)
+        shape["properties"] = {"schema": {"const": self.key}, **shape["properties"]}
+        shape["required"] = ["schema", *shape["required"]]
+        return {"$schema": shape["$schema"], "title": self.key, **shape}

@@ -1,0 +1,118 @@
+"""Strict conversion between plain data and attrs classes.
+
+cattrs' defaults read "false" as true, cut 2.9 to 2 and drop unknown keys; none of that is allowed.
+"""
+
+import math
+import os
+from collections.abc import Iterator, Mapping
+from numbers import Integral, Real
+from typing import Any, Literal, TypeVar, get_args, get_origin
+
+import attrs
+import cattrs
+from cattrs.errors import (
+    ClassValidationError,
+    ForbiddenExtraKeysError,
+    IterableValidationError,
+)
+
+from heldout.kernel.errors import InputError, listing, suggest
+
+T = TypeVar("T")
+_origin: Any = get_origin
+
+
+def _text(value: Any, _: Any) -> str:
+    if isinstance(value, str | os.PathLike):
+        return str(value)
+    # A class or column may be typed as 1 or true.
+    if isinstance(value, bool | Real) or type(value).__name__ == "bool":
+        return str(value).lower()
+    raise ValueError(f"expected text, got {value!r:.60}")
+
+
+def _flag(value: Any, _: Any) -> bool:
+    if not isinstance(value, bool):
+        raise ValueError(f"expected true or false, without quotes, got {value!r:.60}")
+    return value
+
+
+def _whole(value: Any, _: Any) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral):
+        raise ValueError(f"expected a whole number, got {value!r:.60}")
+    return int(value)
+
+
+def _number(value: Any, _: Any) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
+        raise ValueError(f"expected a finite number, got {value!r:.60}")
+    return float(value)
+
+
+def _choice(value: Any, kind: Any) -> Any:
+    for choice in get_args(kind):
+        if str(choice).casefold() == str(value).casefold():
+            return choice
+    raise ValueError(f"expected one of {listing(get_args(kind))}, got {value!r:.60}")
+
+
+def _repeatable(kind: Any, converter: cattrs.Converter) -> Any:
+    as_list = converter.get_structure_hook(list[get_args(kind)[0]])  # type: ignore[misc]
+
+    def build(value: Any, _: Any) -> tuple[Any, ...]:
+        many = hasattr(value, "__iter__") and not isinstance(value, str | Mapping)
+        return tuple(as_list(value if many else [value], None))
+
+    return build
+
+
+_converter: Any = cattrs.Converter(
+    forbid_extra_keys=True, unstruct_collection_overrides={tuple: list}
+)
+_converter.register_structure_hook(str, _text)
+_converter.register_structure_hook(bool, _flag)
+_converter.register_structure_hook(int, _whole)
+_converter.register_structure_hook(float, _number)
+_converter.register_structure_hook_func(lambda kind: _origin(kind) is Literal, _choice)
+_converter.register_structure_hook_factory(
+    lambda kind: _origin(kind) is tuple and get_args(kind)[1:] == (...,), _repeatable
+)
+
+
+def structure(data: Any, kind: type[T], source: str = "options") -> T:
+    """Build `kind` from plain data, or raise one error that lists every problem with its path."""
+    if attrs.has(kind) and not isinstance(data, Mapping):
+        raise InputError(f"{source}: expected a table of keys and values, got {data!r:.60}.")
+    try:
+        built: T = _converter.structure(data, kind)
+    except (cattrs.BaseValidationError, ValueError, TypeError) as error:
+        raise InputError("\n".join(f"{source}: {line}" for line in _problems(error, ""))) from None
+    return built
+
+
+def unstructure(value: Any) -> Any:
+    """Turn attrs instances into JSON-ready data."""
+    return _converter.unstructure(value)
+
+
+def _problems(error: BaseException, path: str) -> Iterator[str]:
+    where = f"{path.lstrip('.')}: " if path else ""
+    if isinstance(error, ClassValidationError):
+        named, others = error.group_exceptions()
+        for inner, note in named:
+            yield from _problems(inner, f"{path}.{note.name}")
+        for inner in others:
+            yield from _problems(inner, path)
+    elif isinstance(error, IterableValidationError):
+        for inner, item in error.group_exceptions()[0]:
+            yield from _problems(inner, f"{path}[{item.index!r}]")
+    elif isinstance(error, ForbiddenExtraKeysError):
+        for key in sorted(map(str, error.extra_fields)):
+            yield f"{where}unknown key {key!r}. {suggest(key, attrs.fields_dict(error.cl))}"
+    elif isinstance(error, KeyError):
+        yield f"{where}this is required. Add it."
+    elif isinstance(error, AttributeError | TypeError):
+        yield f"{where}expected a table of keys and values."
+    else:
+        yield f"{where}{str(error).rstrip('.')}."

@@ -1,0 +1,135 @@
+"""What a metric sees: aligned arrays of truth and prediction, and facts about them."""
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, TypeAlias, TypeVar
+
+import attrs
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+T = TypeVar("T")
+
+
+@attrs.frozen(eq=False)
+class Target:
+    """One thing that was predicted. `target[name]` gives a read-only array or a fact."""
+
+    arrays: Mapping[str, Array]
+    """One entry per row along the first axis. "truth" and "prediction" are the usual names."""
+    facts: Mapping[str, Any] = attrs.field(factory=dict)
+    """What holds for all rows: class names, horizons, settings."""
+    name: str = ""
+    """Tells several targets apart: the teff of rmse[teff]."""
+    variant: str = ""
+    """Marks a second view of the same target, such as "raw". Variants are not reviewed."""
+    paired: bool = False
+    """Whether a variant is also reported as a paired difference from its main target."""
+    labels: Array | None = None
+    """Where truth and prediction are codes, the labels that they stand for."""
+    has_truth: Array | None = None
+    has_prediction: Array | None = None
+    """Masks that a task sets when some rows lack a value. The kernel leaves those rows out."""
+    source: str = "the prediction"
+    """Where the prediction came from, for messages: "column 'mu'"."""
+    weight: Array | None = None
+    """Positive sample weights, set by the kernel."""
+    unit: Array | None = None
+    """Each row's unit, set by the kernel; None when every row is its own. Rankings see the units
+    of their rows numbered from 0 with no gaps."""
+    _cache: dict[Any, Any] = attrs.field(factory=dict, init=False, repr=False)
+
+    def __getitem__(self, name: str) -> Any:
+        if name not in self.arrays:
+            return self.facts[name]
+        view = self.arrays[name].view()
+        view.flags.writeable = False
+        return view
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.arrays or name in self.facts
+
+    @property
+    def rows(self) -> int:
+        if isinstance(self.arrays, _Subset):
+            return self.arrays.rows
+        return len(next(iter(self.arrays.values())))
+
+    @property
+    def units(self) -> int:
+        return self.rows if self.unit is None else self.cached(_count_units)
+
+    def plain(self, name: str) -> Any:
+        """An array as a user would know it, with labels in place of codes."""
+        coded = self.labels is not None and name in ("truth", "prediction")
+        return self.labels[self[name]] if coded and self.labels is not None else self[name]
+
+    def cached(self, compute: Callable[["Target"], T]) -> T:
+        """Run `compute(self)` once, so that metrics can share a sort or a residual."""
+        if compute not in self._cache:
+            self._cache[compute] = compute(self)
+        result: T = self._cache[compute]
+        return result
+
+    def forget(self) -> None:
+        """Free what `cached` holds."""
+        self._cache.clear()
+
+    def take(self, rows: Array | slice | None) -> "Target":
+        """The given rows (None for all). An array is copied only when it is first read."""
+        if rows is None:
+            return self
+        count = len(range(self.rows)[rows]) if isinstance(rows, slice) else len(rows)
+        aligned = {
+            name: getattr(self, name)[rows]
+            for name in ("has_truth", "has_prediction", "weight", "unit")
+            if getattr(self, name) is not None
+        }
+        return attrs.evolve(self, arrays=_Subset(self.arrays, rows, count), **aligned)
+
+    def with_arrays(self, **arrays: Array) -> "Target":
+        """A copy with arrays added or replaced."""
+        if isinstance(self.arrays, _Subset):
+            return attrs.evolve(self, arrays=self.arrays.plus(arrays))
+        return attrs.evolve(self, arrays={**self.arrays, **arrays})
+
+    def key(self, metric: str, label: str = "") -> str:
+        """The name under which a metric of this target is reported."""
+        parts = [part for part in (self.name, label, self.variant) if part]
+        return f"{metric}[{','.join(parts)}]" if parts else metric
+
+
+def _count_units(target: Target) -> int:
+    assert target.unit is not None
+    return int(np.count_nonzero(np.bincount(target.unit)))
+
+
+@attrs.frozen(eq=False)
+class _Subset(Mapping[str, Array]):
+    whole: Mapping[str, Array]
+    selection: Array | slice
+    rows: int
+    taken: dict[str, Array] = attrs.field(factory=dict)
+
+    def __getitem__(self, name: str) -> Array:
+        if name not in self.taken:
+            values = self.whole[name]
+            if isinstance(self.selection, slice):
+                self.taken[name] = values[self.selection]
+            elif values.ndim == 2 and values.flags.f_contiguous:
+                self.taken[name] = values.T.take(self.selection, axis=1).T  # columns stay whole
+            else:
+                self.taken[name] = values.take(self.selection, axis=0)
+        return self.taken[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.taken or name in self.whole
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(dict.fromkeys([*self.whole, *self.taken]))
+
+    def __len__(self) -> int:
+        return len(list(iter(self)))
+
+    def plus(self, arrays: Mapping[str, Array]) -> "_Subset":
+        return attrs.evolve(self, taken={**self.taken, **arrays})

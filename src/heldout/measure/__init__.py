@@ -1,0 +1,1 @@
+"""Tallies, rankings, slices and intervals. Nothing here knows a task."""

@@ -1,0 +1,164 @@
+"""The chance that a row of one kind outranks a row of another, with ties counted as half."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from heldout.kernel.ranking import Ranking
+from heldout.kernel.target import Array, Target
+
+_PAIR_MATRIX_UNITS = 1000
+
+
+class Contest:
+    """The scores of the positive and of the negative rows, each sorted."""
+
+    def __init__(self, score: Array, positive: Array, negative: Array | None = None) -> None:
+        self._score, self._positive, self._negative = score, positive, negative
+        self.positive_scores = np.sort(score[positive])
+        negatives = score[~positive if negative is None else negative]
+        negatives.sort()
+        self.positives, self.negatives = len(self.positive_scores), len(negatives)
+        self.beaten = negatives.searchsorted(self.positive_scores, "left")
+        """Per sorted positive, how many negatives score less."""
+        self.reached = self.beaten
+        """And how many score no more."""
+        if (
+            self.negatives
+            and (negatives.take(self.beaten, mode="clip") == self.positive_scores).any()
+        ):
+            self.reached = negatives.searchsorted(self.positive_scores, "right")
+
+    def sort_rows(self) -> tuple[Array, Array]:
+        """The positive and the negative rows, by rising score."""
+        masks = self._positive, ~self._positive if self._negative is None else self._negative
+        positives, negatives = (np.flatnonzero(mask) for mask in masks)
+        return tuple(rows[self._score[rows].argsort()] for rows in (positives, negatives))  # type: ignore[return-value]
+
+    @cached_property
+    def rows(self) -> tuple[Array, Array]:
+        return self.sort_rows()
+
+
+def running_total(weights: Array) -> Array:
+    """The sum before each position, and after the last."""
+    total = np.zeros(len(weights) + 1, weights.dtype)
+    np.cumsum(weights, out=total[1:])
+    return total
+
+
+class Auc(Ranking):
+    """DeLong's variance for independent rows; otherwise the jackknife over units.
+
+    `weight` replaces the target's, for a caller that adds weights of its own.
+    """
+
+    def __init__(self, target: Target, contest: Contest, weight: Array | None = None) -> None:
+        super().__init__(target)
+        self.contest, self._weight = contest, target.weight if weight is None else weight
+        self._pairs: tuple[Array, Array, Array] | None = None
+        if target.unit is None and self._weight is None:
+            self.method, self.freedom = "delong", np.inf
+        if not (contest.positives and contest.negatives):
+            self.value = np.nan
+            self.reason = f"there is no {'negative' if contest.positives else 'positive'} row"
+        elif self._weight is None:
+            wins = contest.beaten.sum() + contest.reached.sum()
+            self.value = wins / (2 * contest.positives * contest.negatives)
+        else:
+            self.value = self.under(np.ones(target.rows))
+
+    def under(self, counts: Array) -> Any:
+        weight = counts if self._weight is None else counts * self._weight
+        positive, negative = (weight.take(rows) for rows in self.contest.rows)
+        below = running_total(negative)
+        return (positive * self._outranked(below)).sum() / np.float64(positive.sum() * below[-1])
+
+    def _outranked(self, below: Array) -> Array:
+        contest = self.contest
+        if contest.reached is contest.beaten:
+            return below.take(contest.beaten)
+        return np.asarray((below.take(contest.beaten) + below.take(contest.reached)) / 2)
+
+    def deviations(self) -> Array:
+        """Each side's placements about the mean, over the share of that side that would remain."""
+        contest, unit, units = self.contest, self.target.unit, self.target.units
+        total = np.zeros(units)
+        if self.reason:
+            return total + np.nan
+        sides = contest.sort_rows() if self._weight is None else contest.rows
+        if self._weight is None:
+            weights: list[Any] = [None, None]
+            outranked = (contest.beaten + contest.reached) / (2 * contest.negatives)
+        else:
+            weights = [self._weight[rows] for rows in sides]
+            below = running_total(weights[1])
+            outranked = self._outranked(below) / below[-1]
+        passed = np.bincount(contest.beaten, weights[0], contest.negatives + 1)
+        if contest.reached is not contest.beaten:
+            passed += np.bincount(contest.reached, weights[0], contest.negatives + 1)
+        passed = passed.cumsum()
+        placements = (outranked, 1 - passed[:-1] / passed[-1])
+        for rows, weight, placement in zip(sides, weights, placements, strict=True):
+            placement -= self.value
+            if self.method == "delong":
+                total[rows] = placement / np.sqrt(np.float64(len(rows) * (len(rows) - 1)))
+                continue
+            owner = rows if unit is None else unit[rows]
+            size = np.bincount(owner, weight, units)
+            own = np.bincount(owner, placement if weight is None else placement * weight, units)
+            remaining = size.sum() - size
+            total += np.where(remaining > 0, own / remaining, np.nan) * np.sqrt(1 - 1 / units)
+            self.freedom = min(self.freedom, 2 * (int(np.count_nonzero(size)) - 1))
+        return total
+
+    def expect_draws(self, draws: int) -> None:
+        unit, units = self.target.unit, self.target.units
+        sides = self.contest.rows
+        if unit is None or self.reason or units > _PAIR_MATRIX_UNITS or units**2 > 4 * len(unit):
+            return
+        owners = [unit[rows] for rows in sides]
+        weights = [
+            np.ones(len(rows)) if self._weight is None else self._weight[rows] for rows in sides
+        ]
+        ends = [self.contest.beaten]
+        ends += [] if self.contest.reached is self.contest.beaten else [self.contest.reached]
+        wins = sum(_won_pairs(owners, weights, end, units) for end in ends) / len(ends)
+        positive, negative = (
+            np.bincount(*side, units) for side in zip(owners, weights, strict=True)
+        )
+        self._pairs = np.asarray(wins), positive, negative
+
+    def draws(self, counts: Array) -> Array:
+        if self._pairs is None:
+            return super().draws(counts)
+        wins, positive, negative = self._pairs
+        counts = counts.astype(float)
+        won = ((counts @ wins) * counts).sum(axis=1)
+        return np.asarray(won / ((counts @ positive) * (counts @ negative)))
+
+
+def _won_pairs(owners: list[Array], weights: list[Array], beaten: Array, units: int) -> Array:
+    """Units × units: the weight of pairs that one unit's positives win over another's negatives.
+
+    The sorted negatives are cut into blocks. Whole blocks are won through one matrix product, and
+    the few negatives left over for each positive are added one offset at a time.
+    """
+    (winner, loser), (winner_weight, loser_weight) = owners, weights
+    width = max(units // 12, 2)
+    block, left_over = np.divmod(beaten, width)
+    blocks = len(loser) // width + 1
+    held = np.bincount(
+        (np.arange(len(loser)) // width + 1) * units + loser, loser_weight, (blocks + 1) * units
+    )
+    before = held.reshape(-1, units).cumsum(axis=0)[:-1]
+    reach = np.bincount(block * units + winner, winner_weight, blocks * units).reshape(-1, units)
+    wins = (reach.T @ before).ravel()
+    order = np.argsort(left_over.astype(np.uint8), kind="stable")
+    row, start, weight = winner[order] * units, block[order] * width, winner_weight[order]
+    for offset, skip in enumerate(np.bincount(left_over, minlength=width).cumsum()[:-1]):
+        if len(at := start[skip:]):
+            pairs = row[skip:] + loser[offset:].take(at)
+            wins += np.bincount(pairs, weight[skip:] * loser_weight[offset:].take(at), units**2)
+    return np.asarray(wins.reshape(units, units))

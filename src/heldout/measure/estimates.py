@@ -1,0 +1,99 @@
+"""What the engine is asked to do, and the arrays in which it answers."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, Literal
+
+import attrs
+import numpy as np
+
+from heldout.kernel.errors import HeldoutError
+from heldout.kernel.metric import Metric
+from heldout.kernel.registry import registry
+from heldout.kernel.results import Estimate
+from heldout.kernel.target import Array
+
+NUMBERS = ("value", "low", "high", "se", "p_value", "invalid_draws", "error_bound")
+TEXTS = ("method", "reason")
+
+
+@attrs.frozen
+class Plan:
+    level: float = 0.95
+    interval: Literal["auto", "bootstrap", "none"] = "auto"
+    draws: int = 1000
+    seed: int = 0
+    differences: bool = False
+    """Whether values are paired differences, to be tested against zero."""
+    unit_ranks: Callable[[], Array] | None = None
+    """Each unit's place by name, so that draws do not depend on the order of the rows."""
+
+
+class Estimates:
+    """One metric of one target. Every array is groups × the metric's values; NaN is undefined."""
+
+    value: Array
+    low: Array
+    high: Array
+    se: Array
+    p_value: Array
+    invalid_draws: Array
+    error_bound: Array
+
+    def __init__(self, metric: Metric, keys: list[str], groups: int) -> None:
+        self.metric, self.keys = metric, keys
+        shape = (groups, len(keys))
+        for name, array in zip(NUMBERS, np.full((len(NUMBERS), *shape), np.nan), strict=True):
+            setattr(self, name, array)
+        self.method, self.reason = np.full((2, *shape), None, object)
+        self.failure: str | None = None
+        self.by_fold: Array | None = None
+        """The within-fold values behind a mean over folds."""
+
+    def set_interval(self, where: Any, method: str, low: Any, high: Any, se: Any) -> None:
+        where = where & ~np.isnan(self.value)
+        for array, new in (
+            (self.low, low),
+            (self.high, high),
+            (self.se, se),
+            (self.method, method),
+        ):
+            np.copyto(array, new, where=where)
+
+    def void_interval(self, where: Array, reason: Any) -> None:
+        where = where & ~np.isnan(self.value) & np.equal(self.reason, None)  # type: ignore[call-overload]
+        if where.any():
+            self.set_interval(where, None, np.nan, np.nan, np.nan)  # type: ignore[arg-type]
+            np.copyto(self.reason, reason, where=where)
+
+    @contextmanager
+    def guarded(self) -> Iterator[None]:
+        """A metric that raises is reported under its plugin's name, and voids only itself."""
+        try:
+            yield
+        except (HeldoutError, MemoryError):
+            raise
+        except Exception as error:
+            owner = registry().owner(self.metric)
+            culprit = f"plugin {owner.name!r}" if owner else "its plugin"
+            self.failure = f"{culprit} raised {type(error).__name__}: {error}"
+            for name in NUMBERS:
+                getattr(self, name).fill(np.nan)
+            self.method.fill(None)
+            self.reason.fill(self.failure)
+
+    def records(self, group: int = 0) -> Iterator[tuple[str, dict[str, Any]]]:
+        """Each key with its fields as plain values."""
+        columns = [getattr(self, name)[group].tolist() for name in NUMBERS + TEXTS]
+        for key, *fields in zip(self.keys, *columns, strict=True):
+            plain = (field if field == field else None for field in fields)
+            yield key, dict(zip(NUMBERS + TEXTS, plain, strict=True))
+
+
+def as_estimate(record: dict[str, Any]) -> Estimate:
+    fields = {name: record[name] for name in attrs.fields_dict(Estimate)}
+    if fields["invalid_draws"] is not None:
+        fields["invalid_draws"] = int(fields["invalid_draws"])
+    return Estimate(**fields)

@@ -1,0 +1,87 @@
+"""Rows arranged into groups, and each group's rows into cells: one cell per unit in it."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import attrs
+import numpy as np
+
+from heldout.kernel.target import Array, Target
+from heldout.tables.labels import renumber
+
+
+@attrs.frozen(eq=False)
+class Grouping:
+    """Only groups that have rows are held. Cells are numbered by group, then by unit."""
+
+    present: Array
+    """The code of each group."""
+    rows: Array
+    """The number of rows in each group."""
+    units: Array
+    members: Array | None
+    """The rows that are in a group; None for all, in order."""
+    cell: Array | None
+    """Each member's cell; None when every member is its own."""
+    cell_unit: Array | None
+    """Each cell's unit; None when the two are numbered alike."""
+
+    @classmethod
+    def of(cls, target: Target, codes: Array | None = None) -> Grouping:
+        """Group by `codes`, where -1 is no group. Without codes, all rows are one group."""
+        unit = target.unit
+        if codes is None:
+            sizes = np.array([target.rows]), np.array([target.units])
+            return cls(np.zeros(1, np.intp), *sizes, None, unit, None)
+        members = None if codes.min() >= 0 else np.flatnonzero(codes >= 0)
+        group, present = renumber(codes if members is None else codes[members])
+        rows = np.bincount(group)
+        if unit is None:
+            order = _stable_order(group, len(present))
+            members = order if members is None else members[order]
+            return cls(present, rows, rows, members, None, members)
+        cell, keys = renumber(group * target.units + (unit if members is None else unit[members]))
+        cell_group, cell_unit = np.divmod(keys, target.units)
+        return cls(present, rows, np.bincount(cell_group), members, cell, cell_unit)
+
+    def __len__(self) -> int:
+        return len(self.present)
+
+    @cached_property
+    def starts(self) -> Array:
+        """Where each group's cells begin, and the last one's end."""
+        return np.concatenate([[0], self.units.cumsum()])
+
+    @cached_property
+    def cell_group(self) -> Array:
+        return np.repeat(np.arange(len(self)), self.units)
+
+    @cached_property
+    def _members_by_group(self) -> list[Array]:
+        """Positions among the members."""
+        assert self.cell is not None
+        order = _stable_order(self.cell_group[self.cell], len(self))
+        return np.split(order, self.rows.cumsum()[:-1])
+
+    def subset(self, target: Target, group: int) -> tuple[Target, Array | None, Array | None]:
+        """A group as a target of its own, with its rows and its units in the whole."""
+        if self.cell_unit is None:
+            return target, None, None
+        start, stop = self.starts[group : group + 2]
+        units = self.cell_unit[start:stop]
+        if self.cell is None:
+            return target.take(units), units, units
+        positions = self._members_by_group[group]
+        rows = positions if self.members is None else self.members[positions]
+        if len(rows) == len(units):
+            rows = rows[np.argsort(self.cell[positions])]
+            return attrs.evolve(target.take(rows), unit=None), rows, units
+        return attrs.evolve(target.take(rows), unit=self.cell[positions] - start), rows, units
+
+
+def _stable_order(codes: Array, size: int) -> Array:
+    if size == 1:
+        return np.arange(len(codes))
+    # NumPy sorts keys of up to 16 bits by radix, several times faster than wider ones.
+    return np.argsort(codes.astype(np.min_scalar_type(size)), kind="stable")

@@ -1,0 +1,65 @@
+"""Interval formulas. All of them broadcast."""
+
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from heldout.kernel.target import Array
+
+
+def critical_value(level: float, freedom: Any = np.inf) -> Any:
+    """The two-sided quantile of Student's t, or of the normal distribution by default."""
+    if np.ndim(freedom) == 0:
+        tail = (1 + level) / 2
+        return special.ndtri(tail) if np.isinf(freedom) else special.stdtrit(freedom, tail)
+    distinct, position = np.unique(freedom, return_inverse=True)
+    return np.array([critical_value(level, one) for one in distinct])[position]
+
+
+def two_sided_p(statistic: Any, freedom: Any = np.inf) -> Any:
+    return 2 * special.stdtr(np.asarray(freedom, float), -np.abs(statistic))
+
+
+def clopper_pearson(successes: Any, trials: Any, level: float) -> tuple[Array, Array]:
+    tail, failures = (1 - level) / 2, trials - successes
+    low = special.betaincinv(np.maximum(successes, 1), failures + 1, tail)
+    high = special.betaincinv(successes + 1, np.maximum(failures, 1), 1 - tail)
+    return np.where(successes > 0, low, 0), np.where(failures > 0, high, 1)
+
+
+def on_fitting_scale(value: Any, margin: Any, bounds: tuple[float, float]) -> tuple[Array, Array]:
+    """value ± margin, carried by the delta method to a scale that cannot leave the bounds."""
+    floor, ceiling = bounds
+    above, below = value - floor, ceiling - value
+    if np.isfinite(floor) and np.isfinite(ceiling):
+        span = ceiling - floor
+        centre, reach = np.log(above / below), margin * span / (above * below)
+        low, high = (floor + span * special.expit(centre + sign * reach) for sign in (-1, 1))
+    elif np.isfinite(floor):
+        low, high = (floor + above * np.exp(sign * margin / above) for sign in (-1, 1))
+    elif np.isfinite(ceiling):
+        low, high = (ceiling - below * np.exp(sign * margin / below) for sign in (1, -1))
+    else:
+        return value - margin, value + margin
+    usable = (above > 0) & (below > 0) & np.isfinite(low) & np.isfinite(high)
+    plain_low, plain_high = clipped(value, margin, bounds)
+    return np.where(usable, low, plain_low), np.where(usable, high, plain_high)
+
+
+def clipped(value: Any, margin: Any, bounds: tuple[float, float]) -> tuple[Array, Array]:
+    return np.clip(value - margin, *bounds), np.clip(value + margin, *bounds)
+
+
+def exact_mcnemar(only_first: Any, only_second: Any) -> Any:
+    fewer, more = np.minimum(only_first, only_second), np.maximum(only_first, only_second)
+    return np.where(more > 0, np.minimum(1, 2 * special.betainc(more, fewer + 1, 0.5)), 1)
+
+
+def holm(p_values: Array) -> Array:
+    """Holm's step-down adjustment. NaN stays NaN, and is not counted."""
+    order = np.argsort(p_values)
+    remaining = np.count_nonzero(~np.isnan(p_values)) - np.arange(len(order))
+    adjusted = np.empty(len(order))
+    adjusted[order] = np.minimum(1, np.maximum.accumulate(p_values[order] * remaining))
+    return adjusted

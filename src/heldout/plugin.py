@@ -1,0 +1,90 @@
+"""The API for plugins. The built-in ones use nothing else."""
+
+from heldout.evaluation.result import Evaluation
+from heldout.kernel import limits
+from heldout.kernel.calibrator import Calibrator
+from heldout.kernel.decoder import Decoder
+from heldout.kernel.documents import from_json, to_json
+from heldout.kernel.errors import BundleError, InputError, import_extra, listing, suggest
+from heldout.kernel.estimator import Estimator
+from heldout.kernel.foreign import Format
+from heldout.kernel.hookspecs import hookimpl
+from heldout.kernel.metric import Classical, Metric, Traits
+from heldout.kernel.options import POSITIVE_SHARE, SHARE, Options, option
+from heldout.kernel.progress import track
+from heldout.kernel.ranking import Ranking
+from heldout.kernel.registry import registry
+from heldout.kernel.results import Difference, Estimate, Finding
+from heldout.kernel.schema import Schema
+from heldout.kernel.splitter import Splitter
+from heldout.kernel.structuring import structure, unstructure
+from heldout.kernel.tally import Binned, Tally, count
+from heldout.kernel.target import Array, Target
+from heldout.kernel.task import Baseline, Sheet, Task
+from heldout.kernel.threads import in_threads
+from heldout.measure.auc import Auc, Contest, running_total
+from heldout.measure.intervals import clipped, clopper_pearson, critical_value
+from heldout.measure.quantiles import Quantiles, Sorted
+from heldout.tables.design import Design, Role
+from heldout.tables.labels import Labels, canonical, natural_key, renumber
+from heldout.tables.read import read_table
+from heldout.tables.table import Table
+
+__all__ = [
+    "POSITIVE_SHARE",
+    "SHARE",
+    "Array",
+    "Auc",
+    "Baseline",
+    "Binned",
+    "BundleError",
+    "Calibrator",
+    "Classical",
+    "Contest",
+    "Decoder",
+    "Design",
+    "Difference",
+    "Estimate",
+    "Estimator",
+    "Evaluation",
+    "Finding",
+    "Format",
+    "InputError",
+    "Labels",
+    "Metric",
+    "Options",
+    "Quantiles",
+    "Ranking",
+    "Role",
+    "Schema",
+    "Sheet",
+    "Sorted",
+    "Splitter",
+    "Table",
+    "Tally",
+    "Target",
+    "Task",
+    "Traits",
+    "canonical",
+    "clipped",
+    "clopper_pearson",
+    "count",
+    "critical_value",
+    "from_json",
+    "hookimpl",
+    "import_extra",
+    "in_threads",
+    "limits",
+    "listing",
+    "natural_key",
+    "option",
+    "read_table",
+    "registry",
+    "renumber",
+    "running_total",
+    "structure",
+    "suggest",
+    "to_json",
+    "track",
+    "unstructure",
+]

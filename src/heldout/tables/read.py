@@ -1,0 +1,173 @@
+"""Open a file, frame or mapping as a Table."""
+
+import hashlib
+import io
+import os
+import sys
+import unicodedata
+import zipfile
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from heldout.kernel.errors import InputError, listing
+from heldout.kernel.target import Array
+from heldout.tables.delimited import drop_blank_rows, find_header, read_delimited, to_utf8
+from heldout.tables.table import Column, Table
+
+
+def read_table(source: Any) -> Table:
+    """Read a path ("-" is standard input), a pandas, polars or Arrow table, or a mapping."""
+    if isinstance(source, Table):
+        return source
+    if isinstance(source, str | os.PathLike):
+        return _read_file(os.fspath(source))
+    if isinstance(source, Mapping):
+        return _assemble(list(source), [_from_values(values) for values in source.values()])
+    if hasattr(source, "iloc") and hasattr(source, "columns"):
+        named = [name for name in source.index.names if name and name not in source.columns]
+        frame = source.reset_index(level=named) if named else source
+        return _assemble(list(frame), [_from_values(values) for _, values in frame.items()])
+    if hasattr(source, "__arrow_c_stream__"):
+        return _from_arrow(pa.table(source))
+    raise InputError(
+        f"A {type(source).__name__} is not a table. Give a path, a pandas, polars or Arrow table, "
+        "or a mapping from column names to arrays."
+    )
+
+
+def read_array(path: str) -> Array:
+    """Read FILE.npy, a FILE.npz that holds one array, or FILE.npz:NAME."""
+    file, _, member = path.partition(".npz:")
+    try:
+        stored = np.load(f"{file}.npz" if member else path, allow_pickle=False)
+        if isinstance(stored, np.ndarray):
+            return stored
+        with stored:
+            if member in stored.files or (not member and len(stored.files) == 1):
+                return np.asarray(stored[member or stored.files[0]])
+            choices = listing(stored.files)
+    except (OSError, ValueError, EOFError, zipfile.BadZipFile) as error:
+        raise InputError(f"{path} cannot be read as a NumPy array ({error}).") from None
+    raise InputError(f"{path} holds the arrays {choices}. Choose one with FILE.npz:NAME.")
+
+
+def _read_file(path: str) -> Table:
+    source = "standard input" if path == "-" else path
+    try:
+        data = sys.stdin.buffer.read() if path == "-" else Path(path).expanduser().read_bytes()
+    except (OSError, ValueError) as error:
+        cause = getattr(error, "strerror", error)
+        raise InputError(f"{source} cannot be read: {cause}. Check the path.") from None
+    with ThreadPoolExecutor(1) as beside:
+        digest = beside.submit(hashlib.sha256, data)
+        try:
+            table = _parse(data, source)
+        except (pa.ArrowException, OSError, zipfile.BadZipFile) as error:
+            raise InputError(f"{source} is damaged ({error}). Write it again.") from None
+    table.digest = digest.result().hexdigest()
+    return table
+
+
+def _parse(data: bytes, source: str) -> Table:
+    """Go by the first bytes, since standard input has no name and names can be wrong."""
+    if data.startswith(b"\x1f\x8b"):
+        data = pa.input_stream(pa.py_buffer(data), compression="gzip").read()
+    if data.startswith(b"PAR1"):
+        from pyarrow import parquet
+
+        return _from_arrow(parquet.ParquetFile(pa.BufferReader(data)).read(), source)
+    if data.startswith(b"ARROW1"):
+        return _from_arrow(pa.ipc.open_file(pa.BufferReader(data)).read_all(), source)
+    if source.lower().endswith(".npz"):
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            names = [name.removesuffix(".npy") for name in archive.namelist()]
+        return _assemble(names, [_from_values(read_array(f"{source}:{n}")) for n in names], source)
+    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        return _read_workbook(data, source)
+    if data[:64].lstrip(b"\xef\xbb\xbf\xff\xfe\0 \r\n").startswith(b"{"):
+        return _read_json_lines(data, source)
+    names, columns, decimal = read_delimited(data, source)
+    return _assemble(names, drop_blank_rows(columns), source, typed=False, decimal=decimal)
+
+
+def _read_json_lines(data: bytes, source: str) -> Table:
+    from pyarrow import json
+
+    return _from_arrow(json.read_json(pa.BufferReader(to_utf8(data))), source)
+
+
+def _read_workbook(data: bytes, source: str) -> Table:
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    try:
+        book = CalamineWorkbook.from_filelike(io.BytesIO(data))
+        sheets = {name: book.get_sheet_by_name(name).to_python() for name in book.sheet_names}
+    except CalamineError as error:
+        raise InputError(f"{source} is not a readable workbook ({error}). Save it again.") from None
+    filled = {name: rows for name, rows in sheets.items() if rows}
+    if len(filled) > 1:
+        raise InputError(
+            f"{source} has data in the sheets {listing(filled)}. Save the one to use on its own."
+        )
+    rows = next(iter(filled.values()), [])
+    header = find_header(rows[:40], source)
+    cells = [[_cell_text(cell) for cell in column] for column in zip(*rows[header:], strict=True)]
+    columns = drop_blank_rows([pa.array(column[1:], pa.string()) for column in cells])
+    return _assemble([column[0] for column in cells], columns, source, typed=False)
+
+
+def _cell_text(cell: Any) -> str:
+    return str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
+
+
+def _from_arrow(table: pa.Table, source: str = "the table") -> Table:
+    columns = [
+        column.cast(pa.large_string()) if pa.types.is_string_view(column.type) else column
+        for column in table.columns
+    ]
+    return _assemble(table.column_names, columns, source)
+
+
+def _from_values(values: Any) -> Column:
+    if isinstance(values, pa.Array | pa.ChunkedArray):
+        return values
+    if np.ndim(values) == 0 if not isinstance(values, list | tuple) else False:
+        raise InputError(f"Each column must hold one value per row, but one is {values!r:.40}.")
+    dtype = getattr(values, "dtype", None)
+    if isinstance(dtype, np.dtype) and dtype.kind in "fiub" and not np.ma.isMaskedArray(values):
+        array = np.asarray(values)
+        return array.reshape(len(array), -1) if array.ndim > 2 else array
+    if hasattr(values, "to_arrow"):
+        return values.to_arrow()
+    if hasattr(values, "detach"):
+        return _from_values(values.detach().cpu().numpy())
+    try:
+        return pa.array(values, from_pandas=True)
+    except (pa.ArrowException, OverflowError):  # numbers and text in one column
+        absent = ("None", "nan", "<NA>", "NaT")
+        return pa.array(
+            [None if not isinstance(v, str) and str(v) in absent else str(v) for v in values]
+        )
+
+
+def _assemble(
+    names: Sequence[Any], columns: Sequence[Column], source: str = "the table", **traits: Any
+) -> Table:
+    tidy = [unicodedata.normalize("NFC", str(name).strip()) for name in names]
+    if repeated := [name for name, count in Counter(tidy).items() if name and count > 1]:
+        raise InputError(f"{source} has duplicate column names: {listing(repeated)}. Rename one.")
+    # A column without a name is a row index or a trailing separator.
+    named = {name: column for name, column in zip(tidy, columns, strict=True) if name}
+    lengths = {len(column): name for name, column in named.items()}
+    if len(lengths) > 1:
+        sizes = ", ".join(f"{name!r} has {rows:,}" for rows, name in lengths.items())
+        raise InputError(f"{source}: the columns differ in length ({sizes}). Make them equal.")
+    if not any(lengths):
+        raise InputError(f"{source} is empty: it has no rows. Give a row per prediction.")
+    return Table(named, source, **traits)

@@ -1,0 +1,273 @@
+"""A table whose columns get their type from how they are asked for."""
+
+from __future__ import annotations
+
+import unicodedata
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import attrs
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from heldout.kernel import limits
+from heldout.kernel.errors import InputError, listing, suggest
+from heldout.kernel.target import Array
+from heldout.kernel.threads import in_threads
+from heldout.tables.labels import Labels, canonical
+from heldout.tables.parsing import FLAGS, CellError, parse_dates, parse_numbers
+
+Column: TypeAlias = Any
+"""An Arrow array, a NumPy array of one or two dimensions, or Labels."""
+
+
+@attrs.define(eq=False)
+class Table:
+    """Columns are found whatever their letter case. An accessor names any cell it refuses."""
+
+    columns: dict[str, Column]
+    source: str = "the table"
+    typed: bool = True
+    """False for delimited text and sheets, where NA may be how a missing value was written."""
+    decimal: str = "."
+    """The file's decimal mark, or "" where its separator leaves that open."""
+    digest: str | None = None
+    """The SHA-256 of the file that was read."""
+    used: dict[str, Column] = attrs.field(factory=dict)
+    """The columns read so far, in the form in which a bundle stores them."""
+    _encoded: dict[str, Labels] = attrs.field(factory=dict, init=False)
+
+    @property
+    def names(self) -> list[str]:
+        return list(self.columns)
+
+    @property
+    def rows(self) -> int:
+        column = next(iter(self.columns.values()))
+        return len(column.codes if isinstance(column, Labels) else column)
+
+    @cached_property
+    def _by_folded_name(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for name in self.columns:
+            found.setdefault(fold_case(name), []).append(name)
+        return found
+
+    def __contains__(self, name: str) -> bool:
+        return fold_case(name) in self._by_folded_name
+
+    def find(self, name: str) -> str:
+        """The table's own spelling of a column name."""
+        found = [name] if name in self.columns else self._by_folded_name.get(fold_case(name), [])
+        if len(found) > 1:
+            raise self.error(f"{name!r} could mean {listing(found)}. Spell it as one of them.")
+        if not found:
+            raise self.error(f"there is no column {name!r}. {suggest(name, self.columns)}")
+        return found[0]
+
+    def match(self, pattern: str) -> dict[str, str]:
+        """For a pattern with one *, what the * stands for in each matching column, and its name."""
+        if pattern.count("*") != 1:
+            raise self.error(f"the pattern {pattern!r} must hold exactly one *.")
+        before, after = unicodedata.normalize("NFC", pattern.strip()).split("*")
+        found: dict[str, str] = {}
+        for name in self.columns:
+            end = len(name) - len(after)
+            head, star, tail = name[: len(before)], name[len(before) : end].strip(), name[end:]
+            fits = (
+                star and end > len(before) and fold_case(head + tail) == fold_case(before + after)
+            )
+            if fits and found.setdefault(star, name) != name:
+                raise self.error(f"columns {found[star]!r} and {name!r} are alike. Rename one.")
+        if not found:
+            raise self.error(
+                f"the pattern {pattern!r} matches no column. "
+                f"The columns are {listing(self.columns, 20)}."
+            )
+        return found
+
+    def error(self, message: str, column: str | None = None, row: int | None = None) -> InputError:
+        """An error that says where. `row` counts from 0, and is shown counting from 1."""
+        place = [self.source]
+        place += [] if column is None else [f"column {column!r}"]
+        place += [] if row is None else [f"row {row + 1}"]
+        return InputError(f"{', '.join(place)}: {message}")
+
+    def refuse(self, bad: Array, column: str, message: str) -> None:
+        """Raise at the first row where `bad` holds. A {} in the message gets that row's value."""
+        if bad.any():
+            row = int(bad.argmax())
+            value = to_arrow(self.columns[self.find(column)])[row].as_py()
+            raise self.error(message.replace("{}", f"{value}"), self.find(column), row)
+
+    def numbers(self, name: str) -> Array:
+        """Floats, with NaN where a value is missing. Infinities are refused."""
+        name = self.find(name)
+        self.used[name] = values = self._own(name, self._vector(name))
+        return values
+
+    def matrix(self, names: str | Iterable[str]) -> Array:
+        """Rows × columns of floats, from several columns or from one that holds a matrix."""
+        if isinstance(names, str):
+            name = self.find(names)
+            self.used[name] = values = self._own(name, self._numbers(name))
+            return values.reshape(self.rows, -1)
+        found = [self.find(name) for name in names]
+        matrix = np.empty((self.rows, len(found)), order="F")
+
+        def fill(position: int) -> None:
+            matrix[:, position] = self._vector(found[position])
+
+        list(in_threads(fill, range(len(found)), self.rows))
+        self.used.update(zip(found, matrix.T, strict=True))
+        return matrix
+
+    def _own(self, name: str, values: Array) -> Array:
+        """Copy a caller's array, who may fill it anew before the result is saved."""
+        return values.copy(order="K") if values is self.columns[name] else values
+
+    def _vector(self, name: str) -> Array:
+        if (values := self._numbers(name)).ndim != 1:
+            raise self.error("this holds a matrix. Name a column with one number per row.", name)
+        return values
+
+    def _numbers(self, name: str) -> Array:
+        try:
+            values = parse_numbers(self._plain(name), self.decimal)
+        except CellError as cell:
+            raise self.error(cell.message, name, cell.row) from None
+        if (infinite := np.isinf(values)).any():
+            row = int(np.argwhere(infinite)[0, 0])
+            raise self.error("the value is infinite. Correct it, or leave it empty.", name, row)
+        return values
+
+    def times(self, name: str) -> Array:
+        """Floats or, for a column of dates, datetime64[us]. Missing values are refused."""
+        name = self.find(name)
+        try:
+            values = parse_dates(to_arrow(self.columns[name]))
+        except CellError as cell:
+            raise self.error(cell.message, name, cell.row) from None
+        self.used[name] = values = self.numbers(name) if values is None else values
+        self.refuse(np.isnan(values), name, "the time is missing. Fill it in.")
+        return values
+
+    def flags(self, name: str) -> Array:
+        """1.0 for yes, true or 1; 0.0 for no, false or 0; NaN where missing."""
+        labels = self.labels(name)
+        for label in labels.names:
+            if label.casefold() not in FLAGS:
+                raise self.error(
+                    f"{label!r} is neither yes nor no. Use 1/0, true/false or yes/no.",
+                    self.find(name),
+                    labels.first_row(label),
+                )
+        return np.array([*(FLAGS[label.casefold()] for label in labels.names), np.nan])[
+            labels.codes
+        ]
+
+    def text(self, name: str) -> Labels:
+        """A column's exact texts. Unlike the other accessors, this does not mark it as used."""
+        name = self.find(name)
+        if name not in self._encoded:
+            column = self.columns[name]
+            try:
+                self._encoded[name] = column if isinstance(column, Labels) else Labels.of(column)
+            except (pa.ArrowException, TypeError, ValueError):
+                raise self.error("this cannot be read as one label per row.", name) from None
+        return self._encoded[name]
+
+    def labels(self, name: str, known: Collection[str] = (), most: int = limits.CLASSES) -> Labels:
+        """Class-like values in natural order: 1.0 is 1, and NA is missing unless it is `known`.
+
+        A value that differs from a known one only by letter case takes the known spelling.
+        """
+        name = self.find(name)
+        texts = self.at_most(most, self.text(name), name)
+        folded = Counter(label.casefold() for label in known)
+        spelling = {label.casefold(): label for label in known if folded[label.casefold()] == 1}
+
+        def respell(text: str) -> str | None:
+            label = canonical(text)
+            absent = not self.typed and label == "NA" and "na" not in folded
+            return None if absent else spelling.get(label.casefold(), label)
+
+        labels = texts.renamed(respell).in_order()
+        self.used[name] = labels
+        return labels
+
+    def ids(self, key: str, *, complete: bool = True) -> Labels:
+        """Exact texts (007 is not 7) of a column, or of a composite key such as plate+well."""
+        if key not in self and "+" in key:
+            head, *rest = (self.ids(part, complete=complete) for part in key.split("+"))
+            for part in rest:
+                head = head.crossed(part)
+            return head
+        name, labels = self.find(key), self.text(key)
+        if complete and labels.first_missing is not None:
+            raise self.error("the value is missing. Fill it in.", name, labels.first_missing)
+        self.used[name] = labels
+        return labels
+
+    def refuse_case_twins(self, key: str) -> None:
+        """Refuse values such as P1 and p1, which may or may not mean the same."""
+        labels = self.text(key)
+        lowered = pc.utf8_lower(labels.values)
+        if lowered.equals(labels.values) or pc.utf8_upper(labels.values).equals(labels.values):
+            return
+        merged = Labels.of(lowered)
+        if len(merged) < len(labels):
+            twins = labels.values.filter(merged.codes == np.bincount(merged.codes).argmax())
+            raise self.error(
+                f"{listing(twins.to_pylist())} differ only by letter case. "
+                "Spell them alike if they are the same, or rename one.",
+                self.find(key),
+            )
+
+    def at_most(self, most: int, labels: Labels, name: str) -> Labels:
+        if len(labels) > most:
+            raise self.error(
+                f"this has {len(labels):,} distinct values, and the limit here is {most:,}. "
+                "It may be an id or a measurement: name a column of categories.",
+                name,
+            )
+        return labels
+
+    def with_columns(self, columns: Mapping[str, Column]) -> Table:
+        """A table with columns added or replaced."""
+        used = {name: column for name, column in self.used.items() if name not in columns}
+        return attrs.evolve(self, columns={**self.columns, **columns}, used=used)
+
+    def take(self, rows: Array, names: Sequence[str] | None = None) -> Table:
+        """The given rows, of all columns or of those named."""
+        kept = self.names if names is None else map(self.find, names)
+        columns = {name: take_rows(self.columns[name], rows) for name in kept}
+        return attrs.evolve(self, columns=columns, used={})
+
+    def _plain(self, name: str) -> Any:
+        column = self.columns[name]
+        return column.to_arrow() if isinstance(column, Labels) else column
+
+
+def fold_case(name: str) -> str:
+    return unicodedata.normalize("NFC", name.strip()).casefold()
+
+
+def take_rows(column: Column, rows: Array) -> Column:
+    if isinstance(column, Labels):
+        return column.take(rows).compact()
+    return column[rows] if isinstance(column, np.ndarray) else column.take(rows)
+
+
+def to_arrow(column: Column) -> Any:
+    """Any column as an Arrow array. NaN becomes null, and a matrix a list per row."""
+    if isinstance(column, Labels):
+        return column.to_arrow()
+    if isinstance(column, pa.Array | pa.ChunkedArray):
+        return column
+    if getattr(column, "ndim", 1) == 2:
+        return pa.FixedSizeListArray.from_arrays(pa.array(column.ravel()), column.shape[1])
+    return pa.array(column, from_pandas=True)

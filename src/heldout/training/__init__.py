@@ -1,0 +1,1 @@
+"""Nested training runs, which produce a predictions table."""
