@@ -50,7 +50,7 @@ class Ledger:
 
     def moment(self, group: int, first: Tally, second: Tally) -> Array:
         """The sum, over a group's units, of the outer product of two tallies."""
-        if ("moment", group, second, first) in self._kept:
+        if first is not second and ("moment", group, second, first) in self._kept:
             return self.moment(group, second, first).T
         return self._once(
             ("moment", group, first, second),

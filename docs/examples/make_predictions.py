@@ -1,0 +1,34 @@
+"""Make the example tables from data sets that ship with scikit-learn. README.md here credits them."""
+
+from pathlib import Path
+
+import pandas as pd
+from sklearn.datasets import load_breast_cancer
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import StratifiedKFold, cross_val_predict
+from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+data = load_breast_cancer(as_frame=True)
+features = data.data.rename(columns=lambda name: "x_" + name.replace(" ", "_"))
+table = pd.DataFrame({"case": [f"c{row:03}" for row in range(1, len(features) + 1)]})
+table["diagnosis"] = data.target_names[data.target]
+table["size"] = pd.qcut(features["x_mean_radius"], 3, labels=["small", "medium", "large"])
+here = Path(__file__).parent
+table.join(features).to_csv(here / "breast_cancer_features.csv", index=False)
+
+folds = list(StratifiedKFold(5, shuffle=True, random_state=0).split(features, table["diagnosis"]))
+table["fold"] = 0
+for number, (_, test) in enumerate(folds, 1):
+    table.loc[test, "fold"] = number
+models = {
+    "breast_cancer": make_pipeline(StandardScaler(), LogisticRegression()),
+    "breast_cancer_bayes": GaussianNB(),
+}
+for name, model in models.items():
+    chances = cross_val_predict(
+        model, features, table["diagnosis"], cv=folds, method="predict_proba"
+    )
+    scored = table.assign(p_benign=chances[:, 0], p_malignant=chances[:, 1])
+    scored.to_csv(here / f"{name}.csv", index=False, float_format="%.9g")

@@ -1,0 +1,9 @@
+"""The survival task's figures."""
+
+from matplotlib.figure import Figure
+
+from heldout.plugin import Evaluation
+
+
+def figures(evaluation: Evaluation) -> dict[str, Figure]:
+    return {}
