@@ -6,9 +6,58 @@ import attrs
 
 from heldout.kernel.results import Finding
 
+Verdict = Literal["better", "worse", "indistinguishable"]
+
+
+@attrs.frozen(kw_only=True)
+class ClassCount:
+    name: str
+    test: int
+    training: int | None = None
+    """With folds, the fewest in any fold's training rows."""
+
+
+@attrs.frozen(kw_only=True)
+class Sample:
+    """What one target's result rests on."""
+
+    target: str = ""
+    rows: int
+    units: int
+    folds: int | None = None
+    training_rows: int | None = None
+    """With folds, the fewest of any fold."""
+    predictors: int | None = None
+    learner_columns: int | None = None
+    cases_per_predictor: float | None = None
+    """Training cases, of the rarest class if there are classes, per column of the learner."""
+    classes: tuple[ClassCount, ...] = ()
+
+
+@attrs.frozen(kw_only=True)
+class Performance:
+    """One metric. With folds, `test` and `training` are means over the folds that define it."""
+
+    metric: str
+    test: float | None
+    low: float | None = None
+    high: float | None = None
+    training: float | None = None
+    gap: float | None = None
+    """Training minus test."""
+    test_sd: float | None = None
+    training_sd: float | None = None
+    lowest: float | None = None
+    highest: float | None = None
+    folds: int | None = None
+    pooled: float | None = None
+    """Over all folds together, where no row is tested twice and nothing is ranked across folds."""
+
 
 @attrs.frozen(kw_only=True)
 class BaselineResult:
+    """With folds, `value` and `baseline` are means over the folds compared, and there is no test."""
+
     metric: str
     reference: str
     value: float | None
@@ -19,9 +68,25 @@ class BaselineResult:
     """The interval of the model's value minus the baseline's."""
     p_value: float | None = None
     skill: float | None = None
-    verdict: Literal["better", "worse", "indistinguishable"] | None = None
+    """For a loss, the share of the baseline's that the model removes."""
+    verdict: Verdict | None = None
     folds_won: int | None = None
     folds_compared: int | None = None
+    only_model: int | None = None
+    only_baseline: int | None = None
+    """The rows that only one of the two gets right, on which McNemar's test rests."""
+    reason: str | None = None
+    """Why there is no verdict."""
+
+
+@attrs.frozen(kw_only=True)
+class Tuning:
+    name: str
+    searched: tuple[float, ...]
+    chosen: tuple[float, ...]
+    """One per outer fold."""
+    at_edge: int
+    """How many of the choices lie at an end of the grid that could be extended."""
 
 
 @attrs.frozen
@@ -29,6 +94,7 @@ class Gate:
     expression: str
     status: Literal["passed", "failed", "undefined"]
     value: float | None = None
+    """Where a gate covers several values, the one furthest from passing."""
     reason: str | None = None
 
 
@@ -36,7 +102,12 @@ class Gate:
 class Review:
     verdict: str = ""
     """The result in a sentence or two of plain words."""
+    algorithm: str | None = None
+    samples: tuple[Sample, ...] = ()
+    """One per target."""
+    performance: tuple[Performance, ...] = ()
     baselines: tuple[BaselineResult, ...] = ()
+    tuning: tuple[Tuning, ...] = ()
     findings: tuple[Finding, ...] = ()
     gates: tuple[Gate, ...] = ()
     limitations: tuple[str, ...] = ()
