@@ -1,0 +1,23 @@
+"""Numbers as people read them, alike in the terminal, in findings and in reports."""
+
+
+def number(value: float | None) -> str:
+    if value is None or value != value:
+        return "–"
+    if value == 0 or 0.1 <= abs(value) < 10:
+        return f"{value:.3f}"
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e9 else f"{value:#.{3 + (abs(value) >= 10)}g}"
+
+
+def span(low: float | None, high: float | None) -> str:
+    return "" if low is None or low != low else f"{number(low)} to {number(high)}"
+
+
+def chance(p_value: float | None) -> str:
+    if p_value is None:
+        return ""
+    return f"{p_value:.2g}" if p_value >= 1e-3 else f"{p_value:.1e}" if p_value else "<1e-300"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
