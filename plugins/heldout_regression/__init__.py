@@ -1,1 +1,24 @@
-"""The regression plugin."""
+"""Regression: predicted numbers and their uncertainties, for any number of targets."""
+
+from heldout.plugin import Calibrator, Metric, hookimpl
+from heldout_regression.calibrator import SCALE
+from heldout_regression.metrics import METRICS
+from heldout_regression.options import RegressionOptions
+from heldout_regression.task import Regression
+
+__all__ = ["Regression", "RegressionOptions"]
+
+
+@hookimpl
+def heldout_tasks() -> list[Regression]:
+    return [Regression()]
+
+
+@hookimpl
+def heldout_metrics() -> list[Metric]:
+    return METRICS
+
+
+@hookimpl
+def heldout_calibrators() -> list[Calibrator]:
+    return [SCALE]

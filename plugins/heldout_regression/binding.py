@@ -1,0 +1,184 @@
+"""Read and check each target's values, and put them in physical units."""
+
+import math
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from heldout.plugin import Array, Design, InputError, Role, Table, Target
+from heldout_regression.columns import Columns, Reader, find_columns, per_target
+from heldout_regression.normalization import Kind, Normalization, parse_normalization
+from heldout_regression.options import RegressionOptions
+
+Values = dict[str, Array]
+
+
+def bind_targets(table: Table, options: RegressionOptions, design: Design) -> list[Target]:
+    matrix = cache(table.matrix)
+    found = find_columns(table, options, matrix)
+    values = [_read(table, columns, matrix) for columns in found]
+    normalizations = _normalizations(table, options, design, found, values)
+    targets = []
+    for columns, arrays, normalization, factor in zip(
+        found, values, normalizations, _factors(options, found), strict=True
+    ):
+        facts: dict[str, Any] = {"head": columns.head, "parameter": columns.parameter}
+        if normalization:
+            facts["normalization"] = normalization
+            arrays = _in_physical_units(table, options, columns, arrays, normalization)
+        if factor:
+            facts["uncertainty_factor"] = factor
+        predicted = [name for name in ("prediction", "uncertainty") if name in arrays]
+        targets.append(
+            Target(
+                arrays,
+                facts,
+                name=columns.name,
+                has_truth=_known([arrays["truth"]]),
+                has_prediction=_known([arrays[name] for name in predicted]),
+                source="column " + " or ".join(repr(getattr(columns, n)) for n in predicted),
+            )
+        )
+    return targets
+
+
+def _known(arrays: Sequence[Array]) -> Array | None:
+    missing = np.isnan(arrays[0])
+    for values in arrays[1:]:
+        missing |= np.isnan(values)
+    return ~missing if missing.any() else None
+
+
+def _read(table: Table, columns: Columns, matrix: Reader) -> Values:
+    def read(name: str) -> Array:
+        if columns.position is None:
+            return table.numbers(name)
+        return np.ascontiguousarray(matrix(name)[:, columns.position])
+
+    arrays = {"truth": read(columns.truth), "prediction": read(columns.prediction)}
+    if columns.uncertainty:
+        arrays["uncertainty"] = read(columns.uncertainty)
+        table.refuse(
+            arrays["uncertainty"] <= 0,
+            columns.uncertainty,
+            "the uncertainty {} is not positive. Give a standard deviation, not its logarithm.",
+        )
+    if columns.mask:
+        valid = table.flags(columns.mask)
+        undecided = np.isnan(valid) & ~np.isnan(arrays["truth"])
+        table.refuse(undecided, columns.mask, "the flag is missing. Write 1 if valid, or else 0.")
+        arrays["truth"] = np.where(valid == 1, arrays["truth"], np.nan)
+    return arrays
+
+
+def _normalizations(
+    table: Table,
+    options: RegressionOptions,
+    design: Design,
+    found: Sequence[Columns],
+    values: Sequence[Values],
+) -> list[Normalization | None]:
+    entries = per_target("normalize", options.normalize, found)
+    # Heads that share an entry share their parameter's fit, as they share one model's outputs.
+    members: dict[tuple[str, str], list[int]] = {}
+    for position, (columns, entry) in enumerate(zip(found, entries, strict=True)):
+        if entry is not None:
+            members.setdefault((entry, columns.parameter), []).append(position)
+        elif "normalized" in (options.truth_space, options.prediction_space):
+            raise InputError(
+                f"Column {columns.prediction!r} or its truth is in normalised units, but has no "
+                "normalisation. Add one, as in normalize='linear:CENTRE:SCALE'."
+            )
+    results: list[Normalization | None] = [None] * len(found)
+    for (entry, _), positions in members.items():
+        rule = parse_normalization(entry)
+        if (rule.kind if isinstance(rule, Normalization) else rule) == "log10":
+            for position in positions:
+                _refuse_non_positive(table, options, found[position], values[position])
+        if not isinstance(rule, Normalization):
+            truths = [values[position]["truth"] for position in positions]
+            rule = _fit(table, options, design, rule, truths, found[positions[0]].truth)
+        for position in positions:
+            results[position] = rule
+    return results
+
+
+def _refuse_non_positive(
+    table: Table, options: RegressionOptions, columns: Columns, arrays: Values
+) -> None:
+    for name in ("truth", "prediction"):
+        if getattr(options, f"{name}_space") == "physical":
+            table.refuse(
+                arrays[name] <= 0,
+                getattr(columns, name),
+                "{} has no log10. Correct it, normalise linearly or, if the column is normalised "
+                f"already, set {name}_space to normalized.",
+            )
+
+
+def _fit(
+    table: Table,
+    options: RegressionOptions,
+    design: Design,
+    kind: Kind,
+    truths: Sequence[Array],
+    column: str,
+) -> Normalization:
+    training = design.having(Role.TRAIN)
+    truth = np.concatenate([values[training & ~np.isnan(values)] for values in truths])
+    if options.truth_space == "normalized":
+        problem = "the true values are normalised already"
+    elif options.prediction_space == "normalized" and design.folds is not None:
+        problem = "each fold's model had its own"
+    elif not len(truth):
+        problem = "no row that split marks as train has a true value"
+    elif (fitted := Normalization.fit(kind, truth)).scale > 0:
+        return fitted
+    else:
+        problem = "the interquartile range of the train rows is 0"
+    raise table.error(
+        f"a normalisation cannot be fitted, as {problem}. State it: '{kind}:CENTRE:SCALE'.", column
+    )
+
+
+def _in_physical_units(
+    table: Table,
+    options: RegressionOptions,
+    columns: Columns,
+    arrays: Values,
+    normalization: Normalization,
+) -> Values:
+    spaces = dict.fromkeys(arrays, options.prediction_space) | {"truth": options.truth_space}
+    given = {name: values for name, values in arrays.items() if spaces[name] == "normalized"}
+    converted = normalization.to_physical(given)
+    for name, values in converted.items():
+        table.refuse(
+            np.isinf(values) | ((values == 0) & (normalization.kind == "log10")),
+            getattr(columns, name),
+            "{} is out of range in physical units. Check that the column is in normalised units.",
+        )
+    return arrays | converted
+
+
+def _factors(options: RegressionOptions, found: Sequence[Columns]) -> list[float | None]:
+    fitting = options.calibrate and options.calibrate.casefold() != "none"
+    if (fitting or options.uncertainty_factor) and not options.uncertainty:
+        raise InputError("Calibration rescales the uncertainty. Name its column with uncertainty.")
+    if fitting and options.uncertainty_factor:
+        raise InputError("uncertainty_factor and calibrate both set the factor. Keep one.")
+    entries = per_target("uncertainty_factor", options.uncertainty_factor, found)
+    return [None if entry is None else _parse_factor(entry) for entry in entries]
+
+
+def _parse_factor(entry: str) -> float:
+    try:
+        factor = float(entry.rpartition("=")[2])
+    except ValueError:
+        factor = math.nan
+    if not 0 < factor < math.inf:
+        raise InputError(
+            f"uncertainty_factor cannot use {entry!r}. Give a positive number, as in 'teff=1.2'."
+        )
+    return factor

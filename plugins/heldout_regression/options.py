@@ -1,0 +1,35 @@
+"""Regression's options."""
+
+from typing import Literal
+
+import attrs
+
+from heldout.plugin import Options, option
+
+Space = Literal["physical", "normalized"]
+
+
+@attrs.frozen(kw_only=True)
+class RegressionOptions(Options):
+    truth: str | None = option(
+        "Column of true values, or a pattern such as 'y_*', whose * is the target.", None, file=True
+    )
+    prediction: str | None = option("Column or pattern of predicted values.", None, file=True)
+    uncertainty: str | None = option(
+        "Column or pattern of predicted standard deviations.", None, file=True
+    )
+    mask: str | None = option(
+        "Column or pattern of yes/no flags: no marks a true value as invalid.", None
+    )
+    head: tuple[str, ...] = option("A label source, which fills {head} in the columns' names.", ())
+    target: tuple[str, ...] = option("Score only this target.", ())
+    normalize: tuple[str, ...] = option(
+        "A normalisation, as [TARGET=]linear|log10[:CENTRE:SCALE]. Without the numbers, they are "
+        "the median and interquartile range of the train rows.",
+        (),
+    )
+    truth_space: Space = option("The units of the true values.", "physical")
+    prediction_space: Space = option("The units of predictions and uncertainties.", "physical")
+    uncertainty_factor: tuple[str, ...] = option(
+        "A known calibration factor that multiplies the uncertainty, as [TARGET=]FACTOR.", ()
+    )

@@ -1,0 +1,61 @@
+"""Regression's tables: a sample of points, and histograms of residuals and z-scores."""
+
+from typing import Any
+
+import numpy as np
+
+from heldout.plugin import Array, Sheet, Sorted, Target
+from heldout_regression.residuals import shared_rows, sorted_residuals, sorted_z
+
+_POINTS = 2000
+_RESIDUAL_BINS = 40
+_Z_EDGES = np.linspace(-5, 5, 41)
+
+
+def _points(target: Target) -> dict[str, Any]:
+    rows = np.linspace(0, target.rows - 1, min(target.rows, _POINTS)).round().astype(np.intp)
+    names = [name for name in ("truth", "prediction", "uncertainty") if name in target]
+    rows = rows[np.lexsort([target[name][rows] for name in reversed(names)])]
+    columns = {name: target[name][rows] for name in names}
+    return columns | {"residual": columns["prediction"] - columns["truth"]}
+
+
+def _counts(values: Sorted, weight: Array | None, edges: Array) -> list[Array]:
+    """Per bin (low, high], with an open bin at each end."""
+    if weight is not None:
+        return [np.bincount(edges.searchsorted(values.values), weight, len(edges) + 1)]
+    reached = values.ordered.searchsorted(edges, "right")
+    return [np.diff(reached, prepend=0, append=len(values.ordered))]
+
+
+def _histogram(edges: Array, counts: Array) -> dict[str, Any]:
+    low, high = np.append(np.nan, edges), np.append(edges, np.nan)
+    return {"low": low, "high": high, "n": counts, "density": counts / counts.sum() / (high - low)}
+
+
+def _residual_edges(target: Target) -> Array:
+    """Centred on 0, and wide enough for 99% of the residuals."""
+    residuals = shared_rows(target).cached(sorted_residuals)
+    reach = max(abs(residuals.at(0.005)), abs(residuals.at(0.995))) or 1
+    return np.linspace(-1.05, 1.05, _RESIDUAL_BINS + 1) * reach
+
+
+def _residual_counts(target: Target) -> list[Array]:
+    return _counts(target.cached(sorted_residuals), target.weight, _residual_edges(target))
+
+
+SHEETS = (
+    Sheet("points", _points),
+    Sheet(
+        "residual_histogram",
+        lambda target, counts: _histogram(_residual_edges(target), counts),
+        _residual_counts,
+    ),
+    Sheet(
+        "z_histogram",
+        lambda _, counts: _histogram(_Z_EDGES, counts),
+        lambda target: _counts(target.cached(sorted_z), target.weight, _Z_EDGES),
+        needs=("uncertainty",),
+        variants=True,
+    ),
+)

@@ -1,0 +1,97 @@
+"""The regression task."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import attrs
+
+from heldout.plugin import (
+    Baseline,
+    Design,
+    Estimate,
+    Evaluation,
+    Finding,
+    Table,
+    Target,
+    Task,
+    unstructure,
+)
+from heldout_regression import review
+from heldout_regression.binding import bind_targets
+from heldout_regression.normalization import normalized
+from heldout_regression.options import RegressionOptions
+from heldout_regression.residuals import residual
+from heldout_regression.sheets import SHEETS
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class Regression(Task[RegressionOptions]):
+    """Score predicted numbers, and their uncertainties, against true ones."""
+
+    name = "regression"
+    options = RegressionOptions
+    headline = ("mse", "rmse", "mae")
+    sheets = SHEETS
+
+    def bind(self, table: Table, options: RegressionOptions, design: Design) -> list[Target]:
+        return bind_targets(table, options, design)
+
+    def complete(self, target: Target, options: RegressionOptions) -> list[Target]:
+        if "uncertainty_factor" not in target:
+            return _in_both_units(target)
+        scaled = target.with_arrays(
+            uncertainty=target["uncertainty"] * target["uncertainty_factor"]
+        )
+        return [
+            *_in_both_units(attrs.evolve(scaled, facts={**target.facts, "calibrated": True})),
+            *_in_both_units(attrs.evolve(target, variant="raw", paired=True)),
+        ]
+
+    def columns(self, target: Target, options: RegressionOptions) -> dict[str, Any]:
+        if target.variant:
+            return {}
+        columns = {"residual": residual(target)}
+        converted = options.prediction_space == "normalized"
+        if converted:
+            columns["physical_prediction"] = target["prediction"]
+        if "uncertainty" in target:
+            columns["z"] = columns["residual"] / target["uncertainty"]
+            if converted or "calibrated" in target:
+                prefix = "calibrated" if "calibrated" in target else "physical"
+                columns[f"{prefix}_uncertainty"] = target["uncertainty"]
+        suffix = f"_{target.name}" if target.name else ""
+        return {name + suffix: values for name, values in columns.items()}
+
+    def describe(self, targets: Sequence[Target], options: RegressionOptions) -> dict[str, Any]:
+        facts = ("head", "parameter", "normalization", "uncertainty_factor")
+        return {
+            "targets": [
+                {"name": one.name, **{n: unstructure(one.facts.get(n) or None) for n in facts}}
+                for one in targets
+                if not one.variant
+            ]
+        }
+
+    def baselines(self, test: Target, training: Target | None) -> Iterable[Baseline]:
+        return review.baselines(test, training)
+
+    def findings(
+        self, test: Target, metrics: Mapping[str, Estimate], options: RegressionOptions
+    ) -> Iterable[Finding]:
+        return review.findings(test, metrics)
+
+    def figures(self, evaluation: Evaluation) -> Mapping[str, Figure]:
+        from heldout_regression.figures import figures
+
+        return figures(evaluation)
+
+
+def _in_both_units(target: Target) -> list[Target]:
+    if "normalization" not in target:
+        return [target]
+    variant = f"normalized,{target.variant}".rstrip(",")
+    return [target, attrs.evolve(normalized(target), variant=variant, paired=False)]
