@@ -60,13 +60,13 @@ class Classification(Task[ClassificationOptions]):
             return {}
         known = True if target.has_prediction is None else target.has_prediction
         classes = pa.array(target["classes"])
-        columns: dict[str, Any] = {
-            "predicted_class": Labels(np.where(known, target["prediction"], -1), classes)
-        }
+        columns: dict[str, Any] = {}
+        labelled = True if target.has_truth is None else target.has_truth
         if "truth" in target:
-            judged = np.broadcast_to(
-                known & (True if target.has_truth is None else target.has_truth), target.rows
-            )
+            columns["true_class"] = Labels(np.where(labelled, target["truth"], -1), classes)
+        columns["predicted_class"] = Labels(np.where(known, target["prediction"], -1), classes)
+        if "truth" in target:
+            judged = np.broadcast_to(known & labelled, target.rows)
             columns["correct"] = pa.array(target["truth"] == target["prediction"], mask=~judged)
         if "confidence" in target:
             columns["confidence"] = target["confidence"]
@@ -81,9 +81,20 @@ class Classification(Task[ClassificationOptions]):
         classes = targets[0]["classes"]
         positive = classes[targets[0]["positive"]] if "positive" in targets[0] else None
         details = {"classes": classes, "positive": positive}
+        if "truth" in targets[0] and "prediction" in targets[0]:
+            details["crosstab"] = {
+                "title": "Confusion",
+                "table": "confusion_counts",
+                "rows": "true_class",
+                "columns": "predicted_class",
+                **({"order": "confidence"} if "confidence" in targets[0] else {}),
+            }
         if "probabilities" in targets[0]:
             details["confidence_note"] = "Confidence does not detect out-of-distribution inputs."
         return details
+
+    def classes(self, target: Target) -> Labels | None:
+        return Labels(target["truth"], pa.array(target["classes"])) if "truth" in target else None
 
     def baselines(self, test: Target, training: Target | None) -> Iterable[Baseline]:
         return review.baselines(test, training)

@@ -21,7 +21,8 @@ if TYPE_CHECKING:
 # Each name loads on first use, so that `import heldout` and `heldout --help` are instant.
 _HOMES = {
     "api": ("evaluate", "run", "save"),
-    "bundle.load": ("load",),
+    "bundle.load": ("load", "read_summary"),
+    "bundle.find": ("find_bundles",),
     "bundle.validate": ("validate",),
     "bundle.migrate": ("migrate",),
     "bundle.export": ("export",),

@@ -6,7 +6,7 @@ from heldout.kernel.calibrator import Calibrator
 from heldout.kernel.decoder import Decoder
 from heldout.kernel.documents import from_json, to_json
 from heldout.kernel.errors import BundleError, InputError, import_extra, listing, suggest
-from heldout.kernel.estimator import Estimator
+from heldout.kernel.estimator import Axis, Estimator, Facts, Learning, Outcome, Outputs
 from heldout.kernel.foreign import Format
 from heldout.kernel.hookspecs import hookimpl
 from heldout.kernel.metric import Classical, Metric, Traits
@@ -22,6 +22,7 @@ from heldout.kernel.tally import Binned, Tally, count
 from heldout.kernel.target import Array, Target
 from heldout.kernel.task import Baseline, Sheet, Task
 from heldout.kernel.threads import in_threads
+from heldout.kernel.wording import number
 from heldout.measure.auc import Auc, Contest, running_total
 from heldout.measure.intervals import clipped, clopper_pearson, critical_value
 from heldout.measure.quantiles import Quantiles, Sorted
@@ -35,6 +36,7 @@ __all__ = [
     "SHARE",
     "Array",
     "Auc",
+    "Axis",
     "Baseline",
     "Binned",
     "BundleError",
@@ -47,12 +49,16 @@ __all__ = [
     "Estimate",
     "Estimator",
     "Evaluation",
+    "Facts",
     "Finding",
     "Format",
     "InputError",
     "Labels",
+    "Learning",
     "Metric",
     "Options",
+    "Outcome",
+    "Outputs",
     "Quantiles",
     "Ranking",
     "Role",
@@ -77,6 +83,7 @@ __all__ = [
     "limits",
     "listing",
     "natural_key",
+    "number",
     "option",
     "read_table",
     "registry",

@@ -5,6 +5,7 @@ from heldout.bundle.manifest import Manifest
 from heldout.evaluation.documents import Config, Summary
 from heldout.kernel.hookspecs import hookimpl
 from heldout.kernel.schema import Schema
+from heldout.review.comparison import Comparison
 from heldout.review.document import Review
 
 
@@ -16,4 +17,5 @@ def heldout_schemas() -> list[Schema]:
         Schema.shipped("summary", 1, Summary),
         Schema.shipped("leakage", 1, Leakage),
         Schema.shipped("review", 1, Review),
+        Schema.shipped("comparison", 1, Comparison),
     ]

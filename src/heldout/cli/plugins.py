@@ -28,13 +28,13 @@ def command(as_json: bool) -> None:
         if plugin_data["error"]:
             say(f"failed to load: {plugin_data['error']}", "red", indent=2)
         for kind, names in plugin_data["provides"].items():
-            say(f"{kind}: {', '.join(names)}", indent=2)
+            say(f"{kind}: {', '.join(dict.fromkeys(names))}", indent=2)
     _refuse_names_claimed_twice()
 
 
 def _refuse_names_claimed_twice() -> None:
     """Raises PluginError, naming both owners."""
     for kind in KINDS:
-        per_task = kind in ("metric", "calibrator")
+        per_task = kind in ("metric", "calibrator", "estimator")
         for task in registry().all("task") if per_task else [None]:
             registry().all(kind, task)

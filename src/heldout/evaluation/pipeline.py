@@ -237,15 +237,18 @@ def stored_tables(ready: Prepared) -> tuple[tuple[str, ...], Mapping[str, pa.Tab
     columns = {name: table.used[name] for name in table.columns if name in table.used}
     if ready.options.identities:
         columns |= {name: x for name, x in table.columns.items() if name not in source.columns}
-    task, options, targets = ready.task, ready.options, ready.targets
+    task, options, targets, design = ready.task, ready.options, ready.targets, ready.design
 
     def predictions() -> pa.Table:
         every = dict(columns)
-        for target in targets:
-            for name, values in task.columns(target, options).items():
-                while name in every:
-                    name = f"heldout_{name}"
-                every[name] = values
+        derived = [task.columns(target, options) for target in targets]
+        known = np.logical_or.reduce([usable(target, design) for target in targets])
+        if not (scored := known & design.having(design.scored)).all():
+            derived.append({"scored": scored})
+        for name, values in (pair for own in derived for pair in own.items()):
+            while name in every:
+                name = f"heldout_{name}"
+            every[name] = values
         return _arrow(every)
 
     extra = {"source": partial(_arrow, inputs)} if ready.reshaped else {}

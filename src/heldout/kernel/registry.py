@@ -117,7 +117,7 @@ class Registry:
         family = [task] if task else []
         while family and family[-1].extends:
             family.append(self.get("task", family[-1].extends))
-        names = {member.name for member in family}
+        names = {None, *(member.name for member in family)}  # None suits every task
         return [e for e in self.entries if e.kind == kind and (not task or e.item.task in names)]
 
     @staticmethod

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
 import attrs
 
+from heldout.kernel.estimator import Learning
 from heldout.kernel.options import Options
 from heldout.kernel.results import Estimate, Finding
 from heldout.kernel.target import Array, Target
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 
     from heldout.evaluation.result import Evaluation
     from heldout.tables.design import Design
+    from heldout.tables.labels import Labels
     from heldout.tables.table import Table
 
 OptionsT = TypeVar("OptionsT", bound=Options)
@@ -64,6 +66,10 @@ class Task(ABC, Generic[OptionsT]):
     extends: ClassVar[str | None] = None
     """Another task, whose metrics and calibrators apply to this one too."""
     sheets: ClassVar[Sequence[Sheet]] = ()
+    observed: ClassVar[Sequence[str]] = ("truth",)
+    """The arrays that hold what happened. Models are compared only where these agree."""
+    training: ClassVar[Learning | None] = None
+    """How a model is trained for this task, where one can be."""
 
     def reshape(self, table: Table, options: OptionsT) -> Table:
         """Make one row per scored item, where the input has another layout."""
@@ -91,6 +97,10 @@ class Task(ABC, Generic[OptionsT]):
     def documents(self, targets: Sequence[Target], options: OptionsT) -> Mapping[str, Any]:
         """Instances of registered schema classes, stored in the bundle as NAME.json."""
         return {}
+
+    def classes(self, target: Target) -> Labels | None:
+        """The kinds of row that the review counts. The rarest limits what can be learned."""
+        return None
 
     def baselines(self, test: Target, training: Target | None) -> Iterable[Baseline]:
         """Fit baselines on the training rows or, without any, on the test rows, and say which."""

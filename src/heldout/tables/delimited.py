@@ -43,6 +43,12 @@ def read_delimited(data: bytes, source: str) -> tuple[list[str], list[Any], str]
     separator = max(samples, key=lambda mark: _regularity(samples[mark][0]))
     rows, ends = samples[separator]
     position = find_header(rows, source)
+    if any(
+        cell.startswith(' "') for cell in rows[position]
+    ):  # a space hides a quote from the parser
+        tight = re.sub(rb"(%b) +(?=\")" % re.escape(separator.encode()), rb"\1", data)
+        if tight != data:
+            return read_delimited(tight, source)
     header, body = rows[position], [row for row in rows[position + 1 :] if _filled(row)]
     if not body and len(lines) < _SAMPLE_LINES:
         raise InputError(f"{source} has a header and no rows. Add the predictions below it.")

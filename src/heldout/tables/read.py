@@ -107,7 +107,10 @@ def _read_workbook(data: bytes, source: str) -> Table:
 
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
-        sheets = {name: book.get_sheet_by_name(name).to_python() for name in book.sheet_names}
+        sheets = {
+            name: book.get_sheet_by_name(name, load_merged_cells=False).to_python()
+            for name in book.sheet_names
+        }
     except CalamineError as error:
         raise InputError(f"{source} is not a readable workbook ({error}). Save it again.") from None
     filled = {name: rows for name, rows in sheets.items() if rows}

@@ -1,0 +1,102 @@
+from importlib import metadata
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from sklearn.metrics import cohen_kappa_score
+
+import heldout
+from heldout import Metric, PluginError, hookimpl
+from heldout.kernel.registry import Registry
+from synthetic import classifier_table, classify
+
+TRAITS = {"task": "classification", "better": "higher"}
+
+
+class Plugin:
+    def __init__(self, *metrics):
+        self.metrics = metrics
+
+    @hookimpl
+    def heldout_metrics(self):
+        return self.metrics
+
+
+def test_a_plugin_that_fails_to_import_is_reported_and_stops_nothing(monkeypatch):
+    broken = SimpleNamespace(name="broken", dist=None, load=lambda: __import__("no_such_module"))
+    points = [broken, *metadata.entry_points(group="heldout")]
+    monkeypatch.setattr(metadata, "entry_points", lambda group: points)
+    registry = Registry.from_entry_points()
+    assert [plugin.name for plugin in registry.plugins if plugin.error] == ["broken"]
+    assert registry.get("task", "classification").name == "classification"
+    with pytest.raises(heldout.InputError, match=r"'broken' failed to load.*no_such_module"):
+        registry.get("task", "its_task")
+
+
+def test_a_name_claimed_twice_names_both_owners():
+    twin = Plugin(Metric.mean_of("accuracy", np.equal, **TRAITS))
+    with heldout.using(twin, "twin"), pytest.raises(PluginError, match=r"'classification'.*'twin'"):
+        classify(classifier_table())
+
+
+def test_a_misspelt_hook_is_caught():
+    class Misspelt:
+        @hookimpl
+        def heldout_metric(self):
+            return []
+
+    with (
+        pytest.raises(PluginError, match=r"unknown hook 'heldout_metric'"),
+        heldout.using(Misspelt()),
+    ):
+        pass
+
+
+def test_a_hook_must_return_its_contract():
+    with pytest.raises(PluginError, match="not a Metric"), heldout.using(Plugin(len)):
+        pass
+
+
+@pytest.mark.parametrize("interval", ["auto", "bootstrap"])
+def test_a_metric_that_raises_voids_only_itself(interval):
+    def overwrite(probabilities):
+        probabilities[:] = 0
+
+    faulty = Plugin(
+        Metric.from_function("ratio", lambda y, p: 1 / 0, **TRAITS),
+        Metric.mean_of("vandal", overwrite, needs=["probabilities"], **TRAITS),
+        Metric.mean_of("scalar", lambda y, p: 1.0, **TRAITS),
+    )
+    options = {
+        "truth": "y",
+        "probabilities": "p_*",
+        "by": "site",
+        "fold": "fold",
+        "interval": interval,
+    }
+    with heldout.using(faulty, "faulty"):
+        result = heldout.evaluate(classifier_table(), "classification", **options)
+    assert "plugin 'faulty' raised ZeroDivisionError" in result.metrics["ratio"].reason
+    assert "read-only" in result.metrics["vandal"].reason
+    assert "one entry per row" in result.metrics["scalar"].reason
+    assert result.metrics["brier"] == classify(classifier_table(), **options).metrics["brier"]
+    assert [finding.code for finding in result.findings].count("METRIC_FAILED") == 3
+
+
+def test_plain_functions_see_labels_and_get_weights_and_intervals():
+    table = classifier_table()
+    plugin = Plugin(
+        Metric.from_function("kappa", cohen_kappa_score, **TRAITS),
+        Metric.from_function("found_a", lambda y, p: np.mean(p[y == "a"] == "a"), **TRAITS),
+    )
+    with heldout.using(plugin):
+        result = classify(table, weight="w", unit="unit", draws=40)
+        fractional = classify(table.assign(w=0.5), weight="w", metric="found_a")
+    kappa, label = result.metrics["kappa"], result.predictions["predicted_class"]
+    assert kappa.value == pytest.approx(
+        cohen_kappa_score(table["y"], label, sample_weight=table["w"])
+    )
+    assert kappa.method == "bootstrap"
+    assert kappa.low < kappa.value < kappa.high
+    assert result.metrics["found_a"].value == pytest.approx(result.metrics["recall[a]"].value)
+    assert "sample_weight" in fractional.metrics["found_a"].reason

@@ -1,0 +1,44 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+from heldout.plugin import Quantiles, Sorted, Target
+
+
+@given(
+    st.lists(st.tuples(st.integers(-9, 9), st.integers(1, 4)), min_size=1, max_size=20),
+    st.floats(0, 1),
+)
+def test_percentiles_are_numpys_with_weights_as_repeats(pairs, share):
+    values, weight = np.array(pairs, float).T
+    assert Sorted(values).at(share) == pytest.approx(np.quantile(values, share), abs=1e-9)
+    repeated = np.quantile(np.repeat(values, weight.astype(int)), share)
+    assert Sorted(values, weight).at(share) == pytest.approx(repeated, abs=1e-9)
+
+
+def test_the_total_of_fractional_weights_does_not_matter():
+    values, weight = np.random.default_rng(0).random((2, 50))
+    assert Sorted(values, weight / weight.sum()).at(0.3) == pytest.approx(
+        Sorted(values, weight * 7).at(0.3)
+    )
+
+
+def test_woodruffs_interval_is_close_to_the_order_statistic_one():
+    values = np.random.default_rng(0).normal(size=4000)
+    median = Quantiles(Target({"x": values}), Sorted(values), {0.5: 1})
+    assert median.bounds(0.95) == pytest.approx(
+        stats.quantile_test(values).confidence_interval(), abs=0.003
+    )
+
+
+def test_copies_within_a_unit_add_no_precision():
+    values = np.random.default_rng(1).normal(size=300)
+    copies, terms = np.repeat(values, 10), {0.84: 0.5, 0.16: -0.5}
+    grouped = Quantiles(
+        Target({"x": copies}, unit=np.repeat(np.arange(300), 10)), Sorted(copies), terms
+    )
+    assert grouped.error() == pytest.approx(
+        Quantiles(Target({"x": values}), Sorted(values), terms).error(), rel=0.1
+    )

@@ -1,0 +1,178 @@
+"""Files and frames as people really have them give the clean file's result."""
+
+import gzip
+import io
+
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+
+from heldout import InputError
+from synthetic import assert_same_estimates, classifier_table, classify
+
+TABLE = classifier_table(60, 2).assign(
+    split=lambda t: t["fold"].map({0: "train", 1: "test", 2: "test"}),
+    site=lambda t: t["site"].map({"north": "Zürich", "south": "São Paulo"}),
+)
+OPTIONS = {
+    "id": "id",
+    "unit": "unit",
+    "by": "site",
+    "split": "split",
+    "weight": "w",
+    "positive": "b",
+}
+CLEAN = TABLE.to_csv(index=False)
+HEADER, BODY = CLEAN.split("\n", 1)
+
+
+def assert_clean(source, rtol=1e-7, **options):
+    found, clean = classify(source, **(OPTIONS | options)), classify(TABLE, **OPTIONS)
+    assert_same_estimates(found.metrics, clean.metrics, rtol=rtol)
+    assert_same_estimates(found.slice("site", "Zürich"), clean.slice("site", "Zürich"), rtol=rtol)
+
+
+def as_r_writes(**style):
+    extra = TABLE.assign(checked="TRUE", age="NA").set_axis([str(n + 1) for n in range(60)])
+    return extra.to_csv(quoting=2, **style).replace('"NA"', "NA").replace('"TRUE"', "TRUE")
+
+
+def workbook(**style):
+    TABLE.to_excel(buffer := io.BytesIO(), index=False, **style)
+    return buffer.getvalue()
+
+
+def feather():
+    TABLE.to_feather(buffer := io.BytesIO())
+    return buffer.getvalue()
+
+
+SEMICOLONS = TABLE.to_csv(index=False, sep=";", decimal=",")
+FORMS = {
+    "write.csv": as_r_writes(),
+    "write.csv2": '"";' + TABLE.to_csv(sep=";", decimal=",")[1:],
+    "pandas index": TABLE.to_csv(),
+    "semicolons": SEMICOLONS,
+    "semicolons with decimal points": TABLE.to_csv(index=False, sep=";"),
+    "separator line": "sep=;\n" + SEMICOLONS,
+    "tabs": TABLE.to_csv(index=False, sep="\t"),
+    "tabs with decimal commas": TABLE.to_csv(index=False, sep="\t", decimal=","),
+    "byte-order mark": CLEAN.encode("utf-8-sig"),
+    "CRLF": CLEAN.replace("\n", "\r\n"),
+    "CR": CLEAN.replace("\n", "\r"),
+    "UTF-16": CLEAN.encode("utf-16"),
+    "Windows-1252": CLEAN.encode("cp1252"),
+    "decomposed accents": CLEAN.replace("ü", "u\u0308"),
+    "gzip": gzip.compress(CLEAN.encode()),
+    "title": "Predictions of model 3, final\n\n" + CLEAN,
+    "padded title": "Predictions,,,,,,,,\nExported,2024,,,,,,,\n,,,,,,,,\n" + CLEAN,
+    "empty rows": f"\n{HEADER}\n\n" + BODY.replace("\n", "\n,,,,,,,,\n \n", 3) + ",,\n\n",
+    "trailing separators": CLEAN.replace("\n", ",,\n"),
+    "trailing separators on rows": f"{HEADER}\n" + BODY.replace("\n", ",\n"),
+    "trailing separator on header": f"{HEADER},\n{BODY}",
+    "stray spaces": CLEAN.replace(",", " , "),
+    "spaces before quotes": TABLE.to_csv(index=False, quoting=2).replace(",", ", "),
+    "upper-case header": f"{HEADER.upper()}\n{BODY}".replace("P_A", "P_a").replace("P_B", "P_b"),
+    "upper-case classes and roles": CLEAN.replace(",a,", ",A,").replace("test", "TEST", 5),
+    "line break in a cell": TABLE.assign(note="one\ntwo, three").to_csv(index=False),
+    "xlsx": workbook(),
+    "xlsx with an offset": workbook(startrow=3, startcol=1),
+    "JSON Lines": TABLE.to_json(orient="records", lines=True, double_precision=15),
+    "Feather": feather(),
+    "Parquet": TABLE.to_parquet(),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_files(form, tmp_path):
+    content, path = FORMS[form], tmp_path / "predictions"
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    assert_clean(path)
+
+
+FRAMES = {
+    "categorical": TABLE.astype({"y": pd.CategoricalDtype(["z", "b", "a"]), "unit": "category"}),
+    "nullable": TABLE.convert_dtypes(),
+    "Arrow-backed": TABLE.convert_dtypes(dtype_backend="pyarrow"),
+    "object": TABLE.astype(object),
+    "shuffled index": TABLE.sample(frac=1, random_state=0),
+    "id as index": TABLE.set_index("id"),
+    "polars": pl.from_pandas(TABLE),
+    "polars categorical": pl.from_pandas(TABLE).cast({"y": pl.Categorical}),
+    "Arrow": pa.Table.from_pandas(TABLE),
+    "lists": TABLE.to_dict("list"),
+    "arrays": {name: column.to_numpy() for name, column in TABLE.items()},
+}
+
+
+@pytest.mark.parametrize("form", FRAMES)
+def test_frames(form):
+    assert_clean(FRAMES[form])
+
+
+def test_single_precision():
+    assert_clean(TABLE.astype({"p_a": "float32", "p_b": "float32"}), rtol=1e-4)
+
+
+@pytest.mark.parametrize(
+    "truth",
+    [
+        [0, 1, 1],
+        [0.0, 1.0, 1.0],
+        ["0.0", "1", "1.00"],
+        [0, "1", 1.0],
+        [False, True, True],
+        ["FALSE", "True", "TRUE"],
+    ],
+)
+def test_two_class_labels_in_any_spelling(truth):
+    assert (
+        classify({"y": truth, "p": [0.1, 0.4, 0.9]}, probabilities="p").metrics["sensitivity"].value
+        == 0.5
+    )
+
+
+def test_other_scripts(tmp_path):
+    (path := tmp_path / "t.csv").write_text("метка,p_猫,p_犬\n猫,0.9,0.1\n犬,0.6,0.4\n", "utf-8")
+    assert classify(path, truth="МЕТКА").metrics["recall[猫]"].value == 1
+
+
+def test_standard_input(cli):
+    result = cli("evaluate", "classification", "-", "--truth=y", "--probabilities=p_*", stdin=CLEAN)
+    assert "60 rows" in result.output
+
+
+def test_a_callers_array_may_be_reused_after_the_call():
+    table = {"y": TABLE["fold"].to_numpy(copy=True) % 2, "p": TABLE["p_b"].to_numpy(copy=True)}
+    result, truth = classify(table, probabilities="p"), table["y"].astype(str).tolist()
+    table["p"][:], table["y"][:] = 0, 0
+    assert result.predictions["p"].tolist() == TABLE["p_b"].tolist()
+    assert result.predictions["y"].tolist() == truth
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "is empty"),
+        ("y,p,u\n", "no rows"),
+        ("y,p,p\n1,0.2,0.3\n", "duplicate column names: 'p'"),
+        ("y,p,u\n1,0.2,a\n\n0,0.3\n1,0.4,b\n", "line 4: this row is ragged"),
+        ("y,p,u\n1,0.2,a\n0,0,3,b\n1,0.4,c\n", "line 3: this row is ragged"),
+        ("y,p,u\n1,0.2,P1\n0,0.3,p1\n", "'P1', 'p1' differ only by letter case"),
+        ("y,p,u\n1,0.2,a\n0,high,b\n", "column 'p', row 2: 'high' is not a number"),
+        ("y,p,u\n1,inf,a\n", "row 1: the value is infinite"),
+        ("y,p,u\n1,0.2,a\n0,0.3,\n", "column 'u', row 2: the value is missing"),
+        ("y,p,u\n1,0.2,a\n0,0.3,NA\n", "row 2: NA reads as a missing unit"),
+        ("y\tp\tu\n1\t1,250\ta\n0\t2\tb\n", "'1,250' may mark decimals or thousands"),
+        ("y;p;u\n1;1.250;a\n0;0,5;b\n", "'1.250' may mark decimals or thousands"),
+        ("PAR1 cut short", "is damaged"),
+        ("\x1f\x8b cut short", "is damaged"),
+        ("PK\x03\x04 cut short", "not a readable workbook"),
+        ("\0\0\0\0", "is not text"),
+    ],
+)
+def test_unclear_files_get_a_message_naming_the_cause(content, message, tmp_path):
+    (path := tmp_path / "bad.csv").write_bytes(content.encode("latin-1"))
+    with pytest.raises(InputError, match=rf"bad\.csv.*{message}"):
+        classify(path, score="p", unit="u")
