@@ -1,9 +1,112 @@
-"""The regression task's figures."""
+"""Regression's figures."""
 
+from itertools import islice
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.patches import StepPatch
 
+from heldout import drawing
+from heldout.drawing import GUIDE, MOST_PANELS, label, name_axes
 from heldout.plugin import Evaluation
+
+_MOST_Z_PANELS = 36
+_RESIDUAL = "Prediction − truth"
 
 
 def figures(evaluation: Evaluation) -> dict[str, Figure]:
-    return {}
+    tables, found = evaluation.tables, {}
+    points = drawing.parts(tables["points"], "target") if "points" in tables else {}
+    if points:
+        found["Predicted against true"] = _against_truth(points, evaluation.rows)
+        found["Residuals"] = _residuals(points)
+    if "residual_histogram" in tables:
+        found["Distribution of residuals"] = _spread(tables["residual_histogram"])
+    if "z_histogram" in tables:
+        found["z-scores"] = _z_scores(tables["z_histogram"])
+    return found
+
+
+def _per_target(
+    targets: dict[str, pd.DataFrame], caption: str, size: tuple[float, float], most: int
+) -> tuple[Figure, list[tuple[Axes, pd.DataFrame]]]:
+    names = list(islice(targets, most))
+    caption += drawing.shown(len(names), len(targets), "targets")
+    figure, each = drawing.panels(
+        len(names), caption, size=size, columns=2 if len(names) == 4 else 3
+    )
+    for axes, name in zip(each, names, strict=True):
+        axes.set_title(label(name))
+    return figure, [(axes, targets[name]) for axes, name in zip(each, names, strict=True)]
+
+
+def _against_truth(points: dict[str, pd.DataFrame], rows: int) -> Figure:
+    caption = "Perfect predictions lie on the dashed line."
+    caption += drawing.shown(max(map(len, points.values())), rows, "rows, at most, in each panel")
+    figure, each = _per_target(points, caption, (3, 3), MOST_PANELS)
+    for axes, part in each:
+        both = part[["truth", "prediction"]].to_numpy()
+        ends = [both.min(), both.max()]
+        axes.plot(ends, ends, **GUIDE)
+        drawing.dots(axes, part["truth"], part["prediction"])
+        name_axes(axes, "Truth", "Prediction")
+    return figure
+
+
+def _residuals(points: dict[str, pd.DataFrame]) -> Figure:
+    caption = "A slope or a curve is bias, and a funnel is error that depends on the value."
+    figure, each = _per_target(points, caption, (3.6, 2.4), MOST_PANELS)
+    for axes, part in each:
+        axes.axhline(0, **GUIDE)
+        drawing.dots(axes, part["prediction"], part["residual"])
+        name_axes(axes, "Prediction", _RESIDUAL)
+    return figure
+
+
+def _spread(sheet: pd.DataFrame) -> Figure:
+    targets = drawing.parts(sheet, "target")
+    figure, each = _per_target(targets, "Of all rows.", (3.6, 2.2), MOST_PANELS)
+    for axes, part in each:
+        _histogram(axes, part, "n", 0)
+        axes.axvline(0, **GUIDE)
+        name_axes(axes, _RESIDUAL, "Rows")
+    return figure
+
+
+def _z_scores(sheet: pd.DataFrame) -> Figure:
+    figure, each = _per_target(
+        drawing.parts(sheet, "target"),
+        "Each residual over its predicted uncertainty. A histogram wider than the standard normal "
+        "means that the uncertainties are too small.",
+        (3.6, 2.2),
+        _MOST_Z_PANELS,
+    )
+    z, entries = np.linspace(-5, 5, 81), {}
+    for axes, part in each:
+        # Normalised units give nearly the same z-scores again.
+        views = {k: view for k, view in drawing.views(part).items() if "normalized" not in k}
+        for position, (name, view) in enumerate(views.items()):
+            bars = _histogram(axes, view, "density", position)
+            entries[name if len(views) > 1 else "observed"] = bars
+        normal = np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi)
+        (curve,) = axes.plot(z, normal, color="black", linewidth=1.1)
+        name_axes(axes, "z", "Density")
+    keys = [(bars, label(name)) for name, bars in entries.items()]
+    drawing.legend(figure, [*keys, (curve, "standard normal")])
+    return figure
+
+
+def _histogram(axes: Axes, sheet: pd.DataFrame, height: str, position: int) -> StepPatch:
+    """The first view is filled, and others are outlines. The open end bins are told in words."""
+    closed = sheet.dropna(subset=["low", "high"])
+    colour = drawing.line(position)["color"]
+    if beyond := sheet["n"].drop(closed.index).sum() / sheet["n"].sum():
+        share = f"{beyond:.1%}" if beyond >= 0.0005 else "<0.1%"
+        place = {"transform": axes.transAxes, "ha": "right", "va": "top"}
+        axes.text(1, 1 - 0.1 * position, f"{share} beyond", place, color=colour, size=8)
+    edges = np.append(closed["low"], closed["high"].iloc[-1])
+    look = {"linewidth": 1.3} if position else {"fill": True, "alpha": 0.6}
+    axes.margins(y=0.15)
+    return axes.stairs(closed[height], edges, color=colour, **look)  # type: ignore[arg-type]

@@ -1,0 +1,218 @@
+"""The look that all figures share, for a task's `figures`. Importing this loads matplotlib.
+
+Panels are placed by arithmetic in inches, since a layout pass costs as much as drawing.
+"""
+
+import io
+import threading
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from math import ceil
+from typing import Any
+
+import matplotlib.style
+import numpy as np
+import pandas as pd
+from cycler import cycler
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from heldout.kernel.wording import number, span
+
+# Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
+BLUE, ORANGE, GREEN = COLOURS[:3]
+GREY = "#6b7280"
+GUIDE: Mapping[str, Any] = {"color": GREY, "linewidth": 0.8, "linestyle": (0, (4, 3)), "zorder": 1}
+"""The style of a line that marks chance, zero or perfection."""
+MOST_PANELS = 12
+
+_ESTIMATE = ("value", "low", "high")
+_WIDTH = 9.0
+_LETTER = 0.078  # the width of an average letter, generously
+_LEFT, _RIGHT, _TOP, _BOTTOM = 0.75, 0.2, 0.32, 0.55
+_STYLE = {
+    "font.size": 9,
+    "axes.titlesize": 9.5,
+    "axes.titley": 1.0,
+    "axes.prop_cycle": cycler(color=COLOURS),
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.edgecolor": GREY,
+    "axes.formatter.limits": (-3, 5),
+    "axes.formatter.useoffset": False,
+    "xtick.color": GREY,
+    "ytick.color": GREY,
+    "xtick.labelcolor": "#374151",
+    "ytick.labelcolor": "#374151",
+    "lines.linewidth": 1.5,
+    "lines.markersize": 4,
+    "legend.frameon": False,
+    "legend.fontsize": 8.5,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "heldout",  # so that equal results give equal bytes
+}
+_styling = threading.RLock()  # matplotlib's settings are global
+
+
+class _Figure(Figure):
+    def _repr_svg_(self) -> str:
+        """Jupyter shows a plain Figure only once pyplot is in use."""
+        return svg(self)
+
+
+@contextmanager
+def style() -> Iterator[None]:
+    """heldout's settings in place of the user's. A task's `figures` is called under them."""
+    with _styling, matplotlib.style.context(_STYLE, after_reset=True), np.errstate(all="ignore"):
+        yield
+
+
+def svg(figure: Figure) -> str:
+    text = io.StringIO()
+    with style(), warnings.catch_warnings():
+        # The text stays text, so the reader's fonts supply what matplotlib's lack.
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        figure.savefig(text, format="svg", dpi=160, metadata={"Date": None, "Creator": None})
+    return text.getvalue()
+
+
+def label(text: object, most: int = 28) -> str:
+    """A user's text as matplotlib must be given it: short, visible and never read as a formula."""
+    plain = "".join(x if x.isprintable() else ascii(x)[1:-1] for x in str(text))
+    if len(plain) > most:  # names often differ only at the end
+        plain = f"{plain[: most // 2]}…{plain[-((most - 1) // 2) :]}"
+    return plain.replace("$", r"\$")
+
+
+def room(labels: Sequence[str]) -> float:
+    """The inches that the longest of some labels needs."""
+    return _LETTER * max(
+        (sum(1 if letter < "\u2e80" else 1.7 for letter in text) for text in labels), default=0
+    )
+
+
+def shown(count: int, total: int, what: str) -> str:
+    """A caption's closing words, where a figure leaves something out."""
+    return f" Shown: {count:,} of {total:,} {what}." if count < total else ""
+
+
+def line(position: int) -> dict[str, Any]:
+    """The style of the nth line in a panel. Dashes take over where the colours run out."""
+    turn, colour = divmod(position, len(COLOURS))
+    return {"color": COLOURS[colour], "linestyle": ("-", "--", ":")[turn % 3]}
+
+
+def panels(
+    count: int = 1,
+    caption: str = "",
+    *,
+    columns: int = 3,
+    size: tuple[float, float] = (3.3, 2.5),
+    left: float = _LEFT,
+    right: float = _RIGHT,
+    bottom: float = _BOTTOM,
+) -> tuple[Figure, list[Axes]]:
+    """A grid of panels, each `size` inches within its margins, or smaller to fit the page."""
+    columns = min(columns, count)
+    rows = ceil(count / columns)
+    width = min(size[0], _WIDTH / columns - left - right)
+    height = size[1] * width / size[0] if columns > 1 else size[1]
+    across, down = left + width + right, _TOP + height + bottom
+    whole = np.array([columns * across, rows * down])
+    figure = _Figure(figsize=(whole[0], whole[1]))
+    figure.set_label(caption)
+    for position in range(count):
+        row, column = divmod(position, columns)
+        corner = np.array([column * across + left, (rows - 1 - row) * down + bottom])
+        axes = figure.add_axes((*corner / whole, *np.array([width, height]) / whole))
+        axes.locator_params(nbins=5 if width < 4 else 8)
+    return figure, figure.axes
+
+
+def name_axes(axes: Axes, x: str, y: str = "", title: str = "") -> None:
+    axes.set(xlabel=x, ylabel=y, title=title or axes.get_title())
+
+
+def dots(axes: Axes, x: Any, y: Any, colour: str = BLUE) -> None:
+    """A cloud of points. A large one is stored as pixels, which keeps the page small."""
+    many = len(x) > 150
+    look = {"markersize": 2.8 if many else 4.5, "alpha": 0.4 if many else 0.75}
+    axes.plot(x, y, "o", color=colour, markeredgewidth=0, rasterized=many, **look)  # type: ignore[arg-type]
+
+
+def legend(figure: Figure, entries: Sequence[tuple[Any, str]]) -> None:
+    """One key for all panels, in new space below them. `entries` pair artists with labels."""
+    if not entries:
+        return
+    artists, labels = zip(*entries, strict=True)
+    width, height = figure.get_size_inches()
+    columns = max(1, min(len(labels), int(width / (room(labels) + 0.65))))
+    taller = height + 0.1 + 0.19 * ceil(len(labels) / columns)
+    figure.set_size_inches(width, taller)
+    for axes in figure.axes:
+        x, y, across, down = axes.get_position(original=True).bounds
+        axes.set_position((x, 1 - (1 - y) * height / taller, across, down * height / taller))
+    # Labels are set afterwards, as matplotlib may pass over those that start with an underscore.
+    key = figure.legend(artists, ["-"] * len(labels), loc="lower center", ncols=columns)
+    for text, words in zip(key.get_texts(), labels, strict=True):
+        text.set_text(words)
+
+
+def forest(
+    rows: pd.DataFrame, measure: str, caption: str = "", guide: float | None = None
+) -> Figure:
+    """One line per row, from its columns label, value, low, high and, if present, note.
+
+    With a column scale, each row is drawn divided by its own, and the axis shows only the guide.
+    """
+    names = [label(name, 36) for name in rows["label"]]
+    value, low, high = (rows[name].to_numpy(float, na_value=np.nan) for name in _ESTIMATE)
+    figures = [
+        "undefined" if x != x else f"{number(x)} ({span(a, b)})".removesuffix(" ()")
+        for x, a, b in zip(value, low, high, strict=True)
+    ]
+    notes = [label(note, 30) for note in rows.get("note", [])]
+    left, middle = room(names) + 0.3, room(figures) + 0.3
+    figure, (axes,) = panels(
+        caption=caption,
+        size=(4.5, 0.24 * len(rows) + 0.1),
+        left=left,
+        right=middle + room(notes) + 0.15,
+    )
+    places = np.arange(len(rows))
+    if guide is not None:
+        axes.axvline(guide, **GUIDE)
+    scale = np.asarray(rows.get("scale", 1))
+    axes.hlines(places, low / scale, high / scale, color=BLUE, linewidth=1.5)
+    axes.plot(value / scale, places, "o", color=BLUE, markersize=5)
+    axes.set(ylim=(len(rows) - 0.4, -0.6), yticks=[], xlabel=label(measure, 50))
+    axes.locator_params(axis="x", nbins=5)
+    if "scale" in rows:
+        axes.set_xticks([guide or 0])
+    axes.spines["left"].set_visible(False)
+    width = axes.get_position().width * figure.get_figwidth()
+    for texts, x, side, colour in (
+        (names, -0.15 / width, "right", "black"),
+        (figures, 1 + 0.2 / width, "left", "black"),
+        (notes, 1 + middle / width, "left", GREY),
+    ):
+        for place, text in enumerate(texts):
+            across = axes.get_yaxis_transform()
+            axes.text(x, place, text, transform=across, ha=side, va="center", color=colour)
+    return figure
+
+
+def views(sheet: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    """A sheet's rows by variant, the main ones being called calibrated where others are raw."""
+    found = parts(sheet, "variant")
+    main = "calibrated" if "raw" in found else "main"
+    return {main if name == "main" else name: part for name, part in found.items()}
+
+
+def parts(sheet: pd.DataFrame, column: str) -> dict[str, pd.DataFrame]:
+    """A sheet's rows by target or variant. A sheet with just one has no such column."""
+    if column not in sheet:
+        return {"": sheet}
+    return {str(name): part for name, part in sheet.groupby(column, sort=False)}

@@ -1,0 +1,41 @@
+"""Reports and figures from Python."""
+
+from pathlib import Path
+
+from matplotlib.figure import Figure
+
+from heldout import drawing
+from heldout.evaluation.result import Evaluation
+from heldout.kernel.errors import InputError
+from heldout.report.comparison import comparison_figures
+from heldout.report.evaluation import task_figures
+from heldout.report.page import render
+from heldout.report.slices import breakdowns
+from heldout.review.comparison import Comparison
+
+
+def figures(result: Evaluation | Comparison) -> dict[str, Figure]:
+    """The report's figures by title. Each one's `get_label()` is its caption."""
+    with drawing.style():
+        if isinstance(result, Comparison):
+            return comparison_figures(result)
+        found = task_figures(result)
+        for breakdown in breakdowns(result):
+            found |= breakdown.figure()
+        return found
+
+
+def write_report(result: Evaluation | Comparison, path: str | Path) -> Path:
+    """Write the report as a new, self-contained HTML file."""
+    return write_new(Path(path), render(result))
+
+
+def write_new(path: Path, text: str) -> Path:
+    try:
+        with path.open("xb") as file:
+            file.write(text.encode())
+    except FileExistsError:
+        raise InputError(f"{path} exists, and is never overwritten. Name a new file.") from None
+    except OSError as error:
+        raise InputError(f"{path} cannot be written: {error.strerror or error}.") from None
+    return path

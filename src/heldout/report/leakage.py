@@ -1,0 +1,104 @@
+"""The report's section on leakage."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+
+from heldout.audit.document import Leakage, SplitAudit
+from heldout.report.blocks import MOST_ROWS, Block, Bullets, Cell, Grid, State, Text, rest
+
+MEANING = {
+    "passed": "No protected identity is on both sides of a split, at the levels that were checked.",
+    "failed": "Held-out rows share an identity with training rows. The scores are optimistic.",
+    "allowed": "Held-out rows share an identity with training rows, and the run was allowed to "
+    "go on. The scores are optimistic.",
+    "unchecked": "Leakage was not checked, so nothing here rules it out. The check needs folds "
+    "or a split, and the units or ids to hold apart.",
+}
+_WORST_FIRST = ("failed", "allowed", "warning", "unchecked", "passed")
+_MOST_SPLITS = 1000
+_MOST_UNFOLDED = 15
+_MOST_OVERLAPS = 40
+
+
+def leakage_blocks(leakage: Leakage) -> Iterator[Block]:
+    yield Text(MEANING[leakage.status])
+    if leakage.warnings:
+        yield Bullets(leakage.warnings[:_MOST_OVERLAPS])
+    if not leakage.splits:
+        return
+    yield _by_level(leakage.splits)
+    if (overlaps := _overlaps(leakage.splits)).rows:
+        yield overlaps
+    if len(leakage.splits) > 1:
+        yield _by_split(leakage.splits)
+
+
+def _by_level(splits: Sequence[SplitAudit]) -> Grid:
+    states, notes = defaultdict[str, Counter[str]](Counter), dict[str, str]()
+    for split in splits:
+        for check in split.checks:
+            states[check.level][check.status] += 1
+            if check.note and not check.count:
+                notes.setdefault(check.level, check.note)
+    rows: list[list[Cell]] = []
+    for level, seen in list(states.items())[:MOST_ROWS]:
+        worst = min(seen, key=_WORST_FIRST.index)
+        share = f"{seen[worst]:,} of {seen.total():,}" if len(splits) > 1 else ""
+        rows.append([level, State(worst), share, notes.get(level, "")])
+    return Grid(["Level", "Result", "Splits", "Note"], rows, [2]).without_empty_columns()
+
+
+def _overlaps(splits: Sequence[SplitAudit]) -> Grid:
+    found = [(split, check) for split in splits for check in split.checks if check.count]
+    found.sort(key=lambda pair: _WORST_FIRST.index(pair[1].status))
+    rows: list[list[Cell]] = [
+        [
+            split.name,
+            x.level,
+            State(x.status),
+            f"{x.count:,}",
+            ", ".join(x.examples[:5]),
+            x.note or "",
+        ]
+        for split, x in found[:_MOST_OVERLAPS]
+    ]
+    header = ["Split", "Level", "Result", "Shared", "Examples", "Note"]
+    note = rest(len(rows), len(found), "overlaps", "leakage.json")
+    return Grid(header, rows, [3], "Overlaps", note).without_empty_columns()
+
+
+def _by_split(splits: Sequence[SplitAudit]) -> Grid:
+    shown = splits
+    if len(splits) > _MOST_SPLITS:
+        shown = sorted(splits, key=_standing)[:_MOST_SPLITS]
+    rows: list[list[Cell]] = []
+    for split in shown:
+        levels = {
+            status: ", ".join(check.level for check in split.checks if check.status == status)
+            for status in _WORST_FIRST
+        }
+        clean, unchecked = levels.pop("passed"), levels.pop("unchecked")
+        worst = next((status for status, names in levels.items() if names), None)
+        rows.append(
+            [
+                split.name,
+                "" if split.training_rows is None else f"{split.training_rows:,}",
+                f"{split.test_rows:,}",
+                State(worst or ("passed" if clean else "unchecked")),
+                ", ".join(filter(None, levels.values())),
+                clean,
+                unchecked,
+            ]
+        )
+    return Grid(
+        ["Split", "Training rows", "Held-out rows", "Result", "Overlap in", "Clean", "Unchecked"],
+        rows,
+        [1, 2],
+        f"Each of the {len(splits):,} splits",
+        rest(len(rows), len(splits), "splits, the worst first", "leakage.json"),
+        folded=len(rows) > _MOST_UNFOLDED,
+    ).without_empty_columns()
+
+
+def _standing(split: SplitAudit) -> int:
+    return min((_WORST_FIRST.index(check.status) for check in split.checks), default=0)

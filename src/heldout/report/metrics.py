@@ -1,0 +1,127 @@
+"""The report's tables of metrics."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+
+from heldout.evaluation.documents import Summary
+from heldout.kernel.errors import listing
+from heldout.kernel.results import Estimate
+from heldout.kernel.wording import chance, number, span
+from heldout.report.blocks import MOST_ROWS, Block, Cell, Grid, Stacked, Text, rest
+
+_MOST_COLUMNS = 6
+_MOST_TABLES = 8
+_MOST_UNFOLDED = 25
+_MOST_REASONS = 10
+ByLabel = dict[str, dict[str, Estimate]]
+
+
+def interval_name(level: float) -> str:
+    return f"{level * 100:g}% interval"
+
+
+def method_name(method: str | None) -> str:
+    return (method or "").replace("_", " ")
+
+
+def metric_blocks(summary: Summary) -> Iterator[Block]:
+    by_label: ByLabel = defaultdict(dict)
+    for key, estimate in summary.metrics.items():
+        name, _, label = key.partition("[")
+        by_label[label[:-1]][name] = estimate
+    if plain := by_label.pop("", None):
+        yield _plain(plain, summary.level)
+    grids = list(_labelled(by_label, summary.level, first=not plain))
+    yield from grids[:_MOST_TABLES]
+    if note := rest(_MOST_TABLES, len(grids), "tables", "metrics.csv"):
+        yield Text(note, "soft")
+    yield from _reasons({key: x for key, x in summary.metrics.items() if "[" in key})
+    if summary.differences:
+        yield _differences(summary)
+    if summary.interval != "none":
+        yield Text(summary.interval_note, "soft")
+
+
+def _plain(estimates: Mapping[str, Estimate], level: float) -> Grid:
+    rows = [
+        [
+            name,
+            "undefined" if x.value is None else number(x.value),
+            span(x.low, x.high),
+            x.reason or method_name(x.method),
+            f"±{x.error_bound:.1g}" if x.error_bound else "",
+        ]
+        for name, x in list(estimates.items())[:MOST_ROWS]
+    ]
+    header = ["Metric", "Value", interval_name(level), "Method", "Computed in parts, to"]
+    note = rest(len(rows), len(estimates), "metrics", "metrics.csv")
+    return Grid(header, rows, [1, 2, 4], note=note).without_empty_columns()
+
+
+def _labelled(by_label: ByLabel, level: float, *, first: bool) -> Iterator[Grid]:
+    """Values per class, target, horizon or variant. Labels with the same metrics share a table."""
+    alike = defaultdict[tuple[str, ...], list[str]](list)
+    for label, estimates in by_label.items():
+        alike[tuple(estimates)].append(label)
+    for names, labels in alike.items():
+        title = f"For {listing(labels, 4)}"
+        if len(labels) <= _MOST_COLUMNS < len(names):
+            rows = [[name, *(_cell(by_label[x][name]) for x in labels)] for name in names]
+            header, numbers = ["Metric", *labels], range(1, len(labels) + 1)
+            yield Grid(header, rows, numbers, title, _beneath(level), folded=not first)
+        else:
+            for start in range(0, len(names), _MOST_COLUMNS):
+                some = names[start : start + _MOST_COLUMNS]
+                rows = [[x, *(_cell(by_label[x][n]) for n in some)] for x in labels[:MOST_ROWS]]
+                yield Grid(
+                    ["", *some],
+                    rows,
+                    range(1, len(some) + 1),
+                    f"{title}: {', '.join(some)}",
+                    f"{_beneath(level)} {rest(len(rows), len(labels), 'rows', 'metrics.csv')}",
+                    folded=start > 0 or len(rows) > _MOST_UNFOLDED,
+                )
+        first = False
+
+
+def _beneath(level: float) -> str:
+    return f"Beneath each value is its {interval_name(level)}, where it has one."
+
+
+def _cell(estimate: Estimate) -> Cell:
+    if estimate.value is None:
+        return "undefined"
+    return Stacked.estimate(estimate.value, estimate.low, estimate.high)
+
+
+def _reasons(estimates: Mapping[str, Estimate]) -> Iterator[Grid]:
+    keys = defaultdict[str, list[str]](list)
+    for key, estimate in estimates.items():
+        if estimate.reason:
+            keys[estimate.reason].append(key)
+    if rows := [[listing(keys[reason], 4), reason] for reason in list(keys)[:_MOST_REASONS]]:
+        note = rest(len(rows), len(keys), "reasons", "metrics.csv")
+        title = "Why some values or intervals are undefined"
+        yield Grid(["Metrics", "Reason"], rows, title=title, note=note, folded=True)
+
+
+def _differences(summary: Summary) -> Grid:
+    rows = [
+        [
+            key,
+            number(summary.metrics[key].value) if key in summary.metrics else "",
+            number(x.value),
+            span(x.low, x.high),
+            chance(x.p_value),
+            x.reason or method_name(x.method),
+        ]
+        for key, x in list(summary.differences.items())[:MOST_ROWS]
+    ]
+    return Grid(
+        ["Variant", "Its value", "Main − variant", interval_name(summary.level), "p", "Method"],
+        rows,
+        [1, 2, 3, 4],
+        "Paired differences from each variant",
+        rest(len(rows), len(summary.differences), "differences", "summary.json"),
+        folded=len(rows) > _MOST_UNFOLDED,
+    ).without_empty_columns()
