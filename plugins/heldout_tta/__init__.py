@@ -1,1 +1,18 @@
-"""The tta plugin."""
+"""Test-time augmentation: score rotated and mirrored views, combine them, flag unstable items."""
+
+from heldout.plugin import Metric, hookimpl
+from heldout_tta.metrics import METRICS
+from heldout_tta.options import TtaOptions
+from heldout_tta.task import Tta
+
+__all__ = ["Tta", "TtaOptions"]
+
+
+@hookimpl
+def heldout_tasks() -> list[Tta]:
+    return [Tta()]
+
+
+@hookimpl
+def heldout_metrics() -> list[Metric]:
+    return METRICS

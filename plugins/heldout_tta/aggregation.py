@@ -1,0 +1,133 @@
+"""Combine the views of each item: the one aggregation behind every way in."""
+
+from typing import Any
+
+import attrs
+import numpy as np
+import pyarrow as pa
+
+from heldout.plugin import Array, Target, in_threads
+from heldout_classification.decisions import decide, first_largest, pick
+from heldout_tta.items import Items
+from heldout_tta.options import TtaOptions
+
+_BLOCK = 200_000  # probabilities at a time, so that each pass over them stays in the cache
+_ROUNDING = 1e-14
+
+
+def combine(items: Items, options: TtaOptions) -> Target:
+    """A target with a row per item, whose probabilities are the mean over its views."""
+    outputs, rows = items.outputs, items.layout.rows
+    original = outputs.take(rows[0])
+    arrays = {name: original[name] for name in outputs.arrays if name != "probabilities"}
+    if "score" in arrays:
+        # Mean probabilities are ranked as they are; logits rank only a single view.
+        arrays["original_score"] = arrays["score"] if len(rows) == 1 else arrays.pop("score")
+    arrays |= _in_blocks(outputs, rows, options)
+    arrays["mean_probabilities"] = arrays["probabilities"]  # which a calibrator leaves alone
+    if options.aggregation == "majority_vote":
+        arrays["label"] = arrays["selected"]
+    known = outputs.has_prediction
+    facts = {"views": items.layout.views, "original_assumed": items.layout.assumed}
+    return attrs.evolve(
+        original,
+        arrays=arrays,
+        facts={**outputs.facts, **facts},
+        has_prediction=None if known is None else known[rows].all(axis=0),
+    )
+
+
+def _in_blocks(outputs: Target, rows: Array, options: TtaOptions) -> dict[str, Array]:
+    by_class, count = np.ascontiguousarray(outputs["probabilities"].T), rows.shape[1]
+    step = max(1, _BLOCK // (len(by_class) * len(rows)))
+
+    def of(items: slice) -> dict[str, Array]:
+        return _combine_block(by_class.take(rows[:, items], axis=1), outputs, options)
+
+    whole = {
+        name: np.empty((*sample.shape[:-1], count), sample.dtype)
+        for name, sample in of(slice(1)).items()
+    }
+
+    def fill(start: int) -> None:
+        for name, values in of(slice(start, start + step)).items():
+            whole[name][..., start : start + step] = values
+
+    list(in_threads(fill, range(0, count, step), _BLOCK if count > step else 0))
+    return {name: values.T for name, values in whole.items()}
+
+
+def _combine_block(block: Array, outputs: Target, options: TtaOptions) -> dict[str, Array]:
+    """`block` is classes × views × items, and is overwritten. Results have items last."""
+    classes, views, _ = block.shape
+
+    def label(by_class: Array) -> Array:
+        rows = Target({"probabilities": by_class.reshape(classes, -1).T}, outputs.facts)
+        return np.asarray(decide(rows, options.threshold)).reshape(by_class.shape[1:])
+
+    labels, original = label(block).astype(np.int16), block[:, 0].copy()
+    mean = block.sum(axis=1) / views
+    block -= mean[:, None]
+    std = np.sqrt(np.einsum("kvn,kvn->kn", block, block) / views)
+    # The rounded mean of equal views can fall just short of a threshold that each of them meets.
+    if (equal := std < _ROUNDING).any():
+        mean[equal], std[equal] = original[equal], 0
+    selected = _vote(labels, mean) if options.aggregation == "majority_vote" else label(mean)
+    votes = (labels == selected.astype(np.int16)).sum(axis=0, dtype=np.int16)
+    spread = reported(outputs, std.T, selected)
+    return {
+        "probabilities": mean,
+        "original_probabilities": original,
+        "class_std": std,
+        "view_labels": labels,
+        "selected": selected,
+        "votes": votes,
+        "spread": spread,
+        "flagged": (votes / views < options.min_agreement) | (spread > options.max_std),
+    }
+
+
+def _vote(labels: Array, mean: Array) -> Array:
+    """The most votes; then the higher mean probability; then the lower index."""
+    each_class = np.arange(len(mean), dtype=np.int16)[:, None, None]
+    votes = (labels == each_class).sum(axis=1, dtype=np.int16)
+    return first_largest(np.where(votes == votes.max(axis=0), mean, -1).T)
+
+
+def is_binary(target: Target) -> bool:
+    return "positive" in target and "multiclass" not in target
+
+
+def reported(target: Target, by_class: Array, chosen: Array) -> Array:
+    """Each item's entry for the positive one of two classes, or else for its chosen class."""
+    return by_class[:, target["positive"]] if is_binary(target) else pick(by_class, chosen)
+
+
+def agreement(target: Target) -> Array:
+    return np.asarray(target["votes"] / len(target["views"]))
+
+
+def item_columns(target: Target) -> dict[str, Any]:
+    """The per-item results of a combined target, null where a view has no output."""
+    mean = target["mean_probabilities"]
+    original, std = target["original_probabilities"], target["class_std"]
+    selected, first = target["selected"], target["view_labels"][:, 0].astype(np.intp)
+    score = reported(target, mean, selected)
+    columns = {
+        "pred": score,
+        "predicted_label": selected,
+        "cv_predictions": selected,
+        "original_pred": reported(target, original, first),
+        "original_predicted_label": first,
+        "prediction_mean": score,
+        "prediction_std": target["spread"],
+        "transform_agreement": agreement(target),
+        "review_flag": target["flagged"],
+        "tta_views": np.full(target.rows, len(target["views"])),
+    }
+    for index in range(len(target["classes"])):
+        columns[f"prob_class_{index}"] = mean[:, index]
+        columns[f"original_prob_class_{index}"] = original[:, index]
+        columns[f"prob_class_{index}_std"] = std[:, index]
+    unknown = None if target.has_prediction is None else ~target.has_prediction
+    return {name: pa.array(values, mask=unknown) for name, values in columns.items()}

@@ -1,0 +1,89 @@
+"""The tta task."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import attrs
+
+from heldout.plugin import Baseline, Design, Estimate, Evaluation, Finding, Table, Target, Task
+from heldout_classification import Classification
+from heldout_tta import review
+from heldout_tta.aggregation import combine, is_binary, item_columns
+from heldout_tta.items import Items, read_items
+from heldout_tta.options import TtaOptions
+from heldout_tta.sheets import SHEETS
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_CLASSIFICATION = Classification()
+
+
+class Tta(Task[TtaOptions]):
+    """Combine a classifier's outputs for several views of each item, and flag unstable items."""
+
+    name = "tta"
+    options = TtaOptions
+    extends = Classification.name
+    headline = (*Classification.headline, "flagged_share")
+    sheets = (*Classification.sheets, *SHEETS)
+
+    def reshape(self, table: Table, options: TtaOptions) -> Items:
+        return read_items(table, options)
+
+    def bind(self, table: Table, options: TtaOptions, design: Design) -> list[Target]:
+        assert isinstance(table, Items)
+        combined = combine(table, options)
+        if options.truth:
+            table.labels(options.truth, combined["classes"])  # stores it beside the results
+        return [combined]
+
+    def complete(self, target: Target, options: TtaOptions) -> list[Target]:
+        targets = [target, _original_view(target)] if "truth" in target else [target]
+        return [done for one in targets for done in _CLASSIFICATION.complete(one, options)]
+
+    def columns(self, target: Target, options: TtaOptions) -> dict[str, Any]:
+        if target.variant:
+            return {}
+        return {**item_columns(target), **_CLASSIFICATION.columns(target, options)}
+
+    def describe(self, targets: Sequence[Target], options: TtaOptions) -> dict[str, Any]:
+        return {
+            **_CLASSIFICATION.describe(targets, options),
+            "views": targets[0]["views"],
+            "aggregation": options.aggregation,
+            "min_agreement": options.min_agreement,
+            "max_std": options.max_std,
+            "pred_class": "positive" if is_binary(targets[0]) else "selected",
+            "stability_note": review.STABILITY_NOTE,
+        }
+
+    def baselines(self, test: Target, training: Target | None) -> Iterable[Baseline]:
+        return _CLASSIFICATION.baselines(test, training) if "truth" in test else ()
+
+    def findings(
+        self, test: Target, metrics: Mapping[str, Estimate], options: TtaOptions
+    ) -> Iterator[Finding]:
+        if "truth" in test:
+            yield from _CLASSIFICATION.findings(test, metrics, options)
+        yield from review.findings(test, metrics)
+
+    def figures(self, evaluation: Evaluation) -> Mapping[str, Figure]:
+        from heldout_tta.figures import figures
+
+        return figures(evaluation)
+
+
+def _original_view(combined: Target) -> Target:
+    """Ordinary inference on the same items, as the model gave it."""
+    shared = {name: name for name in ("truth", "subject", "acquisition")}
+    sources = shared | {"probabilities": "original_probabilities", "score": "original_score"}
+    return attrs.evolve(
+        combined,
+        arrays={name: combined[source] for name, source in sources.items() if source in combined},
+        facts={name: fact for name, fact in combined.facts.items() if name != "calibrated"},
+        variant="original",
+        paired=True,
+    )
