@@ -1,0 +1,82 @@
+"""The reconstruction task."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from heldout.plugin import Baseline, Design, Estimate, Evaluation, Finding, Table, Target, Task
+from heldout_reconstruction.binding import bind_matrices
+from heldout_reconstruction.errors import errors, in_pieces
+from heldout_reconstruction.options import NATIVE, ReconstructionOptions
+from heldout_reconstruction.sheets import SHEETS
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class Reconstruction(Task[ReconstructionOptions]):
+    """Score reconstructed vectors, such as spectra or images, against the originals."""
+
+    name = "reconstruction"
+    options = ReconstructionOptions
+    headline = ("rmse", "mae", "spectral_angle")
+    sheets = SHEETS
+
+    def bind(self, table: Table, options: ReconstructionOptions, design: Design) -> list[Target]:
+        return [bind_matrices(table, options)]
+
+    def columns(self, target: Target, options: ReconstructionOptions) -> dict[str, Any]:
+        found = target.cached(errors)
+        return {"rmse": np.sqrt(found.squared), "spectral_angle": found.angle}
+
+    def describe(self, targets: Sequence[Target], options: ReconstructionOptions) -> dict[str, Any]:
+        space = targets[0]["space"]
+        note = f"Errors and angles describe the {space} coordinates"
+        return {
+            "features": len(targets[0]["features"]),
+            "space": space,
+            "space_note": note + ("." if space.casefold() == NATIVE else ", not the native ones."),
+        }
+
+    def baselines(self, test: Target, training: Target | None) -> Iterator[Baseline]:
+        rows, side = (test, "test") if training is None else (training, "training")
+        weight = np.ones(rows.rows) if rows.weight is None else rows.weight
+        sums = in_pieces(rows, lambda truth, _, at: np.einsum("i,ij->j", weight[at], truth))
+        mean = sum(sums, np.zeros(len(test["features"]))) / weight.sum()
+        arrays = {"prediction": np.broadcast_to(mean, (test.rows, len(mean)))}
+        reference = f"the mean of the {side} rows"
+        yield Baseline("rmse", reference, arrays, code="BASELINE_RMSE")
+        yield Baseline("spectral_angle", reference, arrays)
+
+    def findings(
+        self, test: Target, metrics: Mapping[str, Estimate], options: ReconstructionOptions
+    ) -> Iterator[Finding]:
+        if test["space"].casefold() != NATIVE:
+            yield Finding(
+                "TRANSFORMED_SPACE",
+                "note",
+                f"Errors and angles describe the {test['space']} coordinates, not the native ones.",
+                "Compare them only with results in the same space.",
+            )
+        if len(test["named"]) == 1:
+            yield Finding(
+                "FEATURES_BY_POSITION",
+                "note",
+                f"Only the {test['named'][0]} names its features, so they were paired by position.",
+                "Check that the matrix has the order of the table's columns.",
+            )
+        if "zero_norm_spectra" in metrics and metrics["zero_norm_spectra"].value:
+            yield Finding(
+                "ZERO_NORM_SPECTRA",
+                "note",
+                f"Rows with an all-zero truth or prediction: {metrics['zero_norm_spectra'].value:g}. "
+                "Such a truth is left out of the spectral angle, and such a prediction voids it.",
+            )
+
+    def figures(self, evaluation: Evaluation) -> Mapping[str, Figure]:
+        from heldout_reconstruction.figures import figures
+
+        return figures(evaluation)
