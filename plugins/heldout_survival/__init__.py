@@ -1,1 +1,18 @@
-"""The survival plugin."""
+"""Survival: risks, predicted times or survival curves against right-censored follow-up."""
+
+from heldout.plugin import Metric, hookimpl
+from heldout_survival.metrics import METRICS
+from heldout_survival.options import SurvivalOptions
+from heldout_survival.task import Survival
+
+__all__ = ["Survival", "SurvivalOptions"]
+
+
+@hookimpl
+def heldout_tasks() -> list[Survival]:
+    return [Survival()]
+
+
+@hookimpl
+def heldout_metrics() -> list[Metric]:
+    return METRICS

@@ -1,0 +1,80 @@
+"""Survival's metrics."""
+
+from functools import partial
+
+import numpy as np
+
+from heldout.plugin import Metric, Traits
+from heldout_survival.concordance import COUNTS, Concordance, PairCount, uno
+from heldout_survival.horizons import Brier, DynamicAuc, integrated_brier, mean_auc
+
+
+def _ranks(description: str, *needs: str) -> Traits:
+    return {
+        "task": "survival",
+        "better": "higher",
+        "range": (0, 1),
+        "needs": needs,
+        "within_folds": True,
+        "description": description,
+    }
+
+
+def _loss(description: str, *needs: str) -> Traits:
+    # Weights from the training rows' curve need not average 1, so the score can pass 1.
+    return {
+        "task": "survival",
+        "better": "lower",
+        "range": (0, np.inf),
+        "needs": ("survival", *needs),
+        "description": description,
+    }
+
+
+def _count(description: str, *needs: str) -> Traits:
+    return {
+        "task": "survival",
+        "better": "none",
+        "range": (0, np.inf),
+        "needs": needs,
+        "interval": False,
+        "description": description,
+    }
+
+
+_PAIRS = (
+    "Pairs of an event and a row that lasted longer.",
+    "Comparable pairs whose event has the higher risk.",
+    "Comparable pairs whose event has the lower risk.",
+    "Comparable pairs with equal risks.",
+    "Comparable pairs of an event and a censoring at the same time.",
+)
+METRICS = [
+    Metric.from_ranking("concordance", Concordance, **_ranks("Harrell's C.", "risk")),
+    Metric.from_ranking(
+        "uno_concordance", uno, **_ranks("Uno's C, weighted for censoring.", "risk")
+    ),
+    Metric.from_ranking(
+        "mean_auc", mean_auc, **_ranks("AUC averaged over event times.", "several_horizons")
+    ),
+    Metric.from_ranking(
+        "integrated_brier",
+        integrated_brier,
+        **_loss("Brier score averaged from the first horizon to the last.", "several_horizons"),
+    ),
+    Metric.from_ranking(
+        "auc",
+        lambda target: target.cached(DynamicAuc),
+        **_ranks("Cumulative/dynamic AUC.", "horizons") | {"per": "horizons"},
+    ),
+    Metric.from_ranking(
+        "brier",
+        lambda target: target.cached(Brier),
+        **_loss("Brier score, weighted for censoring.") | {"per": "horizons"},
+    ),
+    Metric.from_totals("events", np.asarray, lambda target: target["event"], **_count("Events.")),
+    *(
+        Metric.from_ranking(f"{kind}_pairs", partial(PairCount, kind), **_count(text, "risk"))
+        for kind, text in zip(COUNTS, _PAIRS, strict=True)
+    ),
+]

@@ -1,0 +1,30 @@
+"""Survival's options."""
+
+import attrs
+from attrs import validators as check
+
+from heldout.plugin import Options, option
+
+
+@attrs.frozen(kw_only=True)
+class SurvivalOptions(Options):
+    time: str | None = option("Column of the time to the event or to censoring.", None)
+    event: str | None = option("Column that is 1 for an event and 0 for censoring.", None)
+    risk: str | None = option("Column of risk scores: higher means an earlier event.", None)
+    predicted_time: str | None = option("In place of risk: higher means a later event.", None)
+    survival: str | None = option(
+        "Pattern such as 'surv_*' over chances of surviving, whose * is the horizon.", None
+    )
+    horizons: tuple[float, ...] = option(
+        "A time at which to score. By default, all those of survival.",
+        (),
+        validator=check.deep_iterable(check.ge(0)),
+    )
+    tau: float | None = option(
+        "Uno's concordance counts only events before this time.",
+        None,
+        validator=check.optional(check.gt(0)),
+    )
+    risk_groups: int = option(
+        "Groups in the Kaplan–Meier table.", 3, validator=[check.ge(1), check.le(10)]
+    )

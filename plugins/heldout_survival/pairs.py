@@ -1,0 +1,96 @@
+"""Comparable pairs: an event, and a row that is known to have lasted longer."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from heldout.plugin import Array, Target
+from heldout_survival.counting import greater_before, running_totals
+from heldout_survival.timeline import timeline
+
+
+class Partners(NamedTuple):
+    """Per row, the weight of the rows at a higher level."""
+
+    lower: Array
+    """Of those with a lower risk."""
+    tied: Array
+    every: Array
+
+    @property
+    def won(self) -> Array:
+        return np.asarray(self.lower + self.tied / 2)
+
+
+class Ladder:
+    """Rows sorted by risk, then by level."""
+
+    def __init__(self, level: Array, same_risk: Array) -> None:
+        """`same_risk` tells, for each row but the last, whether the next one ties with it."""
+        self.level, self._same_risk = level, same_risk
+        self._tied = tied = _in_runs(same_risk)
+        run_ends = ~np.append(same_risk, False)[tied]
+        level_ends = run_ends | (np.diff(level[tied], append=-1) != 0)
+        self._after_run, self._after_level = _after(run_ends), _after(level_ends)
+
+    def mirrored(self) -> Ladder:
+        """In reverse order, a row's partners are those at a lower level, with a higher risk."""
+        return Ladder(self.level.max() - self.level[::-1], self._same_risk[::-1])
+
+    def partners(self, weight: Array | None) -> Partners:
+        lower = greater_before(self.level, weight)
+        tied = np.zeros(lower.shape)
+        if weight is None:
+            tied[self._tied] = self._after_run - self._after_level
+            per_level = np.bincount(self.level)
+        else:
+            total = running_totals(weight[..., self._tied])
+            tied[..., self._tied] = total[..., self._after_run] - total[..., self._after_level]
+            per_level = np.apply_along_axis(lambda one: np.bincount(self.level, one), -1, weight)
+        above = np.ascontiguousarray(running_totals(per_level[..., ::-1])[..., -2::-1], float)
+        return Partners(lower, tied, above.take(self.level, axis=-1))
+
+
+def _in_runs(same: Array) -> Array:
+    """The positions that equal a neighbour."""
+    return np.flatnonzero(np.append(same, False) | np.append(False, same))
+
+
+def _after(ends: Array) -> Array:
+    """For each position, the one after the end of its run."""
+    stops = np.flatnonzero(ends) + 1
+    return np.repeat(stops, np.diff(stops, prepend=0))
+
+
+class Pairs:
+    """One sort of a target, shared by both concordances and the counts.
+
+    Its arrays are in the ladder's order, and `rows` gives their places in the target.
+    """
+
+    def __init__(self, target: Target) -> None:
+        line, risk = timeline(target), target["risk"]
+        state = np.empty(target.rows, np.int32)
+        state[line.rows] = line.event_times_outlived() << 1 | line.event
+        rows, ordered = risk.argsort(), np.sort(risk)
+        same = ordered[1:] == ordered[:-1]
+        if len(tied := _in_runs(same)):
+            run = np.append(True, ~same)[tied].cumsum()
+            rows[tied] = rows[tied][np.argsort(run << 32 | state[rows[tied]])]
+        state = state.take(rows)
+        self.rows, self.event = rows, state & 1
+        self.weight = None if target.weight is None else target.weight[rows]
+        self.ladder = Ladder(state >> 1, same)
+
+    @cached_property
+    def later(self) -> Partners:
+        """Each row's partners, were it an event."""
+        return self.ladder.partners(self.weight)
+
+    def earlier(self, event_weight: Array) -> Partners:
+        """The events that each row outlasted. `lower` holds those with a higher risk."""
+        found = self.ladder.mirrored().partners(np.ascontiguousarray(event_weight[::-1]))
+        return Partners(*(side[::-1] for side in found))

@@ -1,0 +1,80 @@
+"""Survival's baselines and findings."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from heldout.plugin import Baseline, Estimate, Finding, Target, number
+from heldout_survival.censoring import case_weights
+from heldout_survival.options import SurvivalOptions
+from heldout_survival.timeline import timeline
+
+_FEW_EVENTS = 20
+_THIN_FOLLOW_UP = 0.05
+_ROUNDING = 1e-6
+
+
+def baselines(test: Target, training: Target | None) -> Iterator[Baseline]:
+    if "risk" in test:
+        yield Baseline("concordance", "chance level", value=0.5, code="BASELINE_CONCORDANCE")
+        yield Baseline("uno_concordance", "chance level", value=0.5)
+    if "horizons" not in test:
+        return
+    several = "several_horizons" in test
+    yield Baseline("mean_auc" if several else "auc", "chance level", value=0.5)
+    if "survival" in test:
+        rows, side = (test, "test") if training is None else (training, "training")
+        curve = timeline(rows).survival(np.array(test["horizon_times"]))
+        yield Baseline(
+            "integrated_brier" if several else "brier",
+            f"the Kaplan–Meier curve of the {side} rows",
+            {"survival": np.broadcast_to(curve, (test.rows, len(curve)))},
+            code="BASELINE_BRIER",
+        )
+
+
+def findings(
+    test: Target, metrics: Mapping[str, Estimate], options: SurvivalOptions
+) -> Iterator[Finding]:
+    if (events := np.count_nonzero(test["event"])) < _FEW_EVENTS:
+        yield Finding(
+            "FEW_EVENTS",
+            "warning",
+            f"Of {test.rows:,} scored rows, {events} had the event. The events set how precise "
+            "these scores are, and intervals from so few may be too narrow.",
+            "Score more rows, or follow them for longer.",
+        )
+    concordance = metrics.get("concordance", Estimate(None))
+    if concordance.value is not None and (concordance.high or concordance.value) < 0.5:
+        given, other = ("risk", "predicted_time") if options.risk else ("predicted_time", "risk")
+        yield Finding(
+            "RISK_REVERSED",
+            "warning",
+            f"The concordance is {number(concordance.value)}, below chance: the prediction may "
+            "run the other way, or the status may mark censoring.",
+            f"Check that event is 1 for an event, and whether the {given} column is a {other}.",
+        )
+    if "uno_concordance" in metrics:
+        yield from _thin_follow_up(test)
+    if "survival" in test and (
+        rising := np.count_nonzero((np.diff(test["survival"]) > _ROUNDING).any(axis=1))
+    ):
+        yield Finding(
+            "SURVIVAL_RISES",
+            "warning",
+            f"In {rising:,} of {test.rows:,} rows the chance of surviving rises with time.",
+            "If the columns hold the chance of the event, give 1 minus each value.",
+        )
+
+
+def _thin_follow_up(test: Target) -> Iterator[Finding]:
+    counted = test["event"] & (test["time"] < test["tau"])
+    if (heavy := counted & (test.cached(case_weights) > 1 / _THIN_FOLLOW_UP)).any():
+        start = test["time"][heavy].min()
+        yield Finding(
+            "THIN_FOLLOW_UP",
+            "note",
+            f"From time {start:g} the censoring curve is under {_THIN_FOLLOW_UP:g}, so a few late "
+            "events weigh heavily in Uno's concordance.",
+            f"Set tau to {start:g} or earlier.",
+        )
