@@ -25,6 +25,8 @@ class Columns:
     mask: str | None = None
     position: int | None = None
     """Which column of each matrix, where the columns hold matrices."""
+    lacks: str | None = None
+    """A role whose pattern has no column for this target."""
 
     @property
     def name(self) -> str:
@@ -47,6 +49,14 @@ def find_columns(table: Table, options: RegressionOptions, matrix: Reader) -> li
     heads = dict.fromkeys(options.head or [""])
     found = [columns for head in heads for columns in _of_head(table, options, head, matrix)]
     _refuse_unknown("target", options.target, found)
+    if chosen := {name.casefold() for name in options.target}:
+        found = [columns for columns in found if chosen.intersection(columns.aliases)]
+    for columns in found:
+        if columns.lacks:
+            raise table.error(
+                f"the target {columns.name!r} has no {columns.lacks}: there is no column "
+                f"{getattr(columns, columns.lacks)!r}. Add it, or choose targets with target."
+            )
     if len({columns.name for columns in found}) < len(found):
         raise table.error("two heads and parameters join into one name. Rename a head.")
     return found
@@ -79,7 +89,7 @@ def _of_head(
     patterns = {role: spec for role, spec in specs.items() if "*" in spec and spec not in table}
     plain = {role: table.find(spec) for role, spec in specs.items() if role not in patterns}
     if not patterns:
-        yield from _wanted(options, _of_plain_columns(table, head, plain, matrix))
+        yield from _of_plain_columns(table, head, plain, matrix)
         return
     if lacking := [role for role in plain if role in ("truth", "prediction")]:
         raise InputError(
@@ -95,21 +105,12 @@ def _of_head(
     if not parameters:
         raise InputError("The patterns of truth and prediction name no target. Make them differ.")
     for key, parameter in parameters.items():
-        if not _wanted(options, [Columns(head, parameter, "", "")]):
-            continue
-        for role, pattern in patterns.items():
-            if key not in matched[role]:
-                raise table.error(
-                    f"the target {parameter!r} has no {role}: there is no column "
-                    f"{pattern.replace('*', parameter)!r}. Add it, or choose targets with target."
-                )
-        names = plain | {role: matched[role][key][1] for role in patterns}
-        yield Columns(head, parameter, position=None, **names)
-
-
-def _wanted(options: RegressionOptions, found: Sequence[Columns]) -> list[Columns]:
-    chosen = {name.casefold() for name in options.target}
-    return [columns for columns in found if not chosen or chosen.intersection(columns.aliases)]
+        names = plain | {
+            role: matched[role][key][1] if key in matched[role] else pattern.replace("*", parameter)
+            for role, pattern in patterns.items()
+        }
+        lacks = next((role for role in patterns if key not in matched[role]), None)
+        yield Columns(head, parameter, position=None, lacks=lacks, **names)
 
 
 def _match(

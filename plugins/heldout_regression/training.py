@@ -1,0 +1,104 @@
+"""How regression models are trained, and those that a config can name."""
+
+import inspect
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from heldout.plugin import (
+    Axis,
+    Design,
+    Estimator,
+    Facts,
+    InputError,
+    Learning,
+    Outcome,
+    Outputs,
+    Table,
+)
+from heldout_regression.binding import bind_targets
+from heldout_regression.columns import find_columns
+from heldout_regression.options import RegressionOptions
+
+_PREFIXES = {"prediction": "predicted_", "uncertainty": "uncertainty_"}
+
+
+class RegressionLearning(Learning):
+    outputs = ("prediction", "uncertainty", "prediction_space")
+
+    def outcome(self, table: Table, options: RegressionOptions, settings: Any) -> Outcome:
+        if not options.truth:
+            raise InputError("Name the true values with truth: a column, or a pattern like 'y_*'.")
+        # The truth stands in for the prediction, so that targets are found as they will be later.
+        mirrored = RegressionOptions(
+            **{name: getattr(options, name) for name in ("truth", "mask", "head", "target")},
+            prediction=options.truth,
+        )
+        columns = [found.truth for found in find_columns(table, mirrored, table.matrix)]
+        y = np.column_stack([t["truth"] for t in bind_targets(table, mirrored, Design(table.rows))])
+        if options.target and len(set(columns)) < len(columns):
+            raise InputError("A model learns every column of a matrix. Leave target out.")
+        facts = {"truth": options.truth, "columns": columns, "space": options.truth_space}
+        return Outcome(y[:, 0] if len(columns) == 1 else y, facts, ~np.isnan(y).any(axis=1))
+
+    def metric(self, learner: Any, facts: Facts) -> str:
+        return "rmse" if len(facts["columns"]) == 1 else "r2"  # targets differ in their units
+
+    def predict(self, learner: Any, features: Any, facts: Facts) -> Outputs:
+        if "return_std" in inspect.signature(learner.predict).parameters and not hasattr(
+            learner,
+            "constant_",  # a dummy's is always 0
+        ):
+            answers = learner.predict(features, return_std=True)
+        else:
+            answers = [learner.predict(features)]
+        shape = (-1,) if len(facts["columns"]) == 1 else (-1, len(facts["columns"]))
+        pairs = zip(_PREFIXES, answers, strict=False)
+        return {name: np.asarray(values, float).reshape(shape) for name, values in pairs}
+
+    def tabulate(
+        self, outputs: Outputs, facts: Facts, axis: Axis
+    ) -> tuple[Mapping[str, Any], Mapping[str, Any]]:
+        names, columns = list(dict.fromkeys(facts["columns"])), {}
+        for kind, values in outputs.items():
+            pairs = zip(names, [values] if len(names) == 1 else values.T, strict=True)
+            columns |= {_PREFIXES[kind] + name: column for name, column in pairs}
+        pointers = {kind: _PREFIXES[kind] + facts["truth"].strip() for kind in outputs}
+        return columns, {**pointers, "prediction_space": facts["space"]}
+
+
+def _select_best(k: int = 10) -> Any:
+    from sklearn.feature_selection import SelectKBest, f_regression
+
+    return SelectKBest(f_regression, k=k)
+
+
+def _model(name: str, path: str, **traits: Any) -> Estimator:
+    return Estimator.imported(name, f"sklearn.{path}", "regression", **traits)
+
+
+ESTIMATORS = [
+    _model("linear", "linear_model:LinearRegression", suits_wide_data=False),
+    _model("ridge", "linear_model:Ridge"),
+    _model("lasso", "linear_model:Lasso"),
+    _model("elastic_net", "linear_model:ElasticNet"),
+    _model("huber", "linear_model:HuberRegressor"),
+    _model("bayesian_ridge", "linear_model:BayesianRidge"),
+    # Bands share a unit, so chemometrics does not scale them. The scale step does, where wanted.
+    _model("pls", "cross_decomposition:PLSRegression", scale=False),
+    _model("knn", "neighbors:KNeighborsRegressor"),
+    _model("svm", "svm:SVR"),
+    _model("tree", "tree:DecisionTreeRegressor"),
+    _model("random_forest", "ensemble:RandomForestRegressor"),
+    _model("extra_trees", "ensemble:ExtraTreesRegressor"),
+    _model("boosting", "ensemble:HistGradientBoostingRegressor"),
+    _model("mlp", "neural_network:MLPRegressor"),
+    _model("dummy", "dummy:DummyRegressor"),
+    Estimator(
+        "select_best",
+        _select_best,
+        "regression",
+        trusted=["sklearn.feature_selection:f_regression"],
+    ),
+]

@@ -1,0 +1,59 @@
+"""The conformance kit: checks that a plugin's tasks and metrics keep the engine's rules.
+
+@pytest.mark.parametrize("check", checks(TASK, TABLE, **OPTIONS))
+def test_conforms(check):
+    check()
+"""
+
+from collections.abc import Callable
+from contextlib import nullcontext
+from functools import partial
+from typing import Any
+
+from heldout.evaluation.job import gather, read_options
+from heldout.kernel.registry import using
+from heldout.testing.example import ConformanceError, Example
+from heldout.testing.metric_checks import checks_of
+from heldout.testing.task_checks import TASK_CHECKS
+
+__all__ = ["Check", "ConformanceError", "checks"]
+
+
+class Check:
+    """One rule for one metric, or for the task. Calling it raises ConformanceError if broken."""
+
+    def __init__(self, subject: str, run: partial[None], active: Callable[[], Any]) -> None:
+        self.subject, self.rule = subject, run.func.__name__
+        self.__name__ = f"{subject}-{self.rule}"  # pytest shows this as the parameter's id
+        self._run, self._active = run, active
+
+    def __call__(self) -> None:
+        with self._active():
+            self._run()
+
+    def __repr__(self) -> str:
+        return f"<check {self.__name__}>"
+
+
+def checks(
+    task: str, table: Any, *, worse: Any = None, plugin: object = None, **options: Any
+) -> list[Check]:
+    """Every check of the task and of each metric that these options compute.
+
+    `table` and `options` are those of `heldout.evaluate`, and should show a useful model. `worse`
+    is a like table with clearly worse predictions; without it, the columns that the option `truth`
+    names are shuffled. `plugin` is a module to use without installing it.
+    """
+    active = nullcontext if plugin is None else partial(using, plugin)
+    with active():
+        kind, settings = read_options(task, options)
+        example = Example(gather(table, kind, settings), settings, worse)
+        metrics = example.ready.metrics()
+    return [
+        *(Check(kind.name, partial(rule, example), active) for rule in TASK_CHECKS),
+        *(
+            Check(metric.name + "[*]" * bool(metric.per), partial(rule, example, metric), active)
+            for metric in metrics
+            for rule in checks_of(metric)
+        ),
+    ]

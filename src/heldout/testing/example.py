@@ -1,0 +1,112 @@
+"""An author's example table, in the forms that the checks need."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import attrs
+import numpy as np
+
+from heldout.evaluation.job import Job, gather
+from heldout.evaluation.prepare import Prepared, prepare
+from heldout.kernel.metric import Metric
+from heldout.kernel.options import Options
+from heldout.kernel.results import Estimate
+from heldout.kernel.target import Array, Target
+from heldout.measure.engine import measure
+from heldout.measure.estimates import Estimates, Plan
+from heldout.tables.labels import renumber
+from heldout.tables.table import Table, take_rows
+
+NO_INTERVALS = Plan(interval="none")
+TOLERANCE = 1e-9
+
+
+class ConformanceError(AssertionError):
+    """A metric or task broke a rule that the engine relies on."""
+
+
+def generator() -> np.random.Generator:
+    return np.random.default_rng(0)
+
+
+@attrs.define(eq=False)
+class Example:
+    job: Job
+    options: Options
+    """As given, with the paths that the job has resolved."""
+    worse: Any = None
+
+    @cached_property
+    def ready(self) -> Prepared:
+        return prepare(self.job)
+
+    @cached_property
+    def reordered(self) -> Prepared:
+        table = self.job.table
+        return self._with(table.take(generator().permutation(table.rows)))
+
+    @cached_property
+    def spoiled(self) -> Prepared:
+        """The same problem with worse predictions."""
+        if self.worse is not None:
+            return prepare(gather(self.worse, self.job.task, self.options))
+        table, truth = self.job.table, getattr(self.job.options, "truth", None)
+        if not isinstance(truth, str) or not ("*" in truth or truth in table):
+            raise ConformanceError(
+                "No truth option names columns to shuffle. Pass worse=, a table of clearly worse "
+                "predictions."
+            )
+        names = [table.find(truth)] if truth in table else table.match(truth).values()
+        order = generator().permutation(table.rows)
+        return self._with(
+            table.with_columns({n: take_rows(table.columns[n], order) for n in names})
+        )
+
+    def _with(self, table: Table) -> Prepared:
+        return prepare(attrs.evolve(self.job, table=table))
+
+
+def scored(ready: Prepared, metric: Metric) -> list[Target]:
+    """The scored rows of each target and variant that the metric applies to, with empty caches."""
+    targets = [ready.select(target).target for target in ready.targets if metric.applies_to(target)]
+    return [target for target in targets if target.rows]
+
+
+def subset(target: Target, rows: Array) -> Target:
+    taken = target.take(rows)
+    return taken if taken.unit is None else attrs.evolve(taken, unit=renumber(taken.unit)[0])
+
+
+def estimate(
+    metric: Metric,
+    target: Target,
+    case: str,
+    plan: Plan = NO_INTERVALS,
+    groups: Array | None = None,
+) -> Estimates:
+    """Measure as the engine does. `case` describes the rows, should the metric raise on them."""
+    found = measure(target, [metric], plan, [groups])[0].found[0]
+    if found.failure:
+        raise ConformanceError(
+            f"{metric.name} failed on {case}: {found.failure}. Where it is undefined, return NaN."
+        )
+    return found
+
+
+def values(metric: Metric, targets: Sequence[Target], case: str) -> dict[str, float]:
+    """Values by key; NaN where undefined."""
+    found = (estimate(metric, target, case) for target in targets)
+    return {key: float(x) for one in found for key, x in zip(one.keys, one.value[0], strict=True)}
+
+
+def numbers(estimates: Mapping[str, Estimate]) -> dict[str, float]:
+    return {key: np.nan if one.value is None else one.value for key, one in estimates.items()}
+
+
+def require_equal(first: Mapping[str, float], second: Mapping[str, float], rule: str) -> None:
+    """`rule` has a {} for the key and one for each value."""
+    for key in {**first, **second}:
+        one, other = first.get(key, np.nan), second.get(key, np.nan)
+        if not np.isclose(one, other, TOLERANCE, TOLERANCE / 1000, equal_nan=True):
+            raise ConformanceError(rule.format(key, f"{one:.12g}", f"{other:.12g}"))

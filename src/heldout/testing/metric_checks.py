@@ -1,0 +1,231 @@
+"""The rules that every metric keeps. Each function raises ConformanceError if one is broken."""
+
+from collections.abc import Callable, Iterator
+from copy import copy
+from typing import Any
+
+import attrs
+import numpy as np
+
+from heldout.kernel.metric import Metric
+from heldout.kernel.registry import registry
+from heldout.kernel.target import Array, Target
+from heldout.measure.engine import measure
+from heldout.measure.estimates import Plan
+from heldout.testing.example import (
+    NO_INTERVALS,
+    TOLERANCE,
+    ConformanceError,
+    Example,
+    estimate,
+    generator,
+    numbers,
+    require_equal,
+    scored,
+    subset,
+    values,
+)
+
+_SLICES = 3
+_PLANS = (Plan(), Plan(interval="bootstrap", draws=20))
+
+
+def has_a_value(example: Example, metric: Metric) -> None:
+    """The other checks prove nothing about a metric that is undefined on the example."""
+    targets = scored(example.ready, metric)
+    found = [estimate(metric, target, "the example", plan) for target in targets for plan in _PLANS]
+    if all(np.isnan(one.value).all() for one in found):
+        reason = found[0].reason[0, 0] if found else "no row is scored"
+        raise ConformanceError(f"{metric.name} is undefined on the example: {reason}.")
+    if any((one.low > one.high).any() for one in found):
+        raise ConformanceError(f"An interval of {metric.name} starts above its end.")
+
+
+def row_order(example: Example, metric: Metric) -> None:
+    targets = scored(example.ready, metric)
+    shuffled = [subset(target, generator().permutation(target.rows)) for target in targets]
+    for others in (shuffled, scored(example.reordered, metric)):
+        require_equal(
+            values(metric, targets, "the example"),
+            values(metric, others, "shuffled rows"),
+            "{} is {}, but {} when the rows are shuffled.",
+        )
+
+
+def weights_as_repeats(example: Example, metric: Metric) -> None:
+    for target in _unweighted(example, metric):
+        times = generator().integers(1, 4, target.rows)
+        require_equal(
+            values(metric, [attrs.evolve(target, weight=times.astype(float))], "weighted rows"),
+            values(metric, [_repeated(target, times)], "repeated rows"),
+            "{} is {} with whole weights, but {} when each row is repeated that often.",
+        )
+
+
+def slices_as_subsets(example: Example, metric: Metric) -> None:
+    for target in scored(example.ready, metric):
+        groups = generator().permutation(target.rows) % _SLICES
+        found = estimate(metric, target, "slices", groups=groups)
+        for group, row in enumerate(found.value):
+            require_equal(
+                dict(zip(found.keys, row, strict=True)),
+                values(metric, [subset(target, np.flatnonzero(groups == group))], "a subset"),
+                "{} is {} on a slice, but {} on those rows alone. What a row adds to a tally must "
+                "not depend on the other rows, and finish must work along the last axis.",
+            )
+
+
+def draws_as_repeats(example: Example, metric: Metric) -> None:
+    """Rows of one unit are only kept or left out, since a unit drawn twice counts as two."""
+    assert metric.ranking is not None
+    for target in _unweighted(example, metric):
+        if target.unit is None:
+            times = generator().permutation(np.arange(1, target.rows + 1) % 3)
+        else:
+            times = generator().permutation(np.arange(1, target.units + 1) % 4).clip(max=1)
+        with np.errstate(all="ignore"):
+            ranking = metric.ranking(target)
+            ranking.expect_draws(Plan().draws)
+            counts = times if target.unit is None else times[target.unit]
+            answers = [ranking.under(counts), ranking.draws(times[None])]
+        for answer in map(np.ravel, answers):
+            drawn = np.where(np.isfinite(answer), answer, np.nan)
+            require_equal(
+                dict(zip(metric.keys(target), drawn, strict=True)),
+                values(metric, [_repeated(target, counts)], "drawn rows"),
+                "{} is {} under a draw's counts, but {} on the drawn rows themselves.",
+            )
+
+
+def declared_range(example: Example, metric: Metric) -> None:
+    floor, ceiling = metric.range
+    for whole in scored(example.ready, metric):
+        cases = [("the example", whole), *_degenerate(whole), *_replaced_predictions(whole).items()]
+        for case, target in cases:
+            for key, value in values(metric, [target], case).items():
+                if value < floor - TOLERANCE or value > ceiling + TOLERANCE:
+                    raise ConformanceError(
+                        f"{key} is {value:.6g} on {case}, outside its range {metric.range}."
+                    )
+
+
+def declared_direction(example: Example, metric: Metric) -> None:
+    targets = scored(example.ready, metric)
+    if metric.better != "zero":  # noise may cancel a signed error by chance
+        worse = scored(example.spoiled, metric)
+        _require_no_better(metric, ("the example", targets), ("worse predictions", worse))
+    for target in targets:
+        if replaced := _replaced_predictions(target):
+            best, *others = ((case, [changed]) for case, changed in replaced.items())
+            for other in [("the example", [target]), *others]:
+                _require_no_better(metric, best, other)
+
+
+def inputs_unchanged(example: Example, metric: Metric) -> None:
+    """Nor may it change what it shares with other metrics through `Target.cached`."""
+    known = registry().all("metric", example.job.task)
+    for original in scored(example.ready, metric):
+        others = [other for other in known if other is not metric and other.applies_to(original)]
+        ones = np.ones(original.rows) if original.weight is None else original.weight
+        for target in (_copied(original), _copied(attrs.evolve(original, weight=ones))):
+            before = _copied(target)
+            estimate(metric, target, "the example", _PLANS[0])
+            for name, content in _contents(before).items():
+                try:
+                    np.testing.assert_equal(_contents(target).get(name), content)
+                except AssertionError:
+                    raise ConformanceError(f"{metric.name} changed {name!r}. Copy it.") from None
+            require_equal(
+                *(
+                    numbers(measure(x, others, NO_INTERVALS)[0].estimates())
+                    for x in (before, target)
+                ),
+                f"{{}} is {{}}, but {{}} after {metric.name} has run. Copy what is cached.",
+            )
+
+
+def undefined_cases(example: Example, metric: Metric) -> None:
+    """Slices and folds can be tiny or uniform, and one that raises voids the metric everywhere."""
+    for whole in scored(example.ready, metric):
+        for case, target in _degenerate(whole):
+            found = estimate(metric, target, case, Plan(draws=5))
+            if not found.reason[np.isnan(found.value)].astype(bool).all():
+                raise ConformanceError(f"{metric.name} is undefined on {case}, with no reason.")
+
+
+def _unweighted(example: Example, metric: Metric) -> list[Target]:
+    return [attrs.evolve(target, weight=None) for target in scored(example.ready, metric)]
+
+
+def _repeated(target: Target, times: Array) -> Target:
+    return subset(target, np.repeat(np.arange(target.rows), times))
+
+
+def _degenerate(target: Target) -> Iterator[tuple[str, Target]]:
+    picked = generator().permutation(target.rows)
+    for row in picked[:4]:
+        yield "a single row", subset(target, np.array([row]))
+    yield "two rows", subset(target, picked[:2])
+    yield "identical rows", subset(target, np.repeat(picked[0], 5))
+    if "truth" in target.arrays and (truth := target["truth"]).ndim == 1:
+        yield "rows with one true value", subset(target, np.flatnonzero(truth == truth[picked[0]]))
+
+
+def _replaced_predictions(target: Target) -> dict[str, Target]:
+    """Where truth and prediction are numbers of one shape: exact predictions, then shifted ones."""
+    if not all(name in target.arrays for name in ("truth", "prediction")):
+        return {}
+    truth = target["truth"]
+    if truth.dtype.kind != "f" or truth.shape != target["prediction"].shape:
+        return {}
+    shift = np.abs(truth) / 2
+    return {
+        "exact predictions": target.with_arrays(prediction=truth),
+        "predictions that are too high": target.with_arrays(prediction=truth + shift),
+        "predictions that are too low": target.with_arrays(prediction=truth - shift),
+    }
+
+
+def _require_no_better(
+    metric: Metric, good: tuple[str, list[Target]], bad: tuple[str, list[Target]]
+) -> None:
+    first, second = (values(metric, targets, case) for case, targets in (good, bad))
+    for key, value in first.items():
+        other = second.get(key, np.nan)
+        gain = {"higher": other - value, "lower": value - other, "zero": abs(value) - abs(other)}
+        if gain[metric.better] > TOLERANCE * max(1, abs(value)):
+            raise ConformanceError(
+                f"{key} declares better={metric.better!r}, but is {value:.6g} on {good[0]} and "
+                f"{other:.6g} on {bad[0]}."
+            )
+
+
+def _contents(target: Target) -> dict[str, Any]:
+    return {**target.facts, **target.arrays, "weight": target.weight, "unit": target.unit}
+
+
+def _copied(target: Target) -> Target:
+    def copied(content: Any) -> Any:
+        return copy(content) if isinstance(content, np.ndarray | list | dict) else content
+
+    return attrs.evolve(
+        target,
+        arrays={name: copied(array) for name, array in target.arrays.items()},
+        facts={name: copied(fact) for name, fact in target.facts.items()},
+        weight=copied(target.weight),
+        unit=copied(target.unit),
+    )
+
+
+def checks_of(metric: Metric) -> list[Callable[[Example, Metric], None]]:
+    return [
+        has_a_value,
+        row_order,
+        weights_as_repeats,
+        slices_as_subsets,
+        *([draws_as_repeats] if metric.ranking else []),
+        declared_range,
+        *([declared_direction] if metric.better != "none" else []),
+        inputs_unchanged,
+        undefined_cases,
+    ]
