@@ -9,17 +9,24 @@ from pathlib import Path
 
 from heldout.kernel.errors import InputError
 
+PARTIAL = ".heldout-partial-"
+
 
 def refuse_existing(folder: Path) -> None:
     if os.path.lexists(folder):
         raise InputError(f"{folder} already exists, and is never overwritten. Name a new folder.")
 
 
+def refuse_inside(folder: Path, bundle: Path) -> None:
+    if folder.resolve().is_relative_to(bundle.resolve()):
+        raise InputError(f"{folder} would be a stray in the bundle. Name a folder outside it.")
+
+
 @contextmanager
 def new_folder(folder: Path) -> Iterator[Path]:
     """Yields a scratch folder, which takes the final name once the block has succeeded."""
     refuse_existing(folder)
-    scratch = folder.with_name(f".heldout-partial-{uuid.uuid4().hex}")
+    scratch = folder.with_name(f"{PARTIAL}{uuid.uuid4().hex}")
     try:
         scratch.mkdir(parents=True)
         yield scratch
@@ -28,7 +35,7 @@ def new_folder(folder: Path) -> Iterator[Path]:
                 with path.open("r+b") as file:
                     os.fsync(file.fileno())
         refuse_existing(folder)
-        scratch.rename(folder)
+        scratch.rename(folder)  # fails if another writer got there first
     except OSError as error:
         refuse_existing(folder)
         raise InputError(f"{folder} cannot be written: {error.strerror or error}.") from None

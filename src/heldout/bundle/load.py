@@ -1,44 +1,58 @@
 """Open a bundle."""
 
-import hashlib
-from functools import partial
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
-import pyarrow as pa
-from pyarrow import parquet
+import attrs
 
-from heldout.bundle.manifest import MANIFEST, Manifest
-from heldout.bundle.sheets import from_csv
-from heldout.evaluation.result import Evaluation, Lazy
-from heldout.kernel.documents import from_json
-from heldout.kernel.errors import BundleError, InputError
+from heldout.bundle.contents import Contents
+from heldout.bundle.files import list_files
+from heldout.bundle.find import bundle_at
+from heldout.bundle.manifest import MANIFEST, Manifest, read_manifest
+from heldout.evaluation.documents import Summary
+from heldout.evaluation.result import Evaluation
+from heldout.kernel.errors import InputError
+from heldout.kernel.foreign import Format
+from heldout.kernel.problem import ProblemError, raise_errors
 
 
 def load(path: str | Path) -> Evaluation:
-    """Open a bundle, checking its checksums and schemas."""
-    folder = Path(path)
-    if not (folder / MANIFEST).is_file():
-        raise InputError(f"{folder} holds no {MANIFEST}. Name a bundle's folder.")
-    manifest: Manifest = from_json((folder / MANIFEST).read_bytes(), MANIFEST)
-    documents: dict[str, Any] = {}
-    tables, stored = {}, {}
-    for name, file in manifest.files.items():
-        data, (stem, _, kind) = (folder / name).read_bytes(), name.rpartition(".")
-        if hashlib.sha256(data).hexdigest() != file.sha256:
-            raise BundleError(f"{folder / name} has changed since it was written.")
-        if kind == "json":
-            documents[stem] = from_json(data, name)
-        elif kind == "csv":
-            tables[stem] = partial(from_csv, data, file.columns or ())
-        elif kind == "parquet":
-            stored[stem] = parquet.ParquetFile(pa.BufferReader(data)).read
-    own = {name: documents.pop(name) for name in ("config", "summary", "leakage", "review")}
-    return Evaluation(
-        **own,
-        tables=Lazy(tables),
-        stored=Lazy(stored),
-        documents=documents,
-        plugins=manifest.plugins,
-        inputs=manifest.inputs,
-    )
+    """Open a bundle, or another tool's, checking its checksums and schemas."""
+    with opening(path) as (folder, manifest):
+        if isinstance(manifest, Format):
+            return manifest.load(folder)
+        return checked_contents(folder, manifest).evaluation()
+
+
+def read_summary(path: str | Path) -> Summary:
+    """A bundle's summary, checked, without reading its tables. Another tool's is loaded whole."""
+    with opening(path) as (folder, manifest):
+        if isinstance(manifest, Format):
+            return manifest.load(folder).summary
+        contents = Contents.of_one(folder, manifest, "summary.json")
+        raise_errors(contents.problems)
+        summary: Summary = contents.documents["summary"]
+        return summary
+
+
+def checked_contents(folder: Path, manifest: Manifest) -> Contents:
+    contents = Contents.read(folder, manifest)
+    raise_errors(contents.problems)
+    return contents
+
+
+@contextmanager
+def opening(path: str | Path) -> Iterator[tuple[Path, Manifest | Format]]:
+    """Yields a bundle's folder and manifest. Problems in the block get the folder's name."""
+    if (folder := bundle_at(Path(path).expanduser())) is None:
+        cause = f"holds no {MANIFEST}" if os.path.lexists(path) else "does not exist"
+        raise InputError(f"{path} {cause}. Name a bundle's folder, unpacked if it is zipped.")
+    try:
+        manifest, problems = read_manifest(folder)
+        raise_errors(list_files(folder)[1] if isinstance(manifest, Format) else problems)
+        yield folder, manifest
+    except ProblemError as error:
+        placed = (attrs.evolve(x, file=f"{folder}{os.sep}{x.file}") for x in error.problems)
+        raise ProblemError(*placed) from None

@@ -1,13 +1,22 @@
 """The record of what a bundle holds: evaluation_manifest.json."""
 
-from typing import Literal
+import hashlib
+from pathlib import Path
+from typing import Any, Literal
 
 import attrs
 
+from heldout.bundle.files import read_bytes
 from heldout.evaluation.documents import Input
-from heldout.kernel.registry import Plugin
+from heldout.kernel.documents import from_data, parse_json, to_json
+from heldout.kernel.foreign import Format
+from heldout.kernel.problem import Problem, ProblemError
+from heldout.kernel.registry import Plugin, registry
 
 MANIFEST = "evaluation_manifest.json"
+FORMAT_VERSION = 1
+OWN_DOCUMENTS = ("config", "summary", "leakage", "review")
+_BLANK = "0" * 64
 
 
 @attrs.frozen
@@ -18,6 +27,8 @@ class Column:
 
 @attrs.frozen(kw_only=True)
 class File:
+    """A document has a schema, a table has columns and rows, and any other file has neither."""
+
     sha256: str
     schema: str | None = None
     columns: tuple[Column, ...] | None = None
@@ -26,8 +37,49 @@ class File:
 
 @attrs.frozen(kw_only=True)
 class Manifest:
-    format_version: int = 1
+    sha256: str = _BLANK
+    """Of this file's bytes, with 64 zeros in place of this value."""
+    format_version: int = FORMAT_VERSION
     heldout_version: str
+    """The version that computed the result."""
     plugins: tuple[Plugin, ...]
     inputs: tuple[Input, ...]
+    migrations: tuple[str, ...] = ()
     files: dict[str, File]
+    schemas: dict[str, dict[str, Any]] = attrs.field(factory=dict)
+    """The JSON Schema of every document, this one included, by the key that it names."""
+
+
+def write_manifest(manifest: Manifest, folder: Path) -> None:
+    text = to_json(attrs.evolve(manifest, sha256=_BLANK)).encode()
+    digest = hashlib.sha256(text).hexdigest()
+    (folder / MANIFEST).write_bytes(text.replace(_BLANK.encode(), digest.encode(), 1))
+
+
+def read_manifest(folder: Path) -> tuple[Manifest | Format, list[Problem]]:
+    """The manifest, or the other tool's format that the folder is in.
+
+    A wrong checksum is returned, not raised, so that the other files can still be checked.
+    """
+    if (folder / MANIFEST).is_symlink():
+        raise ProblemError(Problem(MANIFEST, "", "this is a link, and is never followed."))
+    text = read_bytes(folder / MANIFEST, MANIFEST)
+    data = parse_json(text, MANIFEST, nan=True)
+    if "schema" not in data:
+        for foreign in registry().all("format"):
+            if foreign.recognises(data):
+                return foreign, []
+    version = data.get("format_version")
+    if isinstance(version, int) and version > FORMAT_VERSION:
+        message = f"format {version} is newer than {FORMAT_VERSION}: upgrade heldout."
+        raise ProblemError(Problem(MANIFEST, "$.format_version", message))
+    manifest = from_data(data, MANIFEST)
+    if not isinstance(manifest, Manifest):
+        raise ProblemError(Problem(MANIFEST, "$.schema", "this is not a manifest."))
+    blanked = text.replace(manifest.sha256.encode(errors="replace"), _BLANK.encode(), 1)
+    intact = hashlib.sha256(blanked).hexdigest() == manifest.sha256
+    return manifest, [] if intact else [changed(MANIFEST)]
+
+
+def changed(name: str) -> Problem:
+    return Problem(name, "", "this has changed since it was written: its checksum differs.")

@@ -1,7 +1,8 @@
 """A bundle's CSV tables: safe to open in a spreadsheet, and read back unchanged."""
 
-import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
@@ -11,56 +12,84 @@ import pyarrow.csv
 from heldout.bundle.manifest import Column
 
 # A spreadsheet runs text that starts like a formula. A leading apostrophe keeps it text.
-_RISKY = r"^(['=+\-@\t\r])"
+_RISKY = r"^(\s*['=+\-@\x{ff1d}\x{ff0b}\x{ff0d}\x{ff20}]|[\t\r\n])"
 _TYPES = {"text": pa.string(), "number": pa.float64(), "integer": pa.int64(), "boolean": pa.bool_()}
+_KINDS = {
+    "number": pa.types.is_floating,
+    "integer": pa.types.is_integer,
+    "boolean": pa.types.is_boolean,
+    "time": pa.types.is_temporal,
+    "matrix": pa.types.is_nested,
+}
+_NULLABLE = {pa.int64(): "Int64", pa.bool_(): "boolean"}
+_BLOCK_BYTES = 1 << 22
+
+
+def guard(texts: Any) -> Any:
+    """Put an apostrophe before Arrow text that a spreadsheet would run, or that starts with one."""
+    return _replaced(texts.cast(pa.string()), _RISKY, r"'\1")
+
+
+def unguard(texts: Any) -> Any:
+    return _replaced(texts, "^'", "")
+
+
+def _replaced(texts: Any, pattern: str, replacement: str) -> Any:
+    # Most columns hold a few values many times, and need no change.
+    if pc.any(pc.match_substring_regex(pc.unique(texts), pattern)).as_py():
+        return pc.replace_substring_regex(texts, pattern, replacement, max_replacements=1)
+    return texts
 
 
 def describe_columns(schema: pa.Schema) -> tuple[Column, ...]:
-    return tuple(Column(field.name, _kind(field.type)) for field in schema)  # type: ignore[arg-type]
+    return tuple(Column(field.name, kind_of(field.type)) for field in schema)
 
 
-def _kind(arrow: pa.DataType) -> str:
-    kinds = {
-        "number": pa.types.is_floating,
-        "integer": pa.types.is_integer,
-        "boolean": pa.types.is_boolean,
-        "time": pa.types.is_temporal,
-        "matrix": pa.types.is_nested,
-    }
-    return next((kind for kind, holds in kinds.items() if holds(arrow)), "text")
+def kind_of(arrow: pa.DataType) -> Any:
+    return next((kind for kind, holds in _KINDS.items() if holds(arrow)), "text")
 
 
-def to_csv(frame: pd.DataFrame) -> tuple[bytes, tuple[Column, ...]]:
-    table = pa.Table.from_pandas(frame, preserve_index=False)
-    columns = describe_columns(table.schema)
-    guarded = [
-        pc.replace_substring_regex(values.cast(pa.string()), _RISKY, r"'\1")
-        if column.type == "text"
-        else values
-        for column, values in zip(columns, table.columns, strict=True)
-    ]
-    sink = pa.BufferOutputStream()
-    names = [re.sub(_RISKY, r"'\1", column.name) for column in columns]
-    pyarrow.csv.write_csv(pa.table(guarded, names=names), sink)
-    return sink.getvalue().to_pybytes(), columns
+def as_arrow(frame: pd.DataFrame) -> pa.Table:
+    columns = [pa.array(values, from_pandas=True) for _, values in frame.items()]
+    return pa.table(columns, names=list(map(str, frame.columns)))
 
 
-def from_csv(data: bytes, columns: Sequence[Column]) -> pd.DataFrame:
-    names = [column.name for column in columns]
-    table = pyarrow.csv.read_csv(
-        pa.BufferReader(data),
-        pyarrow.csv.ReadOptions(column_names=names, skip_rows_after_names=1),
-        pyarrow.csv.ParseOptions(newlines_in_values=True),
+def write_csv(table: pa.Table, path: Path) -> None:
+    guarded = [guard(x) if kind_of(x.type) == "text" else x for x in table.columns]
+    names = guard(pa.array(table.column_names, pa.string())).to_pylist()
+    with path.open("wb") as file:
+        pyarrow.csv.write_csv(pa.table(guarded, names=names), file)
+
+
+def read_blocks(file: pa.NativeFile, columns: Sequence[Column]) -> Iterator[pa.Table]:
+    """A table piece by piece, the first one empty. Text is still guarded; names are not."""
+    if not columns and not file.size():
+        yield pa.table({})
+        return
+    written = guard(pa.array([column.name for column in columns], pa.string())).to_pylist()
+    types = {n: _TYPES[c.type] for n, c in zip(written, columns, strict=True) if c.type in _TYPES}
+    reader = pyarrow.csv.open_csv(
+        file,
+        pyarrow.csv.ReadOptions(use_threads=False, block_size=_BLOCK_BYTES),
+        pyarrow.csv.ParseOptions(newlines_in_values=True, ignore_empty_lines=False),
         pyarrow.csv.ConvertOptions(
-            column_types={column.name: _TYPES[column.type] for column in columns},
+            column_types=types,
             null_values=[""],
             strings_can_be_null=True,
             quoted_strings_can_be_null=False,
         ),
     )
-    plain = [
-        pc.replace_substring_regex(values, "^'", "") if column.type == "text" else values
-        for column, values in zip(columns, table.columns, strict=True)
-    ]
-    frame: pd.DataFrame = pa.table(plain, names=names).to_pandas()
+    names = [name.removeprefix("'") for name in reader.schema.names]
+    yield pa.Table.from_batches([], reader.schema).rename_columns(names)
+    for batch in reader:
+        yield pa.Table.from_batches([batch]).rename_columns(names)
+
+
+def read_frame(file: pa.NativeFile, columns: Sequence[Column]) -> pd.DataFrame:
+    table = pa.concat_tables(read_blocks(file, columns))
+    plain = [unguard(x) if x.type == pa.string() else x for x in table.columns]
+    frame: pd.DataFrame = pa.table(plain, names=table.column_names).to_pandas()
+    for name, values in zip(table.column_names, plain, strict=True):
+        if values.null_count and values.type in _NULLABLE:
+            frame[name] = pd.array(values.to_pylist(), dtype=_NULLABLE[values.type])
     return frame

@@ -1,54 +1,105 @@
 """Write an evaluation as a bundle."""
 
-import hashlib
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
+from functools import cache, partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import attrs
 import pyarrow as pa
-from pyarrow import parquet
 
+from heldout.bundle.files import digest_of, stays_inside
 from heldout.bundle.folder import new_folder
-from heldout.bundle.manifest import MANIFEST, File, Manifest
-from heldout.bundle.sheets import describe_columns, to_csv
+from heldout.bundle.manifest import MANIFEST, OWN_DOCUMENTS, File, Manifest, write_manifest
+from heldout.bundle.sheets import as_arrow, describe_columns, write_csv
 from heldout.evaluation.result import Evaluation
 from heldout.kernel.documents import schema_of, to_json
+from heldout.kernel.errors import PluginError
+from heldout.kernel.threads import in_threads
+
+Writer = Callable[[Path], File]
+
+
+@cache
+def heldout_version() -> str:
+    return version("heldout")
 
 
 def write_bundle(evaluation: Evaluation, folder: Path, pages: Mapping[str, bytes]) -> None:
     """`pages` are further files by name, such as the report."""
-    files: dict[str, File] = {}
+    documents = [(name, getattr(evaluation, name)) for name in OWN_DOCUMENTS]
+    documents += evaluation.documents.items()
+    writers: list[tuple[str, Writer]] = [
+        *((f"{x}.parquet", partial(_stored, evaluation, x)) for x in evaluation.stored),
+        *((f"{x}.json", partial(write_document, document)) for x, document in documents),
+        *((f"{x}.csv", partial(_sheet, evaluation, x)) for x in evaluation.tables),
+        *((name, partial(_page, page)) for name, page in pages.items()),
+    ]
+    names = [name for name, _ in writers]
+    _refuse_unfit(names)
     with new_folder(folder) as scratch:
 
-        def put(name: str, data: Any, **about: Any) -> None:
-            (scratch / name).write_bytes(data)
-            files[name] = File(sha256=hashlib.sha256(data).hexdigest(), **about)
+        def write(named: tuple[str, Writer]) -> File:
+            (scratch / named[0]).parent.mkdir(parents=True, exist_ok=True)
+            return named[1](scratch / named[0])
 
-        own = {
-            name: getattr(evaluation, name) for name in ("config", "summary", "leakage", "review")
-        }
-        for name, document in {**evaluation.documents, **own}.items():
-            put(f"{name}.json", to_json(document).encode(), schema=schema_of(document).key)
-        for name, frame in evaluation.tables.items():
-            data, columns = to_csv(frame)
-            put(f"{name}.csv", data, columns=columns, rows=len(frame))
-        for name, table in evaluation.stored.items():
-            columns = describe_columns(table.schema)
-            put(f"{name}.parquet", _parquet(table), columns=columns, rows=table.num_rows)
-        for name, page in pages.items():
-            put(name, page)
+        files = list(in_threads(write, writers, evaluation.rows))
         manifest = Manifest(
-            heldout_version=version("heldout"),
+            heldout_version=heldout_version(),
             plugins=evaluation.plugins,
             inputs=evaluation.inputs,
-            files=files,
+            files=dict(zip(names, files, strict=True)),
         )
-        (scratch / MANIFEST).write_bytes(to_json(manifest).encode())
+        finish(manifest, [document for _, document in documents], scratch)
 
 
-def _parquet(table: pa.Table) -> pa.Buffer:
-    sink = pa.BufferOutputStream()
+def finish(manifest: Manifest, documents: Iterable[Any], folder: Path) -> None:
+    """Write the manifest, with the schemas of the documents and its own."""
+    schemas = map(schema_of, (manifest, *documents))
+    embedded = {schema.key: dict(schema.definition) for schema in schemas}
+    write_manifest(attrs.evolve(manifest, schemas=embedded), folder)
+
+
+def write_document(document: Any, path: Path) -> File:
+    path.write_bytes(to_json(document).encode())
+    return File(sha256=digest_of(path), schema=schema_of(document).key)
+
+
+def write_parquet(table: pa.Table, path: Path) -> File:
+    from pyarrow import parquet
+
     coded = [field.name for field in table.schema if pa.types.is_dictionary(field.type)]
-    parquet.write_table(table, sink, use_dictionary=coded, write_statistics=False)
-    return sink.getvalue()
+    with pa.OSFile(str(path), "wb") as file:
+        parquet.write_table(table, file, use_dictionary=coded, write_statistics=False)
+    return _table_entry(table, path)
+
+
+def _stored(evaluation: Evaluation, name: str, path: Path) -> File:
+    return write_parquet(evaluation.stored[name], path)
+
+
+def _sheet(evaluation: Evaluation, name: str, path: Path) -> File:
+    frame = evaluation.tables[name]
+    try:
+        write_csv(table := as_arrow(frame), path)
+    except pa.ArrowException as error:
+        raise PluginError(f"The table {name!r} cannot be written as CSV: {error}") from None
+    return _table_entry(table, path)
+
+
+def _page(page: bytes, path: Path) -> File:
+    path.write_bytes(page)
+    return File(sha256=digest_of(path))
+
+
+def _table_entry(table: pa.Table, path: Path) -> File:
+    return File(sha256=digest_of(path), columns=describe_columns(table.schema), rows=len(table))
+
+
+def _refuse_unfit(names: Iterable[str]) -> None:
+    taken = {MANIFEST}
+    for name in names:
+        if not stays_inside(name) or name.casefold() in taken:
+            raise PluginError(f"A bundle's file cannot be called {name!r}. Choose another name.")
+        taken.add(name.casefold())

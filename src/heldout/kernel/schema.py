@@ -53,3 +53,11 @@ class Schema:
         shape["properties"] = {"schema": {"const": self.key}, **shape["properties"]}
         shape["required"] = ["schema", *shape["required"]]
         return {"$schema": shape["$schema"], "title": self.key, **shape}
+
+
+@attrs.frozen
+class PlainDocument:
+    """A document whose class is not installed, kept as data beside its schema."""
+
+    schema: Schema = attrs.field(eq=False, repr=False)
+    data: dict[str, Any]

@@ -1,0 +1,225 @@
+"""Check the files of a bundle against its manifest, and keep what they hold."""
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import attrs
+import pandas as pd
+import pyarrow as pa
+
+from heldout.bundle.files import digest_of, list_files, read_bytes, stays_inside, unreadable
+from heldout.bundle.manifest import MANIFEST, OWN_DOCUMENTS, File, Manifest, changed
+from heldout.bundle.sheets import describe_columns, read_blocks, read_frame
+from heldout.evaluation.result import Evaluation, Lazy
+from heldout.kernel.documents import from_data, parse_json
+from heldout.kernel.errors import listing
+from heldout.kernel.problem import Problem, ProblemError
+from heldout.kernel.threads import in_threads
+
+SHEET_BYTES = 8_000_000_000
+VALUES = 2_000_000_000
+"""Rows × columns of a table that is opened whole."""
+_HELD_BYTES = 64_000_000
+_LITTER = (".DS_Store", "Thumbs.db", "desktop.ini", "._")
+
+
+@attrs.define(eq=False)
+class Contents:
+    folder: Path
+    manifest: Manifest
+    sizes: dict[str, int]
+    problems: list[Problem]
+    """With the listed files. Any error here bars loading."""
+    strays: list[Problem]
+    documents: dict[str, Any] = attrs.field(factory=dict)
+    digests: dict[str, str] = attrs.field(factory=dict)
+    """Of the files as they were found."""
+    _held: dict[str, bytes] = attrs.field(factory=dict)
+
+    @classmethod
+    def read(cls, folder: Path, manifest: Manifest) -> "Contents":
+        """Checksums and documents are checked here, and tables by `check_table`."""
+        sizes, odd = list_files(folder)
+        listed = {MANIFEST, *manifest.files}
+        strays = [problem for problem in odd if problem.file not in listed]
+        strays += map(_stray, sorted(sizes.keys() - listed))
+        problems = [problem for problem in odd if problem.file in listed]
+        problems += _faulty_entries(manifest, {*sizes, *(problem.file for problem in odd)})
+        contents = cls(folder.absolute(), manifest, sizes, problems, strays)
+        names = [name for name in manifest.files if name in sizes]
+        total = sum(sizes[name] for name in names)
+        take = partial(contents._take, hold=total <= _HELD_BYTES)
+        large = sum(sizes[name] > _HELD_BYTES // 16 for name in names) > 1
+        for found in in_threads(take, names, total if large else 0):
+            problems += found
+        return contents
+
+    @classmethod
+    def of_one(cls, folder: Path, manifest: Manifest, name: str) -> "Contents":
+        """Read one document alone."""
+        contents = cls(folder, manifest, {}, [], [])
+        entry = manifest.files.get(name)
+        if entry is None or entry.schema is None or (folder / name).is_symlink():
+            contents.problems.append(Problem(name, "", "this is not a document of the bundle."))
+        else:
+            contents.problems += contents._take(name, hold=False)
+        return contents
+
+    def _take(self, name: str, hold: bool) -> list[Problem]:
+        entry, path, found = self.manifest.files[name], self.folder / name, []
+        try:
+            if entry.schema is not None:
+                text = read_bytes(path, name)
+                self.digests[name] = hashlib.sha256(text).hexdigest()
+                self.documents[name.removesuffix(".json")] = self._document(name, text)
+            elif hold:
+                self._held[name] = path.read_bytes()
+                self.digests[name] = hashlib.sha256(self._held[name]).hexdigest()
+            else:
+                self.digests[name] = digest_of(path)
+        except OSError as error:
+            found.append(unreadable(name, error))
+        except ProblemError as error:
+            found += error.problems
+        return found if self.digests.get(name) in (None, entry.sha256) else [changed(name), *found]
+
+    def _document(self, name: str, text: bytes) -> Any:
+        data, declared = parse_json(text, name), self.manifest.files[name].schema
+        document = from_data(data, name, self.manifest.schemas)
+        if data["schema"] != declared:
+            message = f"this is {data['schema']}, but {MANIFEST} says {declared}."
+            raise ProblemError(Problem(name, "$.schema", message))
+        stem = name.removesuffix(".json")
+        if stem in OWN_DOCUMENTS and data["schema"].rpartition("/")[0] != stem:
+            raise ProblemError(Problem(name, "$.schema", f"this is no {stem} document."))
+        return document
+
+    @property
+    def tables(self) -> dict[str, File]:
+        """The tables that are there to be read."""
+        files = self.manifest.files.items()
+        return {name: x for name, x in files if x.columns is not None and name in self.digests}
+
+    @contextmanager
+    def opened(self, name: str) -> Iterator[pa.NativeFile]:
+        try:
+            if name.endswith(".csv") and self.sizes[name] > SHEET_BYTES:
+                raise ProblemError(Problem(name, "", f"this is over {SHEET_BYTES:,} bytes."))
+            if name in self._held:
+                yield pa.BufferReader(self._held[name])
+            else:
+                with pa.OSFile(str(self.folder / name)) as file:
+                    yield file
+        except (pa.ArrowException, OSError, UnicodeError) as error:
+            message = f"this is not the table that was declared: {str(error).strip():.200}"
+            raise ProblemError(Problem(name, "", message)) from None
+
+    def check_table(self, name: str) -> Iterator[Problem]:
+        """Every cell of a CSV file is parsed. A Parquet file states its own types and rows."""
+        from pyarrow import parquet
+
+        entry = self.manifest.files[name]
+        try:
+            with self.opened(name) as file:
+                if name.endswith(".csv"):
+                    blocks = read_blocks(file, entry.columns or ())
+                    schema, rows = next(blocks).schema, sum(map(len, blocks))
+                else:
+                    stored = parquet.ParquetFile(file)
+                    schema, rows = stored.schema_arrow, stored.metadata.num_rows
+                columns = describe_columns(schema)
+        except ProblemError as error:
+            yield from error.problems
+            return
+        names, declared = [x.name for x in columns], [x.name for x in entry.columns or ()]
+        if names != declared or len(set(names)) < len(names):
+            message = f"the columns are {listing(names, 20)}, not {listing(declared, 20)}."
+            yield Problem(name, "header", message)
+            return
+        for found, wanted, field in zip(columns, entry.columns or (), schema, strict=True):
+            if found != wanted and field.type != pa.null():
+                yield Problem(name, f"column {found.name!r}", f"{found.type}, not {wanted.type}.")
+        if rows != entry.rows:
+            yield Problem(name, "", f"this has {rows:,} rows, but {MANIFEST} says {entry.rows}.")
+
+    def evaluation(self) -> Evaluation:
+        """Its tables are parsed when first asked for."""
+        sheets, parts = dict[str, Any](), dict[str, list[str]]()
+        for name in self.tables:
+            if name.endswith(".csv"):
+                sheets[name.removesuffix(".csv")] = partial(self._frame, name)
+            else:
+                parts.setdefault(name.partition(".parquet")[0], []).append(name)
+        documents = {
+            stem: self.documents[stem]
+            for stem in (name.removesuffix(".json") for name in self.manifest.files)
+            if stem in self.documents
+        }
+        return Evaluation(
+            **{name: documents.pop(name) for name in OWN_DOCUMENTS},
+            tables=Lazy(sheets),
+            stored=Lazy({stem: partial(self._joined, names) for stem, names in parts.items()}),
+            documents=documents,
+            plugins=self.manifest.plugins,
+            inputs=self.manifest.inputs,
+        )
+
+    def _frame(self, name: str) -> pd.DataFrame:
+        with self._unchanged(name) as file:
+            return read_frame(file, self.manifest.files[name].columns or ())
+
+    def _joined(self, names: list[str]) -> pa.Table:
+        from pyarrow import parquet
+
+        tables, values = [], 0
+        for name in names:
+            with self._unchanged(name) as file:
+                stored = parquet.ParquetFile(file)
+                groups = map(stored.metadata.row_group, range(stored.num_row_groups))
+                values += sum(g.column(k).num_values for g in groups for k in range(g.num_columns))
+                if values > VALUES:
+                    message = f"this has over {VALUES:,} values, too many to open whole."
+                    raise ProblemError(Problem(name, "", message))
+                tables.append(stored.read().replace_schema_metadata())
+                tables[-1].validate(full=True)
+                if tables[-1].schema != tables[0].schema:
+                    raise ProblemError(Problem(name, "header", f"this is unlike {names[0]}."))
+        return pa.concat_tables(tables)
+
+    @contextmanager
+    def _unchanged(self, name: str) -> Iterator[pa.NativeFile]:
+        """A large file is read some time after it was checked, so it is checked again."""
+        with self.opened(name) as file:
+            if name not in self._held and digest_of(self.folder / name) != self.digests[name]:
+                raise ProblemError(changed(name))
+            yield file
+
+
+def _stray(name: str) -> Problem:
+    litter = name.rpartition("/")[2].startswith(_LITTER)
+    return Problem(name, "", "the manifest does not list this.", "warning" if litter else "error")
+
+
+def _faulty_entries(manifest: Manifest, present: set[str]) -> Iterator[Problem]:
+    for name, entry in manifest.files.items():
+        where = f"$.files.{name}"
+        if not stays_inside(name):
+            yield Problem(MANIFEST, where, "this name could lead outside the bundle.")
+        elif name not in present:
+            yield Problem(name, "", "this file is missing.")
+        elif entry.columns is not None and not name.endswith((".csv", ".parquet")):
+            yield Problem(MANIFEST, where, "only a CSV or Parquet file has columns.")
+        elif entry.schema is not None and not name.endswith(".json"):
+            yield Problem(MANIFEST, where, "only a JSON file has a schema.")
+    typed = {
+        name.partition("/")[0]
+        for name, entry in manifest.files.items()
+        if (entry.schema if name.endswith(".json") else entry.columns) is not None
+    }
+    for name in (*(f"{x}.json" for x in OWN_DOCUMENTS), "metrics.csv", "predictions.parquet"):
+        if name not in typed:
+            yield Problem(MANIFEST, "$.files", f"every bundle has {name}, which is not declared.")

@@ -1,0 +1,40 @@
+"""Find bundles below a folder."""
+
+import os
+from collections.abc import Callable, Collection, Iterator
+from pathlib import Path
+
+from heldout.bundle.folder import PARTIAL
+from heldout.bundle.manifest import MANIFEST
+
+_MARKS = ("summary.json", "leakage.json")
+
+
+def find_bundles(root: str | Path) -> list[Path]:
+    """Every bundle's folder at or below `root`, in order of name. Links are not followed."""
+    return [folder for folder, names in walk(Path(root).expanduser()) if marks_bundle(names)]
+
+
+def walk(
+    root: Path, on_error: Callable[[OSError], None] | None = None
+) -> Iterator[tuple[Path, list[str]]]:
+    """Each folder and its files' names, passing over what a killed writer left."""
+    pending = [root]
+    while pending:
+        for folder, inner, names in os.walk(pending.pop(), onerror=on_error):
+            paths = (Path(folder, name) for name in sorted(inner, reverse=True))
+            pending += [x for x in paths if not (x.name.startswith(PARTIAL) or x.is_symlink())]
+            inner.clear()  # os.walk would recurse, and a tree can be deeper than Python allows
+            yield Path(folder), sorted(names)
+
+
+def marks_bundle(names: Collection[str]) -> bool:
+    """A bundle that has lost its manifest must be found too, to be reported."""
+    return MANIFEST in names or all(mark in names for mark in _MARKS)
+
+
+def bundle_at(path: Path) -> Path | None:
+    """The bundle that a path names, by its folder or its manifest."""
+    folder = path.parent if path.name == MANIFEST else path
+    there = [name for name in (MANIFEST, *_MARKS) if os.path.lexists(folder / name)]
+    return folder if marks_bundle(there) else None

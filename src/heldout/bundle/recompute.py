@@ -1,0 +1,178 @@
+"""Derive a bundle's results again from its stored inputs, and name each that differs."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import attrs
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from heldout.bundle.contents import Contents
+from heldout.bundle.differences import data_differences, table_differences
+from heldout.bundle.manifest import OWN_DOCUMENTS
+from heldout.bundle.sheets import as_arrow
+from heldout.bundle.write import heldout_version
+from heldout.evaluation.pipeline import assess
+from heldout.evaluation.result import Evaluation
+from heldout.kernel.documents import as_data
+from heldout.kernel.errors import HeldoutError, listing
+from heldout.kernel.problem import Problem, ProblemError
+from heldout.kernel.registry import Plugin, registry
+from heldout.kernel.schema import PlainDocument
+
+# These findings rest on the machine's plugins, or on columns that were not stored.
+_CIRCUMSTANTIAL = ("PLUGIN_FAILED", "UNDECLARED_UNIT")
+_PROSE = ("message", "suggestion", "verdict", "reason", "note", "interval_note", "limitations")
+_METRIC_KEYS = ("split", "scope", "by", "group", "metric")
+
+
+def recomputed_differences(contents: Contents) -> Iterator[Problem]:
+    stored = contents.evaluation()
+    installed = [plugin for plugin in registry().plugins if not plugin.error]
+    names = {plugin.name for plugin in installed}
+    absent = [plugin.name for plugin in stored.plugins if plugin.name not in names]
+    altered = [plugin.name for plugin in stored.plugins if plugin not in installed]
+    try:
+        task = registry().get("task", stored.config.task)
+        owners = {x.name: registry().owner(x) for x in registry().all("metric", task)}
+        # A metric that no plugin here provides is a forgery, unless its plugin is gone or altered.
+        unknown = sorted({_name(key) for key in stored.metrics} - owners.keys()) if altered else []
+        fresh = assess(_without_metrics(stored, unknown).job())
+    except ProblemError as error:
+        yield from error.problems
+        yield _left("", "", "nothing, since files cannot be read.")
+        return
+    except HeldoutError as error:
+        if absent:
+            yield _left("", "", f"nothing, since it needs the plugin {listing(absent)}. {error}")
+        else:
+            yield Problem("config.json", "", f"the stored inputs cannot be evaluated: {error}")
+            yield _left("", "", "nothing, since the stored inputs cannot be evaluated.")
+        return
+    for name in unknown:
+        message = f"this needs the plugin {listing(absent or altered)}, as it was installed then."
+        yield _left("summary.json", f"$.metrics.{name}", message)
+    added = _added_since(stored, owners, installed)
+    same_release = contents.manifest.heldout_version == heldout_version()
+    yield from _Comparison(stored, fresh, frozenset({*unknown, *added}), same_release).problems()
+
+
+def _name(key: str) -> str:
+    return key.partition("[")[0]
+
+
+def _left(file: str, path: str, message: str) -> Problem:
+    return Problem(file, path, message, "not_recomputed")
+
+
+def _added_since(
+    stored: Evaluation, owners: dict[str, Plugin | None], installed: list[Plugin]
+) -> set[str]:
+    """The metrics that the bundle's writer may not have had, and so rightly lacks."""
+    unchanged = set(stored.plugins) & set(installed)
+    named = {_name(key) for key in stored.metrics}
+    return {name for name, owner in owners.items() if name not in named and owner not in unchanged}
+
+
+def _mentions(text: str, metrics: Any) -> bool:
+    return any(word in metrics for word in re.findall(r"\w+", text))
+
+
+def _without_metrics(stored: Evaluation, names: list[str]) -> Evaluation:
+    options = dict(stored.config.options)
+    for key in ("metric", "require") if names else ():
+        options[key] = [text for text in options.get(key, ()) if not _mentions(text, names)]
+    if stored.config.options.get("metric") and not options["metric"]:
+        raise HeldoutError("It has only that plugin's metrics.")
+    return attrs.evolve(stored, config=attrs.evolve(stored.config, options=options))
+
+
+@attrs.frozen
+class _Comparison:
+    stored: Evaluation
+    fresh: Evaluation
+    ignored: frozenset[str]
+    """Metrics that only one side can have."""
+    same_release: bool
+    """If not, sentences may have been reworded and tables added."""
+
+    def problems(self) -> Iterator[Problem]:
+        yield from self._documents()
+        for suffix, ours, theirs in (
+            ("csv", self.stored.tables, self.fresh.tables),
+            ("parquet", self.stored.stored, self.fresh.stored),
+        ):
+            yield from self._lone(suffix, ours, theirs)
+            for name in (name for name in ours if name in theirs):
+                yield from self._table(f"{name}.{suffix}", ours[name], theirs[name])
+
+    def _lone(self, suffix: str, ours: Any, theirs: Any) -> Iterator[Problem]:
+        maker = "the training run" if self.stored.config.fitting else "the run that wrote it"
+        for name in (name for name in ours if name not in theirs):
+            yield _left(f"{name}.{suffix}", "", f"only {maker} can make this.")
+        for name in (name for name in theirs if name not in ours and self.same_release):
+            yield Problem(f"{name}.{suffix}", "", "missing, but recomputing gives it.")
+
+    def _documents(self) -> Iterator[Problem]:
+        ours, theirs = (
+            {name: getattr(side, name) for name in OWN_DOCUMENTS[1:]} | dict(side.documents)
+            for side in (self.stored, self.fresh)
+        )
+        if self.stored.config.fitting:  # its audit saw the features, which are not stored
+            del theirs["leakage"]
+        yield from self._lone("json", ours, theirs)
+        skip: tuple[str, ...] = ()
+        if not self.same_release:
+            skip = _PROSE
+            yield _left("review.json", "", "its wording, since another version wrote it.")
+        for at, finding in enumerate(self.stored.review.findings):
+            if finding.code in _CIRCUMSTANTIAL:
+                message = f"{finding.code} rests on what the bundle does not store."
+                yield _left("review.json", f"$.findings[{at}]", message)
+        for name in (name for name in ours if name in theirs):
+            if isinstance(ours[name], PlainDocument) and ours[name] is not theirs[name]:
+                yield _left(f"{name}.json", "", "this needs another version of its plugin.")
+                continue
+            one, other = as_data(ours[name]), as_data(theirs[name])
+            if name in ("summary", "review"):
+                one, other = self._comparable(one), self._comparable(other)
+            yield from data_differences(f"{name}.json", one, other, skip=skip)
+
+    def _comparable(self, data: dict[str, Any]) -> dict[str, Any]:
+        """A summary or review without what only one side can have."""
+
+        def kept(key: str) -> bool:
+            return _name(key) not in self.ignored
+
+        for part in data.keys() & {"metrics", "differences"}:
+            data[part] = {key: value for key, value in data[part].items() if kept(key)}
+        data["baselines"] = [x for x in data["baselines"] if kept(x["metric"])]
+        data["gates"] = [x for x in data["gates"] if not _mentions(x["expression"], self.ignored)]
+        findings = data["findings"]
+        data["findings"] = {}
+        for finding in findings:  # by code, so that one more or less does not shift the rest
+            if not (finding["code"] in _CIRCUMSTANTIAL or self._about_ignored(finding)):
+                data["findings"].setdefault(finding["code"], []).append(finding)
+        return data
+
+    def _about_ignored(self, finding: dict[str, Any]) -> bool:
+        return _mentions(finding["message"], self.ignored)
+
+    def _table(self, file: str, ours: Any, theirs: Any) -> Iterator[Problem]:
+        if not isinstance(ours, pa.Table):
+            ours, theirs = as_arrow(ours), as_arrow(theirs)
+        for name in (name for name in ours.column_names if name not in theirs.column_names):
+            yield _left(file, f"column {name!r}", "only the run that wrote it can make this.")
+        if not self.same_release:
+            theirs = theirs.select([x for x in theirs.column_names if x in ours.column_names])
+            theirs = theirs.drop_columns([x for x in theirs.column_names if x in _PROSE])
+        keys = _METRIC_KEYS if file == "metrics.csv" else ()
+        if keys and self.ignored and "metric" in ours.column_names:
+            ours, theirs = self._without_ignored(ours), self._without_ignored(theirs)
+        yield from table_differences(file, ours, theirs, keys=keys)
+
+    def _without_ignored(self, table: pa.Table) -> pa.Table:
+        keys = table["metric"].cast(pa.string())
+        gone = [key for key in pc.unique(keys).to_pylist() if _name(key or "") in self.ignored]
+        return table.filter(pc.invert(pc.is_in(keys, pa.array(gone, pa.string()))))

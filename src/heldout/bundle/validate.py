@@ -1,0 +1,158 @@
+"""Check bundles, trees of them, zip archives and single documents."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Literal
+
+import attrs
+
+from heldout.bundle.agreement import disagreements, option_problems
+from heldout.bundle.archive import unpack_bundles
+from heldout.bundle.contents import Contents
+from heldout.bundle.files import list_files, read_json, unreadable
+from heldout.bundle.find import bundle_at, find_bundles, marks_bundle, walk
+from heldout.bundle.manifest import MANIFEST, OWN_DOCUMENTS, read_manifest
+from heldout.bundle.recompute import recomputed_differences
+from heldout.evaluation.config_file import read_config
+from heldout.evaluation.documents import Config
+from heldout.kernel.documents import from_data
+from heldout.kernel.errors import HeldoutError, InputError, listing
+from heldout.kernel.foreign import Format
+from heldout.kernel.problem import Problem, ProblemError, raise_errors
+from heldout.kernel.progress import track
+
+
+@attrs.frozen(kw_only=True)
+class Validation:
+    """The outcome for one bundle, archive or document."""
+
+    path: str
+    kind: str
+    """"bundle", "document", "archive", "folder", or another format's name, such as "spacr"."""
+    valid: bool
+    recomputed: Literal["no", "partly", "fully"] = "no"
+    problems: tuple[Problem, ...] = ()
+    warnings: tuple[Problem, ...] = ()
+    not_recomputed: tuple[Problem, ...] = ()
+
+
+def validate(*paths: str | Path, recompute: bool = False) -> list[Validation]:
+    """Check everything at or below the paths. With `recompute`, derive every result again."""
+    found = [Path(path).expanduser() for path in paths]
+    if absent := [path for path in found if not os.path.lexists(path)]:
+        raise InputError(f"There is no file or folder {listing(absent)}. Check the path.")
+    outcomes: dict[str, Validation] = {}
+    for path in found:
+        checks = list(_checks(path, recompute))
+        here = [one for check in track(checks, "Validating", len(checks)) for one in check()]
+        if not here:
+            raise InputError(f"No bundle was found in {path}: nothing there holds a {MANIFEST}.")
+        outcomes |= {one.path: one for one in here}
+    if not outcomes:
+        raise InputError("Name a bundle, a folder of them, a zip archive or a document.")
+    return list(outcomes.values())
+
+
+def _checks(path: Path, recompute: bool) -> Iterator[Callable[[], list[Validation]]]:
+    if path.name == MANIFEST:
+        path = bundle_at(path) or path
+    if not path.is_dir():
+        zipped = path.suffix.lower() == ".zip" and path.is_file()
+        yield partial(_archive, path, recompute) if zipped else partial(_document, path)
+        return
+    closed: list[OSError] = []
+    for folder, names in walk(path, closed.append):
+        if marks_bundle(names):
+            yield partial(_bundle, folder, recompute)
+        for file in (folder / name for name in names if name.lower().endswith(".zip")):
+            if file.is_file() and not file.is_symlink():
+                yield partial(_archive, file, recompute)
+    if closed:
+        yield lambda: [_outcome(x.filename, "folder", [unreadable(".", x)]) for x in closed]
+
+
+def _bundle(folder: Path, recompute: bool) -> list[Validation]:
+    kind, found, finished = "bundle", list[Problem](), False
+    try:
+        manifest, found = read_manifest(folder)
+        if isinstance(manifest, Format):
+            kind = manifest.name
+            raise_errors(list_files(folder)[1])
+            found.extend(manifest.validate(folder, recompute))
+        else:
+            found.extend(_own_problems(Contents.read(folder, manifest), recompute))
+        finished = True
+    except Exception as error:  # one bad bundle, or one faulty plugin, must not stop the scan
+        found += _problems_of(error, ".")
+    return [_outcome(folder, kind, found, recomputed=recompute and finished)]
+
+
+def _own_problems(contents: Contents, recompute: bool) -> Iterator[Problem]:
+    yield from contents.problems
+    yield from contents.strays
+    faults = {name: list(contents.check_table(name)) for name in contents.tables}
+    yield from (problem for problems in faults.values() for problem in problems)
+    yield from disagreements(contents, {name for name in faults if not faults[name]})
+    if recompute:
+        if contents.documents.keys() >= set(OWN_DOCUMENTS) and not any(faults.values()):
+            yield from recomputed_differences(contents)
+        else:
+            yield Problem("", "", "nothing, since files cannot be read.", "not_recomputed")
+
+
+def _archive(path: Path, recompute: bool) -> list[Validation]:
+    with TemporaryDirectory(prefix="heldout-") as scratch:
+        try:
+            faults = unpack_bundles(path, Path(scratch))
+        except ProblemError as error:
+            return [_outcome(path, "archive", error.problems)]
+        outcomes = [_outcome(path, "archive", faults)] if faults else []
+        for folder in find_bundles(scratch):
+            shown = str(path / folder.relative_to(scratch) / "_")[:-1]
+            outcomes += [attrs.evolve(one, path=shown) for one in _bundle(folder, recompute)]
+    return outcomes
+
+
+def _document(path: Path) -> list[Validation]:
+    found: list[Problem] = []
+    if path.suffix.lower() not in (".json", ".toml"):
+        raise InputError(f"{path} is no bundle, zip archive, JSON document or TOML config.")
+    try:
+        if path.suffix.lower() == ".toml":
+            read_config(path).options()
+        elif isinstance(document := from_data(read_json(path), path.name), Config):
+            found += option_problems(document, path.name)
+    except Exception as error:
+        found += _problems_of(error, path.name, f"{path}: ")
+    return [_outcome(path, "document", found)]
+
+
+def _problems_of(error: Exception, file: str, prefix: str = "") -> Iterable[Problem]:
+    if isinstance(error, ProblemError):
+        return error.problems
+    if isinstance(error, HeldoutError):
+        return [Problem(file, "", line.removeprefix(prefix)) for line in str(error).splitlines()]
+    return [Problem(file, "", f"the check itself failed: {error!r:.300}")]
+
+
+def _outcome(
+    path: str | Path, kind: str, found: Iterable[Problem], *, recomputed: bool = False
+) -> Validation:
+    distinct = dict.fromkeys(found)
+    errors, warnings, left = (
+        tuple(problem for problem in distinct if problem.kind == wanted)
+        for wanted in ("error", "warning", "not_recomputed")
+    )
+    nothing = not recomputed or any(not problem.file for problem in left)
+    return Validation(
+        path=str(path),
+        kind=kind,
+        valid=not errors,
+        recomputed="no" if nothing else "partly" if left else "fully",
+        problems=errors,
+        warnings=warnings,
+        not_recomputed=left,
+    )

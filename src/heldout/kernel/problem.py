@@ -1,0 +1,37 @@
+"""What a check of stored files has to say."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+import attrs
+
+from heldout.kernel.errors import BundleError
+
+
+@attrs.frozen
+class Problem:
+    file: str
+    path: str
+    """Where in the file: a JSON path, or a column and row. Empty for the whole file."""
+    message: str
+    kind: Literal["error", "warning", "not_recomputed"] = "error"
+    """Only an error makes a bundle invalid."""
+
+    def __str__(self) -> str:
+        return ": ".join(filter(None, (self.file, self.path, self.message)))
+
+
+class ProblemError(BundleError):
+    """A BundleError that keeps its problems as data."""
+
+    def __init__(self, *problems: Problem) -> None:
+        super().__init__(*problems)
+        self.problems = problems
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.problems))
+
+
+def raise_errors(problems: Iterable[Problem]) -> None:
+    if errors := [problem for problem in problems if problem.kind == "error"]:
+        raise ProblemError(*errors)
