@@ -8,14 +8,14 @@ import numpy as np
 
 from heldout.plugin import Array, Calibrator, Target
 from heldout_regression.normalization import normalized
-from heldout_regression.residuals import ROBUST_SCATTER, sorted_z
+from heldout_regression.residuals import ROBUST_SCATTER, in_order, z_score
 
 
 def _fit(target: Target) -> dict[str, Any]:
     factor = math.nan
     if target.rows > 1:
         # The model's errors are normal in the units that it predicts in, if in any.
-        z = sorted_z(normalized(target) if "normalization" in target else target)
+        z = in_order(normalized(target) if "normalization" in target else target, z_score)
         factor = sum(part * z.at(share) for share, part in ROBUST_SCATTER.items())
     if 0 < factor < math.inf:
         return {"factor": factor}

@@ -7,14 +7,13 @@ from statistics import NormalDist
 import numpy as np
 from scipy.special import erf
 
-from heldout.plugin import Array, Metric, Quantiles, Sorted, Target, Traits, count
+from heldout.plugin import Array, Metric, Quantiles, Target, Traits, count, quantile_sketch
 from heldout_regression.residuals import (
     ROBUST_SCATTER,
     centred,
+    in_order,
     residual,
-    sorted_residuals,
-    sorted_uncertainties,
-    sorted_z,
+    uncertainty,
     z_score,
 )
 
@@ -97,15 +96,15 @@ def _coverage(percent: int) -> Metric:
 
 def _percentiles(
     name: str,
-    values: Callable[[Target], Sorted],
+    values: Callable[[Target], Array],
     terms: Mapping[float, float],
     description: str,
     traits: Traits,
 ) -> Metric:
     return Metric.from_ranking(
         name,
-        lambda target: Quantiles(target, target.cached(values), terms),
-        **(traits | {"description": description}),
+        lambda target: Quantiles(target, in_order(target, values), terms),
+        **(traits | {"description": description, "in_parts": quantile_sketch(values, terms)}),
     )
 
 
@@ -145,25 +144,25 @@ METRICS = [
         **_POINT,
     ),
     _percentiles(
-        "median_offset", sorted_residuals, {0.5: 1}, "Median residual.", _POINT | {"better": "zero"}
+        "median_offset", residual, {0.5: 1}, "Median residual.", _POINT | {"better": "zero"}
     ),
     _percentiles(
         "robust_scatter",
-        sorted_residuals,
+        residual,
         ROBUST_SCATTER,
         "(P84 − P16) / 2 of the residuals.",
         _POINT | _LOSS,
     ),
     _percentiles(
         "z_median",
-        sorted_z,
+        z_score,
         {0.5: 1},
         "Median of z, the residual over its uncertainty.",
         _SPREAD | {"better": "zero"},
     ),
     _percentiles(
         "z_robust_scatter",
-        sorted_z,
+        z_score,
         ROBUST_SCATTER,
         "(P84 − P16) / 2 of z: about 1 if the uncertainties are right, more if they are too small.",
         _SPREAD | _SIZE,
@@ -171,7 +170,7 @@ METRICS = [
     *(
         _percentiles(
             f"pred_unc_p{percent}",
-            sorted_uncertainties,
+            uncertainty,
             {percent / 100: 1},
             f"The {percent}th percentile of the uncertainties.",
             _SPREAD | _SIZE,

@@ -1,6 +1,7 @@
 """What the metrics and sheets share. Each is computed once per set of rows, by `Target.cached`."""
 
 from collections.abc import Callable
+from functools import cache
 from statistics import NormalDist
 
 import numpy as np
@@ -20,16 +21,18 @@ def z_score(target: Target) -> Array:
     return np.asarray(target.cached(residual) / target["uncertainty"])
 
 
-def sorted_residuals(target: Target) -> Sorted:
-    return Sorted(target.cached(residual), target.weight)
+def uncertainty(target: Target) -> Array:
+    return np.asarray(target["uncertainty"])
 
 
-def sorted_z(target: Target) -> Sorted:
-    return Sorted(target.cached(z_score), target.weight)
+def in_order(target: Target, values: Callable[[Target], Array]) -> Sorted:
+    return target.cached(_sorter(values))
 
 
-def sorted_uncertainties(target: Target) -> Sorted:
-    return Sorted(target["uncertainty"], target.weight)
+@cache
+def _sorter(values: Callable[[Target], Array]) -> Callable[[Target], Sorted]:
+    """The same function for the same values, so that percentiles and histograms share a sort."""
+    return lambda target: Sorted(target.cached(values), target.weight)
 
 
 def shared_rows(target: Target) -> Target:

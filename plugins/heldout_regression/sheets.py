@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from heldout.plugin import Array, Sheet, Sorted, Target
-from heldout_regression.residuals import shared_rows, sorted_residuals, sorted_z
+from heldout_regression.residuals import in_order, residual, shared_rows, z_score
 
 _POINTS = 2000
 _RESIDUAL_BINS = 40
@@ -35,13 +35,13 @@ def _histogram(edges: Array, counts: Array) -> dict[str, Any]:
 
 def _residual_edges(target: Target) -> Array:
     """Centred on 0, and wide enough for 99% of the residuals."""
-    residuals = shared_rows(target).cached(sorted_residuals)
+    residuals = in_order(shared_rows(target), residual)
     reach = max(abs(residuals.at(0.005)), abs(residuals.at(0.995))) or 1
     return np.linspace(-1.05, 1.05, _RESIDUAL_BINS + 1) * reach
 
 
 def _residual_counts(target: Target) -> list[Array]:
-    return _counts(target.cached(sorted_residuals), target.weight, _residual_edges(target))
+    return _counts(in_order(target, residual), target.weight, _residual_edges(target))
 
 
 SHEETS = (
@@ -54,7 +54,7 @@ SHEETS = (
     Sheet(
         "z_histogram",
         lambda _, counts: _histogram(_Z_EDGES, counts),
-        lambda target: _counts(target.cached(sorted_z), target.weight, _Z_EDGES),
+        lambda target: _counts(in_order(target, z_score), target.weight, _Z_EDGES),
         needs=("uncertainty",),
         variants=True,
     ),

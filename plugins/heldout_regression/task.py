@@ -36,6 +36,7 @@ class Regression(Task[RegressionOptions]):
     options = RegressionOptions
     headline = ("mse", "rmse", "mae")
     sheets = SHEETS
+    in_parts = True
 
     def bind(self, table: Table, options: RegressionOptions, design: Design) -> list[Target]:
         return bind_targets(table, options, design)

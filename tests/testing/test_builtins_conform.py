@@ -1,12 +1,58 @@
 """Every built-in task and metric passes the conformance kit."""
 
+import numpy as np
+import pandas as pd
 import pytest
 
+from heldout.plugin import registry
 from heldout.testing import checks
 from regression_tables import STARS, simple, stars
 from synthetic import classifier_table
 
+
+def spectra():
+    generator = np.random.default_rng(0)
+    truth = generator.uniform(0.2, 1, (60, 6))
+    sides = {"x": truth, "hat": truth + generator.normal(0, 0.03, truth.shape)}
+    return {f"{n}_{400 + 50 * k}": side[:, k] for n, side in sides.items() for k in range(6)}
+
+
+def follow_up():
+    generator = np.random.default_rng(0)
+    hazard = generator.normal(size=150).round(1)
+    death, censoring = generator.exponential([10 * np.exp(-hazard), np.full(150, 25)]).round() + 1
+    return {
+        "time": np.minimum(death, censoring),
+        "event": death <= censoring,
+        "risk": hazard,
+        "unit": np.arange(150) // 3,
+        "split": np.repeat(["train", "test"], [60, 90]),
+        **{f"s_{t}": np.exp(-t / 10 * np.exp(hazard)) for t in (3, 6, 9)},
+    }
+
+
+def views(skill, noise):
+    generator = np.random.default_rng(0)
+    truth = np.arange(90) % 2
+    logits = generator.normal(skill * (2 * truth - 1), 2) + generator.normal(0, noise, (3, 90))
+    return pd.DataFrame(
+        {
+            "id": np.tile(np.arange(90), 3),
+            "view": np.repeat(["original", "flip", "turn"], 90),
+            "y": np.tile(truth, 3),
+            "p": 1 / (1 + np.exp(-logits.ravel())),
+        }
+    )
+
+
+def conditional(found, *metrics):
+    """These weigh rows by a Kaplan–Meier curve of the scored rows, which draws hold fixed."""
+    return [c for c in found if not (c.subject in metrics and c.rule == "draws_as_repeats")]
+
+
 CLASSIFIER = {"truth": "y", "probabilities": "p_*"}
+MATRICES = {"truth": "x_*", "prediction": "hat_*"}
+SURVIVAL = {"time": "time", "event": "event", "risk": "risk", "survival": "s_*", "tau": 12}
 EXAMPLES = {
     "binary": checks(
         "classification", classifier_table(classes=2), **CLASSIFIER, positive="b", abstain=0.6
@@ -18,6 +64,14 @@ EXAMPLES = {
         "regression", simple(), truth="y", prediction="mu", uncertainty="s", unit="unit"
     ),
     "stars": checks("regression", stars(), **STARS, split="split", normalize="teff=log10"),
+    "reconstruction": checks("reconstruction", spectra(), **MATRICES),
+    "spectral": checks("spectral", spectra(), **MATRICES, radiometric_unit="reflectance"),
+    "survival": conditional(checks("survival", follow_up(), **SURVIVAL, split="split"), "mean_auc"),
+    "survival in units, without training rows": conditional(
+        checks("survival", follow_up(), **SURVIVAL, unit="unit"),
+        *("mean_auc", "uno_concordance", "auc[*]", "brier[*]", "integrated_brier"),
+    ),
+    "tta": checks("tta", views(2, 0.6), truth="y", probabilities="p", id="id", worse=views(-2, 6)),
 }
 
 
@@ -27,3 +81,9 @@ EXAMPLES = {
 )
 def test_conforms(check):
     check()
+
+
+def test_the_examples_reach_every_built_in_task_and_metric():
+    checked = {check.subject for some in EXAMPLES.values() for check in some}
+    own = (entry for entry in registry().entries if entry.plugin.distribution == "heldout")
+    assert {entry.key for entry in own if entry.kind in ("task", "metric")} - checked == set()

@@ -145,7 +145,9 @@ def test_a_task_that_rewrites_its_input_fails():
         table.columns["spectra"] += 1
         return reads(self, table, options, design)
 
-    assert "table_unchanged" in broken_rules(checks_of_task(rewrites))
+    check = next(c for c in checks_of_task(rewrites) if c.rule == "table_unchanged")
+    with pytest.raises(ConformanceError, match="changed the caller's column 'spectra'"):
+        check()
 
 
 def test_a_task_that_reads_past_the_accessors_fails():

@@ -41,8 +41,8 @@ def checks(
     """Every check of the task and of each metric that these options compute.
 
     `table` and `options` are those of `heldout.evaluate`, and should show a useful model. `worse`
-    is a like table with clearly worse predictions; without it, the columns that the option `truth`
-    names are shuffled. `plugin` is a module to use without installing it.
+    is a like table with clearly worse predictions; without it, the truth is shuffled.
+    `plugin` is a module to use without installing it.
     """
     active = nullcontext if plugin is None else partial(using, plugin)
     with active():

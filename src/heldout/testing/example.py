@@ -16,7 +16,6 @@ from heldout.kernel.target import Array, Target
 from heldout.measure.engine import measure
 from heldout.measure.estimates import Estimates, Plan
 from heldout.tables.labels import renumber
-from heldout.tables.table import Table, take_rows
 
 NO_INTERVALS = Plan(interval="none")
 TOLERANCE = 1e-9
@@ -26,8 +25,8 @@ class ConformanceError(AssertionError):
     """A metric or task broke a rule that the engine relies on."""
 
 
-def generator() -> np.random.Generator:
-    return np.random.default_rng(0)
+def shuffled(size: int) -> Array:
+    return np.random.default_rng(0).permutation(size)
 
 
 @attrs.define(eq=False)
@@ -44,27 +43,26 @@ class Example:
     @cached_property
     def reordered(self) -> Prepared:
         table = self.job.table
-        return self._with(table.take(generator().permutation(table.rows)))
+        return prepare(attrs.evolve(self.job, table=table.take(shuffled(table.rows))))
 
     @cached_property
-    def spoiled(self) -> Prepared:
-        """The same problem with worse predictions."""
-        if self.worse is not None:
-            return prepare(gather(self.worse, self.job.task, self.options))
-        table, truth = self.job.table, getattr(self.job.options, "truth", None)
-        if not isinstance(truth, str) or not ("*" in truth or truth in table):
-            raise ConformanceError(
-                "No truth option names columns to shuffle. Pass worse=, a table of clearly worse "
-                "predictions."
-            )
-        names = [table.find(truth)] if truth in table else table.match(truth).values()
-        order = generator().permutation(table.rows)
-        return self._with(
-            table.with_columns({n: take_rows(table.columns[n], order) for n in names})
-        )
+    def _worse(self) -> Prepared:
+        return prepare(gather(self.worse, self.job.task, self.options))
 
-    def _with(self, table: Table) -> Prepared:
-        return prepare(attrs.evolve(self.job, table=table))
+    def spoiled(self, metric: Metric) -> list[Target]:
+        """As `scored`, with worse predictions: by default, those of other rows."""
+        if self.worse is not None:
+            return scored(self._worse, metric)
+        targets = []
+        for target in scored(self.ready, metric):
+            if not (names := [name for name in self.job.task.observed if name in target.arrays]):
+                raise ConformanceError(
+                    "The target has none of the arrays that Task.observed names, so there is no "
+                    "truth to shuffle. Pass worse=, a table of clearly worse predictions."
+                )
+            order = shuffled(target.rows)
+            targets.append(target.with_arrays(**{name: target[name][order] for name in names}))
+        return targets
 
 
 def scored(ready: Prepared, metric: Metric) -> list[Target]:

@@ -18,10 +18,10 @@ from heldout.testing.example import (
     ConformanceError,
     Example,
     estimate,
-    generator,
     numbers,
     require_equal,
     scored,
+    shuffled,
     subset,
     values,
 )
@@ -43,8 +43,8 @@ def has_a_value(example: Example, metric: Metric) -> None:
 
 def row_order(example: Example, metric: Metric) -> None:
     targets = scored(example.ready, metric)
-    shuffled = [subset(target, generator().permutation(target.rows)) for target in targets]
-    for others in (shuffled, scored(example.reordered, metric)):
+    mixed = [subset(target, shuffled(target.rows)) for target in targets]
+    for others in (mixed, scored(example.reordered, metric)):
         require_equal(
             values(metric, targets, "the example"),
             values(metric, others, "shuffled rows"),
@@ -54,7 +54,7 @@ def row_order(example: Example, metric: Metric) -> None:
 
 def weights_as_repeats(example: Example, metric: Metric) -> None:
     for target in _unweighted(example, metric):
-        times = generator().integers(1, 4, target.rows)
+        times = shuffled(target.rows) % 3 + 1
         require_equal(
             values(metric, [attrs.evolve(target, weight=times.astype(float))], "weighted rows"),
             values(metric, [_repeated(target, times)], "repeated rows"),
@@ -64,7 +64,7 @@ def weights_as_repeats(example: Example, metric: Metric) -> None:
 
 def slices_as_subsets(example: Example, metric: Metric) -> None:
     for target in scored(example.ready, metric):
-        groups = generator().permutation(target.rows) % _SLICES
+        groups = shuffled(target.rows) % _SLICES
         found = estimate(metric, target, "slices", groups=groups)
         for group, row in enumerate(found.value):
             require_equal(
@@ -80,9 +80,9 @@ def draws_as_repeats(example: Example, metric: Metric) -> None:
     assert metric.ranking is not None
     for target in _unweighted(example, metric):
         if target.unit is None:
-            times = generator().permutation(np.arange(1, target.rows + 1) % 3)
+            times = (shuffled(target.rows) + 1) % 3
         else:
-            times = generator().permutation(np.arange(1, target.units + 1) % 4).clip(max=1)
+            times = np.minimum((shuffled(target.units) + 1) % 4, 1)
         with np.errstate(all="ignore"):
             ranking = metric.ranking(target)
             ranking.expect_draws(Plan().draws)
@@ -112,7 +112,7 @@ def declared_range(example: Example, metric: Metric) -> None:
 def declared_direction(example: Example, metric: Metric) -> None:
     targets = scored(example.ready, metric)
     if metric.better != "zero":  # noise may cancel a signed error by chance
-        worse = scored(example.spoiled, metric)
+        worse = example.spoiled(metric)
         _require_no_better(metric, ("the example", targets), ("worse predictions", worse))
     for target in targets:
         if replaced := _replaced_predictions(target):
@@ -162,7 +162,7 @@ def _repeated(target: Target, times: Array) -> Target:
 
 
 def _degenerate(target: Target) -> Iterator[tuple[str, Target]]:
-    picked = generator().permutation(target.rows)
+    picked = shuffled(target.rows)
     for row in picked[:4]:
         yield "a single row", subset(target, np.array([row]))
     yield "two rows", subset(target, picked[:2])
@@ -223,7 +223,7 @@ def checks_of(metric: Metric) -> list[Callable[[Example, Metric], None]]:
         row_order,
         weights_as_repeats,
         slices_as_subsets,
-        *([draws_as_repeats] if metric.ranking else []),
+        *([draws_as_repeats] if metric.ranking and metric.interval else []),
         declared_range,
         *([declared_direction] if metric.better != "none" else []),
         inputs_unchanged,

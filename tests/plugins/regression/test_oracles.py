@@ -27,7 +27,7 @@ def test_out_of_fold_predictions(reference, oracle):
 
 @pytest.mark.parametrize("supplied", [False, True])
 def test_calibration_factor(reference, oracle, supplied):
-    table = pd.read_csv(reference / "oracles/diabetes_oof.csv", float_precision="round_trip")
+    table = pd.read_csv(reference / "oracles/diabetes_oof.csv")
     table["split"] = table.fold.map(lambda fold: "calibration" if fold < 3 else "test")
     factor = oracle("diabetes_oof", "calibration.factor_from_folds_1_2")
     option = {"uncertainty_factor": factor} if supplied else {"calibrate": "scale"}

@@ -20,7 +20,8 @@ def codes(result):
     ],
 )
 def test_confidence_findings(spread, factor, expected):
-    result = regress(simple(400, spread), uncertainty_factor=factor)
+    errors = spread * stats.norm.ppf((np.arange(400) + 0.5) / 400)
+    result = regress({"y": errors, "mu": 0 * errors, "s": np.ones(400)}, uncertainty_factor=factor)
     assert codes(result) & {"OVERCONFIDENT", "UNDERCONFIDENT"} == expected
 
 
