@@ -2,15 +2,124 @@
 
 from collections.abc import Iterator, Mapping
 
-from heldout.plugin import Baseline, Estimate, Finding, Target
+import numpy as np
+
+from heldout.plugin import (
+    Array,
+    Baseline,
+    Estimate,
+    Finding,
+    Target,
+    critical_value,
+    listing,
+    number,
+    renumber,
+)
+from heldout_classification.label_metrics import correct
 from heldout_classification.options import ClassificationOptions
+from heldout_classification.probability_metrics import confidence_bin
+
+_NOTABLE_ECE = 0.05
 
 
 def baselines(test: Target, training: Target | None) -> Iterator[Baseline]:
-    yield Baseline("balanced_accuracy", "chance level", value=1 / len(test["classes"]))
+    if "truth" not in test:
+        return
+    classes, binary = test["classes"], "multiclass" not in test
+    fitted, side = (test, "test") if training is None else (training, "training")
+    instead = ", as no training rows were given" * (training is None)
+    totals = np.bincount(fitted["truth"], fitted.weight, len(classes))
+    majority = totals.argmax()
+    yield Baseline(
+        "accuracy",
+        f"the most common {side} class ({classes[majority]!r}{instead})",
+        {"prediction": np.broadcast_to(majority, test.rows)},
+        code="BASELINE_ACCURACY",
+    )
+    counted = np.count_nonzero(np.bincount(test["truth"])) if test["skip_absent"] else len(classes)
+    yield Baseline(
+        "balanced_accuracy", "chance", value=1 / int(counted), code="BASELINE_BALANCED_ACCURACY"
+    )
+    yield Baseline("roc_auc", "chance", value=0.5, code="BASELINE_AUC" if binary else None)
+    if binary:
+        yield Baseline(
+            "brier_binary" if "positive" in test else "brier",
+            f"the {side} prevalence" + (instead and f" ({instead[2:]})"),
+            {"probabilities": np.broadcast_to(totals / totals.sum(), (test.rows, len(classes)))},
+            code="BASELINE_BRIER",
+        )
 
 
 def findings(
     test: Target, metrics: Mapping[str, Estimate], options: ClassificationOptions
 ) -> Iterator[Finding]:
-    yield from ()
+    if "truth" not in test or "prediction" not in test:
+        return
+    yield from _unused_classes(test)
+    ece = metrics.get(test.key("ece"))
+    if options.interval != "none" and ece and ece.value and ece.value >= _NOTABLE_ECE:
+        yield from _miscalibration(test, ece.value, options.level)
+
+
+def _unused_classes(test: Target) -> Iterator[Finding]:
+    classes = test["classes"]
+    present, chosen = (
+        np.bincount(test[name], minlength=len(classes)) > 0 for name in ("truth", "prediction")
+    )
+    if present.sum() < 2:
+        return
+    if chosen.sum() == 1:
+        outputs = next((test[name] for name in ("probabilities", "score") if name in test), None)
+        varies = outputs is not None and (outputs != outputs[0]).any()
+        yield Finding(
+            "CONSTANT_PREDICTIONS",
+            "warning",
+            f"Every test row is predicted as {classes[chosen.argmax()]!r}.",
+            "The scores do vary, so choose another decision threshold, on rows other than these."
+            if varies
+            else "Check that the model was trained, and that its predictors vary.",
+        )
+    elif len(never := np.flatnonzero(present & ~chosen)):
+        yield Finding(
+            "CLASS_NEVER_PREDICTED",
+            "warning",
+            f"The model never predicts {listing(classes[k] for k in never)}, "
+            "which the test rows include.",
+            "Weight the classes in training, or move the decision threshold.",
+        )
+
+
+def _miscalibration(test: Target, ece: float, level: float) -> Iterator[Finding]:
+    """Test whether hits match confidence, over all rows and in each bin (Bonferroni).
+
+    ECE's own interval cannot tell, since ECE is above 0 even for a calibrated model.
+    """
+    bins, confidence, index = test["bins"], test["confidence"], test.cached(confidence_bin)
+    weight = 1.0 if test.weight is None else test.weight
+    gap = (test.cached(correct) - confidence) * weight
+
+    def summed(values: Array, where: Array = index) -> Array:
+        totals = np.bincount(where, values, bins)
+        return np.append(totals, totals.sum())
+
+    if test.unit is None:
+        observed = summed(gap**2)
+    else:
+        cell, cells = renumber(test.unit * bins + index)
+        observed = summed(np.bincount(cell, gap) ** 2, cells % bins)
+        observed[-1] = (np.bincount(test.unit, gap) ** 2).sum()
+    # The variance that calibration implies is too small where errors are rare or units alike.
+    variance = np.maximum(observed, summed(confidence * (1 - confidence) * weight**2))
+    gaps, tests = summed(gap), max(np.count_nonzero(variance), 1)
+    margin = critical_value(1 - (1 - level) / tests) * np.sqrt(variance)
+    if not len(clear := gaps[np.abs(gaps) > margin]):
+        return
+    lean = "too high" if (clear < 0).all() else "too low" if (clear > 0).all() else "off both ways"
+    yield Finding(
+        "MISCALIBRATION",
+        "warning",
+        f"The model's confidence is {lean}: it misses the observed accuracy by {number(ece)} on "
+        "average (ece), which is more than chance explains.",
+        "Do not read the probabilities as they stand. "
+        + ("Try another calibrator." if "calibrated" in test else "Calibrate them: --calibrate."),
+    )

@@ -4,39 +4,53 @@ A difference is itself a metric, so the engine gives it an interval as it would 
 """
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cached_property, partial
 from typing import Any
 
 import attrs
 import numpy as np
 
 from heldout.kernel.metric import Classical, Metric
+from heldout.kernel.ranking import Ranking
 from heldout.kernel.results import Difference
-from heldout.kernel.tally import Binned, Tally
+from heldout.kernel.tally import Binned, Tally, count
 from heldout.kernel.target import Array, Target
 from heldout.measure.cells import Ledger
-from heldout.measure.combination import Combination, Part
+from heldout.measure.combination import Combination, FoldMean, Part
 from heldout.measure.engine import measure_ledgers
 from heldout.measure.estimates import Estimates, Plan
 from heldout.measure.grouping import Grouping
 from heldout.measure.intervals import clipped, critical_value, exact_mcnemar
 
-_ROW = "row of the pair"
+Folds = Array | None
 
 
 def differences(
-    first: Target, second: Target, metrics: Sequence[Metric], plan: Plan, folds: Array | None = None
+    first: Target,
+    second: Target,
+    metrics: Sequence[Metric],
+    plan: Plan,
+    folds: Folds | tuple[Folds, Folds] = None,
 ) -> dict[str, Difference]:
-    """First minus second, keyed as the first is. Weights and units are the first's."""
-    pair = _Pair(first, attrs.evolve(second, weight=first.weight, unit=first.unit))
-    shared = [m for m in metrics if m.interval and m.applies_to(first) and m.applies_to(second)]
-    joint = first.with_arrays(**{_ROW: np.arange(first.rows)})
-    ledger = Ledger(joint, Grouping.of(joint))
-    with np.errstate(all="ignore"):
-        paired = [pair.difference(metric) for metric in shared]
-    plan = attrs.evolve(plan, differences=True)
-    results = {}
-    for found in measure_ledgers(joint, [ledger], paired, plan, folds)[0].found:
+    """First minus second, keyed as the first is. Weights and units are the first's.
+
+    Rankings are averaged over `folds`, which may be given for each side.
+    """
+    if second.weight is not first.weight or second.unit is not first.unit:
+        second = attrs.evolve(second, weight=first.weight, unit=first.unit)
+    pair = _Pair(first, second, folds if isinstance(folds, tuple) else (folds, folds))
+    paired, results = [], {}
+    for metric in metrics:
+        if not (metric.interval and metric.applies_to(first) and metric.applies_to(second)):
+            continue
+        if setting := pair.differing_fact(metric):
+            undefined = Difference(None, reason=f"the two were scored with different {setting}")
+            results |= dict.fromkeys(metric.keys(first), undefined)
+        else:
+            with np.errstate(all="ignore"):
+                paired.append(pair.difference(metric))
+    ledger, plan = Ledger(first, Grouping.of(first)), attrs.evolve(plan, differences=True)
+    for found in measure_ledgers(first, [ledger], paired, plan)[0].found:
         if "mcnemar" in found.method:
             _add_mcnemar(found, ledger)
         for key, record in found.records():
@@ -44,18 +58,47 @@ def differences(
     return results
 
 
+def successes_alone(first: Target, second: Target, share: Metric) -> tuple[int, int]:
+    """For a share that McNemar's test applies to: the rows that only each side succeeds on."""
+    one, other = (_as_binned(side.cached(share.tallies[0]))[1] for side in (first, second))
+    return int(np.count_nonzero(one > other)), int(np.count_nonzero(other > one))
+
+
 class _Pair:
-    def __init__(self, first: Target, second: Target) -> None:
-        self.targets = (first, second)
-        self.bound = cache(self._bound)
+    def __init__(self, first: Target, second: Target, folds: tuple[Folds, Folds]) -> None:
+        self.targets, self._folds = (first, second), folds
+        self._of_second: dict[Tally, Tally] = {count: count}
 
-    def _bound(self, side: int, tally: Tally) -> Tally:
-        return lambda _: self.targets[side].cached(tally)
+    def _tallies(self, metric: Metric) -> list[Tally]:
+        """The first side's, then the second's. The engine gives every tally the first side."""
+        second = self.targets[1]
+        for tally in metric.tallies:
+            self._of_second.setdefault(tally, partial(_tally_of, second, tally))
+        return [*metric.tallies, *(self._of_second[tally] for tally in metric.tallies)]
 
-    def _sides(self, subset: Target) -> list[Target]:
-        if subset.rows == self.targets[0].rows and subset.unit is self.targets[0].unit:
-            return list(self.targets)
-        return [attrs.evolve(side.take(subset[_ROW]), unit=subset.unit) for side in self.targets]
+    @cached_property
+    def _pieces(self) -> list[list[tuple[Target, Array | None, Array | None]]]:
+        """Each side's folds."""
+        groupings = map(Grouping.of, self.targets, self._folds)
+        return [
+            [grouping.subset(side, fold) for fold in range(len(grouping))]
+            for side, grouping in zip(self.targets, groupings, strict=True)
+        ]
+
+    def _ranking(self, metric: Metric, side: int) -> Ranking:
+        assert metric.ranking is not None
+        if not metric.within_folds or len(pieces := self._pieces[side]) == 1:
+            return metric.ranking(self.targets[side])
+        parts = [Part(metric.ranking(piece), *place) for piece, *place in pieces]
+        return FoldMean(self.targets[side], parts)
+
+    def differing_fact(self, metric: Metric) -> str | None:
+        """A setting, such as the positive class, that makes the metric two different things."""
+        one, other = (side.facts for side in self.targets)
+        for name in (*metric.needs, metric.per):
+            if name in one and name in other and not np.array_equal(one[name], other[name]):
+                return f"values of {name!r}"
+        return None
 
     def difference(self, metric: Metric) -> Metric:
         base = attrs.evolve(
@@ -65,18 +108,23 @@ class _Pair:
             classical=None,
             then=None,
             given=(),
+            within_folds=False,
         )
-        if prepare := metric.ranking:
+        if metric.ranking:
 
-            def ranking(subset: Target) -> Combination:
-                parts = [Part(prepare(side)) for side in subset.cached(self._sides)]
-                return Combination(subset, parts, (1, -1))
+            def ranking(whole: Target) -> Combination:
+                parts = [Part(self._ranking(metric, side)) for side in (0, 1)]
+                return Combination(whole, parts, (1, -1))
 
             return attrs.evolve(base, ranking=ranking)
-        own = [self.bound(side, tally) for side in (0, 1) for tally in metric.tallies]
-        if metric.classical == "t" and metric.then is None:
-            gap: Tally = lambda rows: np.subtract(own[0](rows), own[2](rows), dtype=float)  # type: ignore[arg-type]  # noqa: E731
-            return attrs.evolve(base, tallies=(gap, own[1]), classical="t")
+        own = self._tallies(metric)
+        if metric.classical == "t" and metric.then is None and own[1] is own[3]:
+
+            def gap(first: Target) -> Array:
+                one, other = (np.asarray(first.cached(tally)) for tally in own[::2])
+                return np.asarray(np.subtract(one, other, dtype=float))
+
+            return attrs.evolve(base, tallies=(gap, count), classical="t", given=metric.given)
         if metric.classical == "binomial" and (discordant := self._discordant(metric)):
             return attrs.evolve(
                 base,
@@ -112,6 +160,10 @@ class _Pair:
         return lambda _: (
             attrs.evolve(added, values=differs) if isinstance(added, Binned) else differs
         )
+
+
+def _tally_of(side: Target, tally: Tally, _: Target) -> Array | Binned:
+    return side.cached(tally)
 
 
 def _as_binned(added: Array | Binned) -> tuple[Any, Any]:

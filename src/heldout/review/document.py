@@ -56,7 +56,7 @@ class Performance:
 
 @attrs.frozen(kw_only=True)
 class BaselineResult:
-    """With folds, `value` and `baseline` are means over the folds compared, and there is no test."""
+    """With folds, `value` and `baseline` are means over those compared, and there is no test."""
 
     metric: str
     reference: str

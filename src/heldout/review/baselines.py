@@ -1,0 +1,145 @@
+"""Hold a model against its task's baselines. Nothing here reads a row."""
+
+from collections.abc import Iterable, Iterator
+
+import attrs
+import numpy as np
+
+from heldout.kernel.metric import Metric
+from heldout.kernel.results import Difference, Finding
+from heldout.kernel.target import Array
+from heldout.kernel.task import Baseline
+from heldout.kernel.wording import chance, number, span
+from heldout.review.document import BaselineResult, Verdict
+from heldout.review.measures import Measures, plain, sense
+from heldout.review.phrases import RELATION, with_interval
+
+_ROUNDING = 1e-9
+_ADVICE = {
+    "worse": "Check that truth and predictions line up, and that no class or sign is reversed.",
+    "indistinguishable": "Test on more independent units, or improve the model, before a claim.",
+}
+
+
+@attrs.frozen
+class Judged:
+    result: BaselineResult
+    code: str | None
+    """The finding that states the verdict, if there is one."""
+
+
+def against_chance(
+    measures: Measures, baselines: Iterable[Baseline], confidence: float
+) -> Iterator[Judged]:
+    """The comparisons with fixed levels. Baselines that make predictions are passed over."""
+    for baseline in baselines:
+        if (level := baseline.value) is None:
+            continue
+        for key in measures.keys(baseline.metric):
+            if measures.resampled:
+                yield over_folds(measures, key, baseline, np.array(level))
+                continue
+            own = measures.estimates[key]
+            value, low, high = (
+                x if x is None else x - level for x in (own.value, own.low, own.high)
+            )
+            gap = Difference(value, low, high, method=own.method, reason=own.reason)
+            yield tested(measures, key, baseline, level, gap, confidence)
+
+
+def tested(
+    measures: Measures,
+    key: str,
+    baseline: Baseline,
+    level: float | None,
+    gap: Difference,
+    confidence: float,
+) -> Judged:
+    """One split: `level` is the baseline's value, and `gap` the model's minus that."""
+    metric, value = measures.metric(key), measures.estimates[key].value
+    verdict = verdict_on(metric, gap, confidence, level or 0)
+    result = BaselineResult(
+        metric=key,
+        reference=baseline.reference,
+        value=value,
+        baseline=level,
+        method=gap.method,
+        low=gap.low,
+        high=gap.high,
+        p_value=gap.p_value,
+        skill=_skill(metric, value, level),
+        verdict=verdict,
+        reason=None if verdict else gap.reason or "there is no interval, or no better direction",
+    )
+    return Judged(result, baseline.code)
+
+
+def verdict_on(metric: Metric, gap: Difference, confidence: float, scale: float) -> Verdict | None:
+    """A test decides where there is one, and otherwise the interval. `scale` sizes the rounding."""
+    if gap.value is None or gap.low is None or gap.high is None or not sense(metric):
+        return None
+    apart = not gap.low <= 0 <= gap.high if gap.p_value is None else gap.p_value < 1 - confidence
+    if not apart or abs(gap.value) <= _ROUNDING * abs(scale):
+        return "indistinguishable"
+    return "better" if gap.value * sense(metric) > 0 else "worse"
+
+
+def over_folds(measures: Measures, key: str, baseline: Baseline, levels: Array) -> Judged:
+    """Count the folds won, given the baseline's value in each. A tie is no win."""
+    assert measures.folds is not None
+    metric = measures.metric(key)
+    own, theirs = np.broadcast_arrays(measures.across(measures.folds, key), levels)
+    compared = np.isfinite(own - theirs)
+    won = (own - theirs) * sense(metric) > _ROUNDING * np.abs(theirs)
+    if compared.any():
+        value, level = plain(own[compared].mean()), plain(theirs[compared].mean())
+        reason = "folds share training rows, so no test is made"
+    else:
+        value = measures.estimates[key].value
+        level = plain(theirs[0]) if (theirs == theirs[0]).all() else None
+        reason = "no single fold defines it, so the value is that of all folds together"
+    result = BaselineResult(
+        metric=key,
+        reference=baseline.reference,
+        value=value,
+        baseline=level,
+        skill=_skill(metric, value, level),
+        folds_won=int(won.sum()),
+        folds_compared=int(compared.sum()),
+        reason=reason,
+    )
+    return Judged(result, baseline.code)
+
+
+def _skill(metric: Metric, value: float | None, level: float | None) -> float | None:
+    is_loss = metric.better == "lower" and metric.range[0] == 0
+    return plain(1 - value / level) if is_loss and value is not None and level else None
+
+
+def baseline_findings(
+    measures: Measures, judged: Iterable[Judged], confidence: float
+) -> Iterator[Finding]:
+    for one in judged:
+        result = one.result
+        if one.code and result.verdict:
+            own = with_interval(measures.estimates[result.metric], confidence)
+            yield Finding(
+                one.code,
+                "note" if result.verdict == "better" else "warning",
+                f"Test {result.metric} of {own} is {RELATION[result.verdict]} "
+                f"{number(result.baseline)} for {result.reference}{_grounds(result)}.",
+                _ADVICE.get(result.verdict),
+            )
+
+
+def _grounds(result: BaselineResult) -> str:
+    if result.p_value is None:
+        return ""
+    p_value = f"p = {chance(result.p_value)}".replace("= <", "< ")
+    if result.only_model is not None:
+        return (
+            f": {result.only_model:,} rows are right only for the model and "
+            f"{result.only_baseline:,} only for the baseline; exact McNemar {p_value}"
+        )
+    skill = "" if result.skill is None else f", skill {number(result.skill)}"
+    return f": paired difference {span(result.low, result.high)}, {p_value}{skill}"

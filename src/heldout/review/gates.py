@@ -1,0 +1,171 @@
+"""Gates such as 'accuracy.low >= 0.8'. They are parsed and looked up, never run as code."""
+
+import math
+import operator
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+
+import attrs
+
+from heldout.kernel.errors import InputError, listing, suggest
+from heldout.kernel.results import Difference
+from heldout.kernel.wording import number
+from heldout.review.document import BaselineResult, Gate
+from heldout.review.measures import Measures, plain
+
+_MOST_CHARACTERS = 1000
+_OPERATORS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
+# The number is read from the right, since a class may be called ">=50K".
+_GATE = re.compile(r"(.*?)(>=|<=|>|<)\s*([-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?)", re.DOTALL)
+_SUBJECT = re.compile(r"([A-Za-z_]\w*(?:\[.*\])?)((?:\.\w+)*)", re.DOTALL)
+_OWN = ("value", "low", "high", "se")
+FIELDS = {
+    "": _OWN,
+    "difference": (*_OWN, "p_value"),
+    "vs_baseline": ("value", "low", "high", "p_value", "skill", "folds_won"),
+}
+Reading = tuple[str, float | None, str | None]
+"""Where a value was read, the value, and why it is undefined if it is."""
+
+
+@attrs.frozen
+class Requirement:
+    expression: str
+    subject: str
+    """A key, which may end in a slice: recall[a][plate=P1]."""
+    source: str
+    field: str
+    operator: str
+    bound: float
+
+    def error(self, problem: str) -> InputError:
+        return InputError(f"require {self.expression!r:.100}: {problem}")
+
+    def decide(self, readings: Iterable[Reading]) -> Gate:
+        """Every reading must pass. One that fails outweighs one that is undefined."""
+        readings = list(readings) or [(self.subject, None, "no scored row belongs to it")]
+        defined = [(value, where) for where, value, _ in readings if value is not None]
+        worst, place = (min if ">" in self.operator else max)(defined, default=(None, ""))
+        if worst is not None and not _OPERATORS[self.operator](worst, self.bound):
+            return Gate(self.expression, "failed", worst, f"{place} has {self._of(worst)}")
+        for where, value, reason in readings:
+            if value is None:
+                why = f"{where} has no {self.field}" + (f": {reason}" if reason else "")
+                return Gate(self.expression, "undefined", None, why)
+        return Gate(self.expression, "passed", worst)
+
+    def _of(self, value: float) -> str:
+        shown = number(value)
+        alike = shown == number(self.bound) and value != self.bound
+        return f"{self.field} {value!r}" if alike else f"{self.field} {shown}"
+
+
+def parse_gate(expression: str) -> Requirement:
+    short = len(expression) <= _MOST_CHARACTERS
+    gate = _GATE.fullmatch(expression.strip()) if short else None
+    subject = gate and _SUBJECT.fullmatch(gate[1].strip())
+    if not (gate and subject and math.isfinite(float(gate[3]))):
+        raise InputError(
+            f"require: cannot read {expression!r:.100}. Write a metric, one of >=, <=, > and <, "
+            "and a number, as in 'accuracy.low >= 0.8'. Give each condition as a gate of its own."
+        )
+    words = subject[2].lower().split(".")[1:]
+    source = words.pop(0) if words and words[0] in FIELDS else ""
+    field = ".".join(words) or "value"
+    return Requirement(expression, subject[1], source, field, gate[2], float(gate[3]))
+
+
+def check_field(requirement: Requirement, source: str) -> None:
+    if requirement.field not in FIELDS[source]:
+        choices = [*FIELDS[source], *(() if source else filter(None, FIELDS))]
+        raise requirement.error(
+            f"there is no field {requirement.field!r}. Choose from {listing(choices)}."
+        )
+
+
+def find_keys(requirement: Requirement, name: str, keys: Collection[str]) -> list[str]:
+    """The key itself, in any letter case, or all that a * in its brackets stands for."""
+    if name in keys:
+        return [name]
+    before, star, after = name.casefold().partition("*")
+    found = [
+        key
+        for key in keys
+        for folded in [key.casefold()]
+        if (folded.startswith(before) and folded.endswith(after) if star else folded == before)
+    ]
+    if not found:
+        raise requirement.error(f"{name!r} is not among the values measured. {suggest(name, keys)}")
+    return found
+
+
+def locate(
+    requirement: Requirement, keys: Mapping[str, bool], columns: Collection[str]
+) -> tuple[list[str], str | None, str | None]:
+    """The keys, slice column and group that a gate names. `keys` tells which are variants."""
+    check_field(requirement, requirement.source)
+    name, column, group = requirement.subject, None, None
+    if name not in keys:
+        for candidate in columns:
+            if found := re.search(rf"(?is)\[\s*{re.escape(candidate)}\s*=(.*)\]$", name):
+                name, column, group = name[: found.start()], candidate, found[1].strip()
+                break
+        else:
+            if "=" in name and not any(key.casefold() == name.casefold() for key in keys):
+                raise requirement.error("it names a slice of a column that is not in by. Add it.")
+    if column and requirement.source:
+        raise requirement.error("slices have no differences. Leave the slice out.")
+    named = find_keys(requirement, name, keys)
+    # recall[*] means every class, and not also each class before calibration.
+    return [key for key in named if not keys[key]] or named, column, group
+
+
+def check_gates(
+    expressions: Sequence[str],
+    targets: Sequence[Measures],
+    baselines: Sequence[BaselineResult],
+    differences: Mapping[str, Difference],
+) -> tuple[Gate, ...]:
+    if not expressions:
+        return ()
+    owners = {key: measures for measures in targets for key in measures.estimates}
+    variants = {key: bool(owner.target.variant) for key, owner in owners.items()}
+    columns = dict.fromkeys(column for one in targets for column, _, _ in one.slices)
+    gates = []
+    for gate in map(parse_gate, expressions):
+        keys, column, group = locate(gate, variants, columns)
+        readings: list[Reading] = []
+        for key in keys:
+            if column is not None and group is not None:
+                readings += _in_slices(owners[key], key, column, group, gate.field)
+            elif gate.source == "vs_baseline":
+                own = [result for result in baselines if result.metric == key]
+                readings += [_over_baseline(result, gate.field) for result in own]
+                readings += [] if own else [(key, None, "this metric has no baseline")]
+            elif gate.source and key not in differences:
+                readings.append(
+                    (key, None, "only a paired variant, such as [raw], has a difference")
+                )
+            else:
+                record = differences[key] if gate.source else owners[key].estimates[key]
+                readings.append((key, getattr(record, gate.field), record.reason))
+        gates.append(gate.decide(readings))
+    return tuple(gates)
+
+
+def _over_baseline(result: BaselineResult, field: str) -> Reading:
+    value = getattr(result, field)
+    if field == "value" and value is not None:
+        value = None if result.baseline is None else value - result.baseline
+    return f"{result.metric} against {result.reference}", value, result.reason
+
+
+def _in_slices(
+    measures: Measures, key: str, column: str, group: str, field: str
+) -> Iterator[Reading]:
+    for name, labels, slices in measures.slices:
+        if name == column:
+            values, reasons = (measures.across(slices, key, x).tolist() for x in (field, "reason"))
+            for code, value, reason in zip(slices.groups.tolist(), values, reasons, strict=True):
+                if group in ("*", labels[code]):
+                    yield f"{key}[{column}={labels[code]}]", plain(value), reason

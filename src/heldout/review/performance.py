@@ -1,0 +1,123 @@
+"""Training against test values, and their spread over folds."""
+
+from collections.abc import Iterator, Sequence
+
+import attrs
+import numpy as np
+
+from heldout.kernel.options import Options
+from heldout.kernel.results import Finding
+from heldout.kernel.wording import number
+from heldout.measure.engine import Measured
+from heldout.review.document import BaselineResult, Performance
+from heldout.review.measures import Measures, plain, sense
+from heldout.review.phrases import size, with_interval
+
+
+def performance(measures: Measures, options: Options) -> list[Performance]:
+    """A row per metric. Values per class or horizon stay in the table of metrics."""
+    found = measures.overall.found
+    keys = [one.keys[0] for one in found if one.metric.interval and not one.metric.per]
+    if measures.resampled and keys:
+        rows = list(_over_folds(measures, keys, options))
+    else:
+        trained = measures.training.estimates if measures.training else {}
+        rows = [
+            Performance(
+                metric=key,
+                test=own.value,
+                low=own.low,
+                high=own.high,
+                training=trained[key].value if key in trained else None,
+            )
+            for key in keys
+            for own in [measures.estimates[key]]
+        ]
+    return [
+        row
+        if row.training is None or row.test is None
+        else attrs.evolve(row, gap=plain(row.training - row.test))
+        for row in rows
+    ]
+
+
+def _over_folds(measures: Measures, keys: list[str], options: Options) -> Iterator[Performance]:
+    assert measures.folds is not None
+    test, training = _spread(measures, measures.folds, keys), [[None] * 5] * len(keys)
+    if measures.training and measures.training.folds:
+        training = _spread(measures.training, measures.training.folds, keys)
+    for key, (mean, sd, lowest, highest, folds), trained in zip(keys, test, training, strict=True):
+        averaged = measures.metric(key).within_folds and not options.pool_folds
+        yield Performance(
+            metric=key,
+            test=mean,
+            test_sd=sd,
+            lowest=lowest,
+            highest=highest,
+            folds=int(folds or 0),
+            training=trained[0],
+            training_sd=trained[1],
+            pooled=None if averaged or options.repeat else measures.estimates[key].value,
+        )
+
+
+def _spread(measures: Measures, folds: Measured, keys: list[str]) -> list[list[float | None]]:
+    """Per key: the mean, SD, least and greatest of the folds that define it, and their number."""
+    values = np.array([measures.across(folds, key) for key in keys])
+    defined = np.count_nonzero(~np.isnan(values), axis=1)
+    mean = np.nansum(values, axis=1) / defined
+    sd = np.sqrt(np.nansum((values - mean[:, None]) ** 2, axis=1) / np.maximum(defined - 1, 0))
+    columns = mean, sd, np.fmin.reduce(values, axis=1), np.fmax.reduce(values, axis=1), defined
+    return [list(map(plain, row)) for row in np.transpose(columns).tolist()]
+
+
+def precision_findings(measures: Measures, key: str, level: float) -> Iterator[Finding]:
+    if (estimate := measures.estimates[key]).low is not None:
+        sample = size(measures.rows, measures.units)
+        message = f"Test {key} is {with_interval(estimate, level)}, from {sample}."
+        yield Finding("TEST_PRECISION", "note", message)
+
+
+def fold_findings(
+    measures: Measures,
+    keys: Sequence[str],
+    rows: Sequence[Performance],
+    baselines: Sequence[BaselineResult],
+) -> Iterator[Finding]:
+    """On the first of the keys that has a spread over the folds."""
+    assert measures.folds is not None
+    by_key = {row.metric: row for row in rows if row.test_sd is not None}
+    text = f"Too few of the {len(measures.folds.groups):,} folds define {keys[0]} to show a spread"
+    if row := next((by_key[key] for key in keys if key in by_key), None):
+        text = (
+            f"Test {row.metric} ranged from {number(row.lowest)} to {number(row.highest)} over "
+            f"{row.folds:,} folds (mean {number(row.test)}, SD {number(row.test_sd)})"
+        )
+        if own := next((x for x in baselines if x.metric == row.metric and x.folds_compared), None):
+            text += f", and beat {own.reference} in {own.folds_won:,} of {own.folds_compared:,}"
+    yield Finding(
+        "FOLD_VARIATION",
+        "note",
+        f"{text}. Folds share training rows, so no test is made from their results.",
+    )
+
+
+def overfits(measures: Measures, key: str) -> bool | None:
+    """Whether the training value is better than the whole test interval. None if unknown."""
+    test = measures.estimates[key]
+    training = measures.training and measures.training.estimates[key].value
+    if measures.resampled or training is None or test.low is None or test.high is None:
+        return None
+    return training > test.high if sense(measures.metric(key)) > 0 else training < test.low
+
+
+def gap_findings(measures: Measures, key: str, level: float) -> Iterator[Finding]:
+    if measures.training and overfits(measures, key):
+        yield Finding(
+            "GENERALIZATION_GAP",
+            "warning",
+            f"Training {key} of {number(measures.training.estimates[key].value)} lies beyond the "
+            f"interval of the test value, {with_interval(measures.estimates[key], level)}. "
+            "That is a sign of overfitting, though not a test of it.",
+            "Quote the test value. Regularise or simplify the model, or train on more data.",
+        )

@@ -1,0 +1,100 @@
+"""Find slices that are clearly worse than the rest of their column."""
+
+from collections.abc import Iterator, Sequence
+
+import attrs
+import numpy as np
+
+from heldout.kernel.results import Finding
+from heldout.kernel.target import Array
+from heldout.kernel.wording import chance, number
+from heldout.measure.engine import Measured
+from heldout.measure.intervals import holm, two_sided_p
+from heldout.review.measures import Measures, sense
+from heldout.review.phrases import MOST_ALIKE
+
+_FEWEST_UNITS = 5
+_LEAST_RATIO = 1.2
+"""How many times further from a perfect score than the rest a slice must be."""
+_LEAST_SHARE_OF_RANGE = 0.02
+
+
+@attrs.frozen(eq=False)
+class _Column:
+    key: str
+    name: str
+    labels: Sequence[str]
+    groups: Array
+    value: Array
+    rest: Array
+    p_value: Array
+    matters: Array
+    """Whether the slice is worse by enough to be of practical interest."""
+
+
+def slice_findings(
+    targets: Sequence[Measures], headline: Sequence[str], level: float
+) -> Iterator[Finding]:
+    """One finding for all targets and columns, whose tests Holm's method adjusts together."""
+    columns = [
+        _test(measures, keys, *column)
+        for measures in targets
+        if measures.slices and (keys := list(measures.leading(headline))[: max(len(headline), 1)])
+        for column in measures.slices
+        if len(column[-1].groups)
+    ]
+    if not columns:
+        return
+    adjusted = holm(np.concatenate([column.p_value for column in columns]))
+    worse = np.flatnonzero((adjusted < 1 - level) & np.concatenate([c.matters for c in columns]))
+    if not len(worse):
+        return
+    starts, named = np.cumsum([0] + [len(column.groups) for column in columns]), []
+    for position in worse[np.argsort(adjusted[worse], kind="stable")][:MOST_ALIKE]:
+        index = int(starts.searchsorted(position, "right")) - 1
+        column, at = columns[index], position - starts[index]
+        named.append(
+            f"{column.name}={column.labels[column.groups[at]]} has {column.key} "
+            f"{number(column.value[at])} against {number(column.rest[at])} "
+            f"(adjusted p {chance(adjusted[position])})"
+        )
+    yield Finding(
+        "WEAK_SLICE",
+        "warning",
+        f"Clearly worse than the rest in {len(worse):,} of {np.isfinite(adjusted).sum():,} slices "
+        f"tested: {'; '.join(named)}{'; and others' * (len(worse) > len(named))}.",
+        "Report such a slice apart, and look at how its rows differ.",
+    )
+
+
+def _test(
+    measures: Measures, keys: Sequence[str], name: str, labels: Sequence[str], slices: Measured
+) -> _Column:
+    key = min(keys, key=lambda key: int(np.isnan(measures.across(slices, key)).sum()))
+    metric, value = measures.metric(key), measures.across(slices, key)
+    overall, overall_se = (measures.across(measures.overall, key, x)[0] for x in ("value", "se"))
+    # A small slice's own error can be far too small, so it is at least what its size implies.
+    variance = np.maximum(
+        np.nan_to_num(measures.across(slices, key, "se")) ** 2,
+        overall_se**2 * measures.units / slices.units,
+    )
+    defined = ~np.isnan(value)
+    rest, rest_variance = np.full(len(value), overall), np.full(len(value), overall_se**2)
+    freedom = slices.units - 1
+    if defined.sum() > 1:
+        weight = slices.rows * defined
+
+        def others(values: Array) -> Array:
+            return np.asarray(np.nansum(values) - np.nan_to_num(values))
+
+        rest = others(weight * value) / others(weight)
+        rest_variance = others(weight.astype(float) ** 2 * variance) / others(weight) ** 2
+        freedom = np.minimum(slices.units, others(slices.units * defined)) - 1
+    p_value = two_sided_p((value - rest) / np.sqrt(variance + rest_variance), freedom)
+    p_value[freedom < _FEWEST_UNITS - 1] = np.nan
+    shortfall, (floor, ceiling) = (rest - value) * sense(metric), metric.range
+    best = ceiling if sense(metric) > 0 else floor
+    least = (_LEAST_RATIO - 1) * np.abs(rest - best) if np.isfinite(best) else 0
+    if np.isfinite(ceiling - floor):
+        least = np.maximum(least, _LEAST_SHARE_OF_RANGE * (ceiling - floor))
+    return _Column(key, name, labels, slices.groups, value, rest, p_value, shortfall > least)

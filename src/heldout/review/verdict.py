@@ -1,0 +1,104 @@
+"""Say in plain words whether the model beats a baseline, overfits, and rests on enough."""
+
+from collections.abc import Sequence
+
+from heldout.kernel.results import Finding
+from heldout.kernel.wording import number
+from heldout.review.document import BaselineResult, Performance, Sample
+from heldout.review.measures import Measures
+from heldout.review.performance import overfits
+from heldout.review.phrases import MOST_ALIKE, size, with_interval
+from heldout.review.sample import FEWEST_UNITS
+
+UNTESTED = "There is no test set, so these values say nothing about new data."
+_OPENING = {
+    "better": "The model beats its baseline",
+    "worse": "The model is worse than its baseline",
+    "indistinguishable": "The model is not clearly better than its baseline",
+}
+
+
+def verdict(
+    targets: Sequence[tuple[Measures, Sequence[str]]],
+    samples: Sequence[Sample],
+    rows: Sequence[Performance],
+    baselines: Sequence[BaselineResult],
+    findings: Sequence[Finding],
+    level: float,
+) -> str:
+    """Each target comes with its leading keys."""
+    leading = [key for _, keys in targets for key in keys]
+    rank = {key: place for place, key in enumerate(leading)}
+    ranked = sorted(baselines, key=lambda result: rank.get(result.metric, len(rank)))
+    sentences = [
+        _against_baseline([measures for measures, _ in targets], ranked, level),
+        _overfitting(targets, rows),
+        _support(min(samples, key=lambda sample: sample.units), findings),
+    ]
+    return " ".join(filter(None, sentences))
+
+
+def _against_baseline(
+    targets: Sequence[Measures], results: Sequence[BaselineResult], level: float
+) -> str:
+    if decided := [result for result in results if result.verdict]:
+        first = decided[0]
+        estimate = next(x.estimates[first.metric] for x in targets if first.metric in x.estimates)
+        text = (
+            f"{_OPENING[str(first.verdict)]}: {first.metric} is {with_interval(estimate, level)}, "
+            f"against {number(first.baseline)} for {first.reference}."
+        )
+        won = first.verdict == "better"
+        others = [result.metric for result in decided if (result.verdict == "better") != won]
+        return text + _exceptions("It is not clearly better" if won else "It is better", others)
+    if counts := [result for result in results if result.folds_compared]:
+        first = counts[0]
+        text = (
+            f"The model beats its baseline in {first.folds_won:,} of {first.folds_compared:,} "
+            f"folds: mean {first.metric} is {number(first.value)}, against "
+            f"{number(first.baseline)} for {first.reference}."
+        )
+        others = [result.metric for result in counts if _wins_most(result) != _wins_most(first)]
+        opening = "It does not win" if _wins_most(first) else "It wins"
+        return text + _exceptions(f"{opening} most folds", others)
+    for result in results:
+        if result.value is not None and result.baseline is not None:
+            return (
+                f"No test against a baseline was possible: {result.metric} is "
+                f"{number(result.value)}, against {number(result.baseline)} for {result.reference}."
+            )
+    return "No baseline applies to the metrics that are defined."
+
+
+def _wins_most(result: BaselineResult) -> bool:
+    return 2 * (result.folds_won or 0) > (result.folds_compared or 0)
+
+
+def _exceptions(opening: str, keys: Sequence[str]) -> str:
+    more = f" and {len(keys) - MOST_ALIKE:,} more" * (len(keys) > MOST_ALIKE)
+    return f" {opening} on {', '.join(keys[:MOST_ALIKE])}{more}." if keys else ""
+
+
+def _overfitting(
+    targets: Sequence[tuple[Measures, Sequence[str]]], rows: Sequence[Performance]
+) -> str:
+    signs = {overfits(measures, keys[0]) for measures, keys in targets if keys}
+    if True in signs:
+        return "It does clearly better on its training rows, a sign of overfitting."
+    if False in signs:
+        return "There is no sign of overfitting."
+    if not any(measures.training for measures, _ in targets):
+        return "Overfitting was not checked, as no training rows were scored."
+    for row in rows:
+        if row.gap is not None and row.metric in targets[0][1][:1]:
+            return f"Training {row.metric} is {number(row.training)} and test {number(row.test)}."
+    return ""
+
+
+def _support(sample: Sample, findings: Sequence[Finding]) -> str:
+    text = f"This rests on {size(sample.rows, sample.units)}"
+    text += ", taken as independent" * (sample.rows == sample.units)
+    text += "; that is too few to bear a claim." if sample.units < FEWEST_UNITS else "."
+    if any(finding.code in ("LEAKAGE_ALLOWED", "TUNED_ON_TEST") for finding in findings):
+        text += " The test rows were not fully held out, so the result is likely too good."
+    return text
