@@ -1,1 +1,32 @@
-"""The images plugin."""
+"""Image decoding policies, so that a model sees the same pixels in training and prediction."""
+
+from heldout.plugin import Decoder, hookimpl
+from heldout_images.contracts import (
+    checkpoint_policy,
+    policy_of,
+    record_policy,
+    shared_policy,
+    training_policy,
+)
+from heldout_images.decoding import Crop, Images, decode
+from heldout_images.markers import DecodingNotice
+from heldout_images.policies import DECLARED, DECODERS, STORED
+
+__all__ = [
+    "DECLARED",
+    "STORED",
+    "Crop",
+    "DecodingNotice",
+    "Images",
+    "checkpoint_policy",
+    "decode",
+    "policy_of",
+    "record_policy",
+    "shared_policy",
+    "training_policy",
+]
+
+
+@hookimpl
+def heldout_decoders() -> list[Decoder]:
+    return DECODERS

@@ -1,11 +1,14 @@
 """Test-time augmentation: score rotated and mirrored views, combine them, flag unstable items."""
 
 from heldout.plugin import Metric, hookimpl
+from heldout_tta.inference import predict
 from heldout_tta.metrics import METRICS
 from heldout_tta.options import TtaOptions
+from heldout_tta.orientations import View, views
+from heldout_tta.scores import ViewScores, aggregate
 from heldout_tta.task import Tta
 
-__all__ = ["Tta", "TtaOptions"]
+__all__ = ["Tta", "TtaOptions", "View", "ViewScores", "aggregate", "predict", "views"]
 
 
 @hookimpl

@@ -33,7 +33,7 @@ def combine(items: Items, options: TtaOptions) -> Target:
         original,
         arrays=arrays,
         facts={**outputs.facts, **facts},
-        has_prediction=None if known is None else known[rows].all(axis=0),
+        has_prediction=None if known is None else np.asarray(known[rows].all(axis=0)),
     )
 
 
@@ -100,7 +100,7 @@ def is_binary(target: Target) -> bool:
 
 def reported(target: Target, by_class: Array, chosen: Array) -> Array:
     """Each item's entry for the positive one of two classes, or else for its chosen class."""
-    return by_class[:, target["positive"]] if is_binary(target) else pick(by_class, chosen)
+    return by_class[:, target["positive"]].copy() if is_binary(target) else pick(by_class, chosen)
 
 
 def agreement(target: Target) -> Array:
@@ -108,26 +108,28 @@ def agreement(target: Target) -> Array:
 
 
 def item_columns(target: Target) -> dict[str, Any]:
-    """The per-item results of a combined target, null where a view has no output."""
-    mean = target["mean_probabilities"]
-    original, std = target["original_probabilities"], target["class_std"]
-    selected, first = target["selected"], target["view_labels"][:, 0].astype(np.intp)
+    """The per-item results, null where a view has no output. No two columns share memory."""
+    arrays = target.arrays
+    mean, std = arrays["mean_probabilities"], arrays["class_std"]
+    original, selected = arrays["original_probabilities"], arrays["selected"]
+    first = arrays["view_labels"][:, 0].astype(np.intp)
     score = reported(target, mean, selected)
     columns = {
         "pred": score,
         "predicted_label": selected,
-        "cv_predictions": selected,
+        "cv_predictions": selected.copy(),
         "original_pred": reported(target, original, first),
         "original_predicted_label": first,
-        "prediction_mean": score,
-        "prediction_std": target["spread"],
+        "prediction_mean": score.copy(),
+        "prediction_std": arrays["spread"],
         "transform_agreement": agreement(target),
-        "review_flag": target["flagged"],
+        "review_flag": arrays["flagged"],
         "tta_views": np.full(target.rows, len(target["views"])),
     }
     for index in range(len(target["classes"])):
         columns[f"prob_class_{index}"] = mean[:, index]
         columns[f"original_prob_class_{index}"] = original[:, index]
         columns[f"prob_class_{index}_std"] = std[:, index]
-    unknown = None if target.has_prediction is None else ~target.has_prediction
-    return {name: pa.array(values, mask=unknown) for name, values in columns.items()}
+    if (known := target.has_prediction) is None:
+        return columns
+    return {name: pa.array(values, mask=~known) for name, values in columns.items()}

@@ -28,14 +28,7 @@ def find_layout(table: Table, options: TtaOptions) -> Layout:
     views = table.labels(options.view, most=MOST_VIEWS)
     if views.first_missing is not None:
         raise table.error("the view is missing. Fill it in.", options.view, views.first_missing)
-    cells = views.codes * len(items)
-    cells += items.codes
-    if len(views) * len(items) != table.rows:
-        raise _incomplete(table, items, views, cells)
-    rows = np.full((len(views), len(items)), -1)
-    rows.ravel()[cells] = np.arange(table.rows)
-    if rows.min() < 0:
-        raise _incomplete(table, items, views, cells)
+    rows = _rows(table, items, views)
     original, assumed = _original(views, options)
     order = [original, *(view for view in range(len(views)) if view != original)]
     if original:
@@ -55,6 +48,31 @@ def _items(table: Table, options: TtaOptions) -> Labels:
     for column in filter(None, (options.repeat, options.split and options.fold)):
         items = items.crossed(table.ids(column))
     return items
+
+
+def _rows(table: Table, items: Labels, views: Labels) -> Array:
+    """Views × items, or a refusal."""
+    shape = (len(views), len(items))
+    counts_fit = shape[0] * shape[1] == table.rows
+    if counts_fit and _item_by_item(items, views):
+        return np.add.outer(views.codes[: shape[0]].argsort(), np.arange(0, table.rows, shape[0]))
+    cells = views.codes * len(items)
+    cells += items.codes
+    if counts_fit:
+        rows = np.full(table.rows, -1)
+        rows[cells] = np.arange(table.rows)
+        if rows.min() >= 0:
+            return rows.reshape(shape)
+    raise _incomplete(table, items, views, cells)
+
+
+def _item_by_item(items: Labels, views: Labels) -> bool:
+    """Whether each item's rows are together, with its views in one order, as is usual."""
+    each = len(views)
+    runs = items.codes.reshape(-1, each)
+    return np.array_equal(views.codes[each:], views.codes[:-each]) and bool(
+        (runs == runs[:, :1]).all()
+    )
 
 
 def _incomplete(table: Table, items: Labels, views: Labels, cells: Array) -> InputError:

@@ -7,7 +7,17 @@ from typing import TYPE_CHECKING, Any
 
 import attrs
 
-from heldout.plugin import Baseline, Design, Estimate, Evaluation, Finding, Table, Target, Task
+from heldout.plugin import (
+    Baseline,
+    Design,
+    Estimate,
+    Evaluation,
+    Finding,
+    Labels,
+    Table,
+    Target,
+    Task,
+)
 from heldout_classification import Classification
 from heldout_tta import review
 from heldout_tta.aggregation import combine, is_binary, item_columns
@@ -59,6 +69,9 @@ class Tta(Task[TtaOptions]):
             "pred_class": "positive" if is_binary(targets[0]) else "selected",
             "stability_note": review.STABILITY_NOTE,
         }
+
+    def classes(self, target: Target) -> Labels | None:
+        return _CLASSIFICATION.classes(target)
 
     def baselines(self, test: Target, training: Target | None) -> Iterable[Baseline]:
         return _CLASSIFICATION.baselines(test, training) if "truth" in test else ()

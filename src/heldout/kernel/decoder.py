@@ -1,22 +1,23 @@
 """The contract of an image decoding policy."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import attrs
 
 from heldout.kernel.target import Array
 
-if TYPE_CHECKING:
-    pass
-
 
 @attrs.frozen(eq=False)
 class Decoder:
-    """A named policy for turning an image into the pixels that a model sees."""
+    """A named policy for turning an image into the pixels that a model sees.
+
+    Models record the name, so a policy whose pixels change needs a new one.
+    """
 
     name: str
     decode: Callable[[Any, int], Array]
-    """(opened Pillow image, crop format) -> height × width × 3 uint8."""
+    """(loaded Pillow image, crop format) -> height × width × 3 uint8. It may run on several
+    threads at once. A ValueError refuses the image, with its message as the reason."""
+    uses_crop_format: bool = True
+    """False if the format makes no difference, so that format markers need not be readable."""

@@ -1,0 +1,166 @@
+"""Run a model on every view of arrays, a folder or a tar archive."""
+
+import os
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any, get_args
+
+import attrs
+import numpy as np
+
+from heldout.plugin import Array, InputError, canonical, listing, track
+from heldout_images import Images, policy_of, training_policy
+from heldout_tta.batches import Channels, batches, find_channels, is_tensor
+from heldout_tta.models import Framework, Output, calling, checked, is_module
+from heldout_tta.orientations import views
+from heldout_tta.scores import ViewScores
+
+Progress = Callable[[int, int | None], object]
+
+
+def predict(
+    model: Callable[[Any], Any],
+    images: Any,
+    *,
+    output: Output,
+    enabled: bool = True,
+    rotations: bool = False,
+    horizontal_flip: bool = False,
+    vertical_flip: bool = False,
+    classes: Sequence[Any] | None = None,
+    ids: Sequence[Any] | None = None,
+    policy: str | None = None,
+    checkpoint: Mapping[str, Any] | None = None,
+    transform: Callable[[Array], Any] | None = None,
+    channels: Channels | None = None,
+    framework: Framework | None = None,
+    batch_size: int = 64,
+    progress: bool | Progress = False,
+) -> ViewScores:
+    """Score each view of each image. docs/tta.md describes the arguments.
+
+    `images` is an array, a tensor, a list of either, the path of a folder or tar, or an `Images`.
+    """
+    _check(model, output, framework, batch_size)
+    chosen = views(rotations, horizontal_flip, vertical_flip) if enabled else views()
+    source = _open(images, ids, policy, checkpoint, channels)
+    framework = framework or ("torch" if is_module(model) or source.tensors else "numpy")
+    names, found = list[str](), list[Array]()
+    with calling(model, framework, source.channels) as call, _reporting(progress) as report:
+        for batch in track(batches(source.images, batch_size, transform), "Scoring batches"):
+            axes = (2, 3) if batch.pixels.ndim == 4 and source.channels == "first" else (1, 2)
+            results = [
+                checked(call(view.apply(batch.pixels, axes)), batch.names, output, view.name)
+                for view in chosen
+            ]
+            widths = {values.shape[-1] for values in (*found[:1], *results)}
+            if len(widths) > 1:
+                raise InputError(
+                    f"The model gave {min(widths)} and then {max(widths)} outputs per image, near "
+                    f"image {batch.names[0]}. Return the same number for every image and view."
+                )
+            if not found:
+                classes = _classes(classes, widths.pop())
+            names += batch.names
+            found.append(np.stack(results, axis=1))
+            report(len(names), source.total())
+    return ViewScores(
+        ids=names,
+        views=[view.name for view in chosen],
+        values=np.concatenate(found),
+        output=output,
+        classes=list(classes or ()),
+        id_column=source.id_column,
+        decoding=source.policy,
+    )
+
+
+def _check(model: Any, output: str, framework: str | None, batch_size: int) -> None:
+    if not callable(model):
+        raise InputError("The model cannot be called. Give a function of a batch of images.")
+    if output not in get_args(Output):
+        raise InputError(f"output is 'logits' or 'probabilities', not {output!r}.")
+    if framework not in (None, *get_args(Framework)):
+        raise InputError(f"framework is 'numpy' or 'torch', not {framework!r}.")
+    if not isinstance(batch_size, int | np.integer) or batch_size < 1:
+        raise InputError(f"batch_size is a whole number from 1 up, not {batch_size!r}.")
+
+
+def _classes(declared: Sequence[Any] | None, width: int) -> list[str]:
+    needed = max(width, 2)
+    names = [canonical(str(name)) for name in (range(needed) if declared is None else declared)]
+    if len(set(names)) != needed or len(names) != needed:
+        raise InputError(
+            f"The model tells {needed} classes apart, but classes lists {listing(names)}. "
+            "Name each once, in the order of the model's outputs."
+        )
+    return names
+
+
+@attrs.frozen
+class _Source:
+    images: Iterable[tuple[str, Any]]
+    total: Callable[[], int | None]
+    policy: str | None
+    id_column: str
+    channels: Channels
+    tensors: bool = False
+
+
+def _open(
+    images: Any,
+    ids: Sequence[Any] | None,
+    policy: str | None,
+    checkpoint: Mapping[str, Any] | None,
+    channels: Channels | None,
+) -> _Source:
+    stored = isinstance(images, str | os.PathLike) or hasattr(images, "read")
+    if stored or policy or checkpoint is not None:
+        policy = training_policy(checkpoint=checkpoint, requested=policy)
+    if stored and policy:
+        images = Images(images, policy)
+    if isinstance(images, Images):
+        if policy not in (None, policy_of(images)):
+            raise InputError(
+                f"The decoding policies disagree: the model needs {policy}, but the images are "
+                f"decoded with {policy_of(images)}. Open them with the model's policy."
+            )
+        if ids is not None or channels == "first":
+            raise InputError(
+                "Files are named by their paths, channels last. Drop ids and channels."
+            )
+        return _Source(images, lambda: images.total, policy_of(images), "path", "last")
+    if not (hasattr(images, "shape") or isinstance(images, Sequence)):
+        raise InputError(
+            f"A {type(images).__name__} is not a set of images. Give an array, a tensor, a list, "
+            "or the path of a folder or tar archive."
+        )
+    channels = find_channels(images, channels)
+    names = _names(ids, len(images))
+    pairs = zip(names, images, strict=True)
+    return _Source(pairs, lambda: len(names), policy, "id", channels, is_tensor(images[0]))
+
+
+def _names(ids: Sequence[Any] | None, count: int) -> list[str]:
+    if not count:
+        raise InputError("There are no images. Give at least one.")
+    names = list(map(str, range(count) if ids is None else np.asarray(ids, object).tolist()))
+    if len(names) != count:
+        raise InputError(f"ids has {len(names):,} entries for {count:,} images. Give one for each.")
+    if repeated := [name for name, times in Counter(names).items() if times > 1]:
+        raise InputError(f"ids repeats {listing(repeated)}. Give each image its own.")
+    return names
+
+
+@contextmanager
+def _reporting(progress: bool | Progress) -> Iterator[Progress]:
+    if progress is not True:
+        yield progress or (lambda done, total: None)
+        return
+    from rich.console import Console
+    from rich.progress import Progress as Bar
+
+    with Bar(console=Console(stderr=True)) as bar:
+        task = bar.add_task("Scoring images", total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)
