@@ -1,9 +1,93 @@
-"""The survival task's figures."""
+"""Survival's figures."""
 
+import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from heldout import drawing
+from heldout.drawing import BLUE, GUIDE, ORANGE, name_axes
 from heldout.plugin import Evaluation
+
+_MOST_BARS = 25
+_OVER_TIME = {"brier": "Brier score (lower is better)", "auc": "AUC (higher is better)"}
 
 
 def figures(evaluation: Evaluation) -> dict[str, Figure]:
-    return {}
+    tables, found = evaluation.tables, {}
+    if "kaplan_meier" in tables:
+        found["Kaplan–Meier by risk group"] = _kaplan_meier(tables["kaplan_meier"])
+    scores = {name: x for name in _OVER_TIME if len(x := _by_horizon(evaluation, name))}
+    if scores:
+        title = " and ".join({"brier": "Brier score", "auc": "AUC"}[name] for name in scores)
+        found[f"{title} over time"] = _over_time(scores, evaluation.summary.level)
+    if "horizons" in tables and "predicted" in tables["horizons"]:
+        found["Predicted and observed survival"] = _in_the_large(tables["horizons"])
+    return found
+
+
+def _kaplan_meier(sheet: pd.DataFrame) -> Figure:
+    groups = list(drawing.parts(sheet, "group").values())
+    figure, (axes,) = drawing.panels(
+        caption="Observed survival in groups of about equal size, split by predicted risk.",
+        size=(5.6, 2.9),
+    )
+    ends = {0: "Lowest risk", len(groups) - 1: "Highest risk"} if len(groups) > 1 else {0: "All"}
+    entries = []
+    for position, part in enumerate(groups):
+        (line,) = axes.step(part["time"], part["survival"], where="post", **drawing.line(position))
+        size = part[["at_risk", "events", "censored"]].iloc[0].sum()
+        name = ends.get(position, "Middle" if len(groups) == 3 else f"Group {position + 1}")
+        entries.append((line, f"{name}: {part['events'].iloc[-1]:,.0f} events in {size:,.0f}"))
+    axes.set(xlim=(0, None), ylim=(-0.02, 1.02))
+    name_axes(axes, "Time", "Survival")
+    drawing.legend(figure, entries)
+    return figure
+
+
+def _by_horizon(evaluation: Evaluation, metric: str) -> pd.DataFrame:
+    rows = [
+        (float(time), x.value, x.low, x.high)
+        for key, x in evaluation.metrics.items()
+        if key.startswith(f"{metric}[") and x.value is not None
+        if "," not in (time := key[len(metric) + 1 : -1])  # a variant
+    ]
+    return pd.DataFrame(rows, columns=["time", "value", "low", "high"], dtype=float)
+
+
+def _over_time(scores: dict[str, pd.DataFrame], level: float) -> Figure:
+    caption = f"At each horizon, with its {level * 100:g}% interval."
+    caption += " The dashed line is chance." * ("auc" in scores)
+    figure, each = drawing.panels(len(scores), caption, size=(3.5, 2.4))
+    for axes, (name, rows) in zip(each, scores.items(), strict=True):
+        _with_intervals(axes, rows)
+        if name == "auc":
+            axes.axhline(0.5, **GUIDE)
+        else:
+            axes.set_ylim(bottom=0)
+        name_axes(axes, "Horizon", _OVER_TIME[name])
+    return figure
+
+
+def _with_intervals(axes: Axes, rows: pd.DataFrame) -> None:
+    few = len(rows) <= _MOST_BARS
+    if few:
+        axes.vlines(rows["time"], rows["low"], rows["high"], color=BLUE, linewidth=1.2)
+    else:
+        axes.fill_between(rows["time"], rows["low"], rows["high"], color=BLUE, alpha=0.2, lw=0)
+    axes.plot(rows["time"], rows["value"], color=BLUE, marker="o" if few else "")
+
+
+def _in_the_large(sheet: pd.DataFrame) -> Figure:
+    figure, (axes,) = drawing.panels(
+        caption="The mean predicted chance of surviving each horizon, beside Kaplan–Meier's.",
+        size=(4.4, 2.3),
+    )
+    marker = "o" if len(sheet) <= _MOST_BARS else ""
+    (observed,) = axes.plot(sheet["horizon"], sheet["survival"], color=BLUE, marker=marker)
+    (predicted,) = axes.plot(
+        sheet["horizon"], sheet["predicted"], "--", color=ORANGE, marker=marker
+    )
+    axes.set_ylim(-0.02, 1.02)
+    name_axes(axes, "Horizon", "Survival")
+    drawing.legend(figure, [(observed, "observed"), (predicted, "predicted")])
+    return figure

@@ -112,6 +112,7 @@ def panels(
     size: tuple[float, float] = (3.3, 2.5),
     left: float = _LEFT,
     right: float = _RIGHT,
+    top: float = _TOP,
     bottom: float = _BOTTOM,
 ) -> tuple[Figure, list[Axes]]:
     """A grid of panels, each `size` inches within its margins, or smaller to fit the page."""
@@ -119,7 +120,7 @@ def panels(
     rows = ceil(count / columns)
     width = min(size[0], _WIDTH / columns - left - right)
     height = size[1] * width / size[0] if columns > 1 else size[1]
-    across, down = left + width + right, _TOP + height + bottom
+    across, down = left + width + right, top + height + bottom
     whole = np.array([columns * across, rows * down])
     figure = _Figure(figsize=(whole[0], whole[1]))
     figure.set_label(caption)

@@ -5,6 +5,7 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 from heldout import drawing
+from heldout.bundle.find import bundle_at
 from heldout.evaluation.result import Evaluation
 from heldout.kernel.errors import InputError
 from heldout.report.comparison import comparison_figures
@@ -31,6 +32,8 @@ def write_report(result: Evaluation | Comparison, path: str | Path) -> Path:
 
 
 def write_new(path: Path, text: str) -> Path:
+    if bundle_at(path.parent):
+        raise InputError(f"{path} lies in a bundle, which never changes. Name a file outside it.")
     try:
         with path.open("xb") as file:
             file.write(text.encode())

@@ -22,7 +22,7 @@ from heldout.report.blocks import (
     pictures,
     rest,
 )
-from heldout.report.metrics import interval_name, method_name
+from heldout.report.metrics import interval_name
 from heldout.report.review import gate_blocks
 from heldout.review.comparison import Comparison, Contrast, Pair
 
@@ -81,7 +81,7 @@ def _table(comparison: Comparison, pair: Pair, keys: list[str], title: str, fold
                 Stacked.estimate(x.value, x.low, x.high),
                 chance(x.p_value),
                 State(x.verdict) if x.verdict else "",
-                x.reason or method_name(x.method),
+                x.reason or x.method or "",
             ]
         )
     return Grid(

@@ -34,7 +34,7 @@ def evaluation_page(evaluation: Evaluation) -> Page:
             "Figures": list(pictures(partial(task_figures, evaluation))),
             "Slices": list(slice_blocks(evaluation)),
             "Baselines": list(baseline_blocks(summary.baselines, summary.level)),
-            "Fit": list(fit_blocks(review)),
+            "Fit": list(fit_blocks(review, summary.level)),
             "Sample": list(sample_blocks(review)),
             "Leakage": list(leakage_blocks(evaluation.leakage)),
             "Provenance": list(provenance_blocks(evaluation)),

@@ -20,10 +20,6 @@ def interval_name(level: float) -> str:
     return f"{level * 100:g}% interval"
 
 
-def method_name(method: str | None) -> str:
-    return (method or "").replace("_", " ")
-
-
 def metric_blocks(summary: Summary) -> Iterator[Block]:
     by_label: ByLabel = defaultdict(dict)
     for key, estimate in summary.metrics.items():
@@ -48,7 +44,7 @@ def _plain(estimates: Mapping[str, Estimate], level: float) -> Grid:
             name,
             "undefined" if x.value is None else number(x.value),
             span(x.low, x.high),
-            x.reason or method_name(x.method),
+            x.reason or x.method or "",
             f"±{x.error_bound:.1g}" if x.error_bound else "",
         ]
         for name, x in list(estimates.items())[:MOST_ROWS]
@@ -64,7 +60,9 @@ def _labelled(by_label: ByLabel, level: float, *, first: bool) -> Iterator[Grid]
     for label, estimates in by_label.items():
         alike[tuple(estimates)].append(label)
     for names, labels in alike.items():
-        title = f"For {listing(labels, 4)}"
+        title = (
+            "For " + ", ".join(labels[:4]) + f" and {len(labels) - 4:,} more" * (len(labels) > 4)
+        )
         if len(labels) <= _MOST_COLUMNS < len(names):
             rows = [[name, *(_cell(by_label[x][name]) for x in labels)] for name in names]
             header, numbers = ["Metric", *labels], range(1, len(labels) + 1)
@@ -77,7 +75,7 @@ def _labelled(by_label: ByLabel, level: float, *, first: bool) -> Iterator[Grid]
                     ["", *some],
                     rows,
                     range(1, len(some) + 1),
-                    f"{title}: {', '.join(some)}",
+                    title if some == names else f"{title}: {', '.join(some)}",
                     f"{_beneath(level)} {rest(len(rows), len(labels), 'rows', 'metrics.csv')}",
                     folded=start > 0 or len(rows) > _MOST_UNFOLDED,
                 )
@@ -113,7 +111,7 @@ def _differences(summary: Summary) -> Grid:
             number(x.value),
             span(x.low, x.high),
             chance(x.p_value),
-            x.reason or method_name(x.method),
+            x.reason or x.method or "",
         ]
         for key, x in list(summary.differences.items())[:MOST_ROWS]
     ]

@@ -1,0 +1,28 @@
+"""heldout workbench DIR"""
+
+from pathlib import Path
+
+import click
+
+from heldout.cli.text import printable
+from heldout.kernel.errors import import_extra
+
+
+@click.command("workbench")
+@click.argument("folder", metavar="DIR", default=".")
+@click.option("--port", type=click.IntRange(0, 65535), default=0, help="Default: any free port.")
+@click.option("--open", "launch", is_flag=True, help="Open the page in your browser.")
+def command(folder: str, port: int, launch: bool) -> None:
+    """Browse the bundles below DIR. The server only reads, and answers only this machine."""
+    import_extra("flask", "workbench")
+    from heldout.workbench.catalogue import Catalogue
+    from heldout.workbench.server import HOST, listen
+
+    catalogue = Catalogue(Path(folder).expanduser())
+    server = listen(catalogue, port)
+    catalogue.scan()
+    address = f"http://{HOST}:{server.port}/"
+    click.echo(f"Serving {printable(folder)} at {address} until you press Ctrl+C.")
+    if launch:
+        click.launch(address)
+    server.serve_forever()

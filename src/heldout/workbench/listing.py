@@ -1,0 +1,115 @@
+"""One page of predictions, as a request asks for it."""
+
+from collections.abc import Mapping
+from functools import lru_cache
+from math import ceil
+from typing import Any
+
+import attrs
+import numpy as np
+import pyarrow as pa
+
+from heldout.evaluation.result import Evaluation
+from heldout.kernel.errors import InputError
+from heldout.kernel.target import Array
+from heldout.workbench.crosstab import Declared
+from heldout.workbench.rows import Rows
+
+PAGE_ROWS = 50
+_PAGE_COLUMNS = 40
+_MOST_LETTERS = 300
+
+
+@attrs.frozen
+class Pager:
+    """Page `number`, counted from 1, of `total` things."""
+
+    number: int
+    pages: int
+    total: int
+    start: int
+    stop: int
+
+    @classmethod
+    def of(cls, total: int, size: int, wanted: str) -> "Pager":
+        pages = max(ceil(total / size), 1)
+        page = min(max(int(wanted[:12]), 1), pages) if wanted.isdecimal() else 1
+        return cls(page, pages, total, (page - 1) * size, min(page * size, total))
+
+
+@attrs.frozen
+class Column:
+    name: str
+    numeric: bool
+    sortable: bool
+    cells: list[str]
+
+
+@attrs.frozen
+class Listing:
+    columns: list[Column]
+    positions: list[int]
+    """Each shown row's place in the table, from 1."""
+    rows: Pager
+    across: Pager
+    unscored: int
+    problem: str
+
+
+@lru_cache(maxsize=2)
+def indexed(evaluation: Evaluation) -> Rows:
+    if "predictions" not in evaluation.stored:
+        raise InputError("This bundle stores no table of predictions.")
+    return Rows(evaluation.stored["predictions"])
+
+
+def listing(evaluation: Evaluation, asked: Mapping[str, str]) -> Listing:
+    rows, problem = indexed(evaluation), ""
+    scored = _scored(evaluation, rows)
+    try:
+        mask = rows.search(asked.get("q", "")) & (True if asked.get("all") else scored)
+        if (declared := Declared.of(evaluation)) and "row" in asked and "column" in asked:
+            mask &= rows.where(rows.derived(declared.rows), "=", asked["row"])
+            mask &= rows.where(rows.derived(declared.columns), "=", asked["column"])
+        found = rows.ordered(mask, asked.get("sort", ""), bool(asked.get("down")))
+    except InputError as error:
+        found, problem = np.empty(0, np.intp), str(error)
+    pager = Pager.of(len(found), PAGE_ROWS, asked.get("page", ""))
+    shown = found[pager.start : pager.stop]
+    # Identities come first, then the task's results, then the model's raw outputs.
+    numbers = sorted(
+        (name for name in rows.columns if name not in rows.texts),
+        key=set(evaluation.config.columns).__contains__,
+    )
+    names = [*rows.texts, *numbers]
+    across = Pager.of(len(names), _PAGE_COLUMNS, asked.get("across", ""))
+    columns = [_column(rows, name, shown) for name in names[across.start : across.stop]]
+    unscored = rows.count - np.count_nonzero(scored)
+    return Listing(columns, (shown + 1).tolist(), pager, across, int(unscored), problem)
+
+
+def _scored(evaluation: Evaluation, rows: Rows) -> Array:
+    name = rows.derived("scored")
+    if name in rows.columns and name not in evaluation.config.columns:
+        return rows.where(name, "=", "true")
+    return np.ones(rows.count, bool)
+
+
+def _column(rows: Rows, name: str, shown: Array) -> Column:
+    values = rows.columns[name].take(shown)
+    numeric = pa.types.is_floating(values.type) or pa.types.is_integer(values.type)
+    return Column(name, numeric, rows.sortable(name), [_text(x) for x in values.to_pylist()])
+
+
+def _text(value: Any) -> str:
+    match value:
+        case None:
+            return ""
+        case bool():
+            return str(value).lower()
+        case float():
+            return f"{value:.5g}" if abs(value) < 1e5 or abs(value) > 1e15 else f"{value:.0f}"
+        case list():
+            return ", ".join(map(_text, value[:4])) + f", … ({len(value):,})" * (len(value) > 4)
+    text = str(value)
+    return text if len(text) <= _MOST_LETTERS else f"{text[:_MOST_LETTERS]}…"

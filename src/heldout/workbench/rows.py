@@ -1,0 +1,121 @@
+"""Search, filter, sort and page through stored predictions."""
+
+import re
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from heldout.kernel.errors import InputError, suggest
+from heldout.kernel.target import Array
+from heldout.kernel.threads import in_threads
+from heldout.tables.labels import natural_key
+from heldout.workbench.search import TextIndex
+
+_MOST_TERMS = 20
+_MOST_NATURAL = 20_000  # distinct values that Python sorts, with P2 before P10
+_WORD = re.compile(r'(?:"[^"]*"|\S)+')
+_CONDITION = re.compile(r'("[^"]+"|[^"=!<>]+)(!=|<=|>=|=|<|>)(.*)', re.DOTALL)
+_TESTS = {
+    "=": pc.equal,
+    "!=": pc.not_equal,
+    "<": pc.less,
+    "<=": pc.less_equal,
+    ">": pc.greater,
+    ">=": pc.greater_equal,
+}
+
+
+class Rows:
+    """A table of predictions, indexed once for any number of searches."""
+
+    def __init__(self, table: pa.Table) -> None:
+        self.count: int = table.num_rows
+        self.columns: Mapping[str, pa.Array] = {
+            name: column.combine_chunks()
+            for name, column in zip(table.column_names, table.columns, strict=True)
+        }
+        self.texts = [name for name, column in self.columns.items() if _is_text(column.type)]
+        texts = [self.columns[name] for name in self.texts]
+        self._indexes = list(in_threads(TextIndex, texts, self.count))
+        self._order = lru_cache(maxsize=4)(self._sorted)
+
+    def derived(self, name: str) -> str:
+        """Where a result went whose name an input column had already taken."""
+        while f"heldout_{name}" in self.columns:
+            name = f"heldout_{name}"
+        return name
+
+    def search(self, query: str) -> Array:
+        """The rows that meet every word: a piece of text, or a condition such as fold=2."""
+        words = _WORD.findall(query)
+        if len(words) > _MOST_TERMS:
+            raise InputError(f"A search takes at most {_MOST_TERMS} words. Shorten it.")
+        mask = np.ones(self.count, bool)
+        for word in words:
+            parts = _CONDITION.fullmatch(word)
+            if parts and (name := _unquoted(parts[1])) in self.columns:
+                mask &= self.where(name, parts[2], _unquoted(parts[3]))
+            elif term := _unquoted(word):
+                found = [x for index in self._indexes if (x := index.rows_with(term)) is not None]
+                mask &= np.logical_or.reduce(found) if found else False
+        return mask
+
+    def where(self, name: str, test: str, text: str) -> Array:
+        """Exact comparison. A missing value meets no condition."""
+        column = self._column(name)
+        coded = pa.types.is_dictionary(column.type)
+        values = column.dictionary if coded else column
+        try:
+            if pa.types.is_integer(values.type) or pa.types.is_floating(values.type):
+                wanted = pa.scalar(float(text))
+                values = values.cast(pa.float64(), safe=False)
+            else:
+                wanted = pa.scalar(text).cast(values.type)
+            met = _TESTS[test](values, wanted)
+        except (ValueError, pa.ArrowException):
+            raise InputError(f"{text!r} cannot be compared with the values of {name!r}.") from None
+        mask: Array = (met.take(column.indices) if coded else met).fill_null(False).to_numpy(False)
+        return mask
+
+    def ordered(self, mask: Array, by: str = "", descending: bool = False) -> Array:
+        """The positions of the masked rows. Ties keep the table's order; missing values go last."""
+        if not by:
+            return np.flatnonzero(mask)
+        order = self._order(by, descending)
+        return order[mask[order]]
+
+    def sortable(self, name: str) -> bool:
+        return not pa.types.is_nested(self._column(name).type)
+
+    def _column(self, name: str) -> pa.Array:
+        if name not in self.columns:
+            raise InputError(f"There is no column {name!r}. {suggest(name, self.columns)}")
+        return self.columns[name]
+
+    def _sorted(self, name: str, descending: bool) -> Array:
+        if not self.sortable(name):
+            raise InputError(f"{name!r} holds many values per row, and cannot be sorted.")
+        column = self.columns[name]
+        if pa.types.is_dictionary(column.type):
+            column = pa.array(_ranks(column.dictionary)).take(column.indices)
+        order = pc.array_sort_indices(column, "descending" if descending else "ascending")
+        return np.asarray(order, np.intp)
+
+
+def _ranks(values: pa.Array) -> Array:
+    if len(values) > _MOST_NATURAL:
+        return np.asarray(pc.rank(values))
+    keys: list[Any] = [natural_key(str(value)) for value in values.to_pylist()]
+    return np.argsort(sorted(range(len(keys)), key=keys.__getitem__))
+
+
+def _is_text(kind: pa.DataType) -> bool:
+    return kind in (pa.string(), pa.large_string()) or bool(pa.types.is_dictionary(kind))
+
+
+def _unquoted(text: str) -> str:
+    return text[1:-1] if len(text) > 1 and text[0] == text[-1] == '"' else text
