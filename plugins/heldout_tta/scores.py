@@ -25,7 +25,7 @@ from heldout_tta.models import Output
 from heldout_tta.options import TtaOptions
 
 _AGGREGATING = (
-    *(field.name for field in attrs.fields(TtaOptions) if not field.inherited),
+    *("view", "original", "aggregation", "min_agreement", "max_std"),
     *("id", "truth", "probabilities", "logits", "classes", "positive", "threshold"),
     *("drop_missing", "decoding"),
 )
@@ -34,7 +34,7 @@ _AGGREGATING = (
 def aggregate(table: Any, **options: Any) -> pd.DataFrame:
     """The per-item columns, without metrics, of a table with a row per item and view.
 
-    The table, and the options that bear on these columns, are those of `heldout.evaluate(table, "tta")`.
+    It takes those of the tta task's options that bear on these columns.
     """
     options = {name: value for name, value in options.items() if value is not None}
     given = structure(options, TtaOptions)
