@@ -1,5 +1,209 @@
-"""Probability calibrators."""
+"""Probability calibrators. Sigmoid and isotonic fit each class against the rest."""
 
-from heldout.plugin import Calibrator
+from collections.abc import Callable, Mapping
+from typing import Any
 
-CALIBRATORS: list[Calibrator] = []
+import attrs
+import numpy as np
+from scipy import special
+
+from heldout.plugin import (
+    POSITIVE_SHARE,
+    Array,
+    Calibrator,
+    InputError,
+    Table,
+    Target,
+    listing,
+    structure,
+)
+from heldout_classification import temperature
+from heldout_classification.binding import bind_classifier
+from heldout_classification.options import ClassificationOptions
+
+_MOST_STEPS = 100
+
+
+@attrs.frozen
+class _Line:
+    slope: float
+    intercept: float
+
+
+@attrs.frozen
+class _Sigmoids:
+    curves: list[_Line | None]
+    floor: float = attrs.field(validator=POSITIVE_SHARE)
+    warning: str | None = None
+
+
+@attrs.frozen
+class _Knots:
+    raw: list[float]
+    calibrated: list[float]
+
+    def __attrs_post_init__(self) -> None:
+        sized = 0 < len(self.raw) == len(self.calibrated)
+        if not sized or (np.diff(self.raw) <= 0).any():
+            raise ValueError("raw must ascend, with a calibrated value for each")
+        if (np.diff([0, *self.calibrated, 1]) < 0).any():
+            raise ValueError("calibrated must ascend, from 0 to 1 at most")
+
+
+@attrs.frozen
+class _Steps:
+    curves: list[_Knots | None]
+    warning: str | None = None
+
+
+def _curved_classes(classes: int) -> range:
+    """Of two classes, the second's curve settles both."""
+    return range(1 if classes == 2 else 0, classes)
+
+
+def _fit_curves(target: Target, fit: Callable[[int, Array, Array], Any]) -> dict[str, Any]:
+    weight = np.ones(target.rows) if target.weight is None else target.weight
+    curves, skipped = list[Any](), list[str]()
+    for position in _curved_classes(len(target["classes"])):
+        actual = target["truth"] == position
+        learnable = actual.any() and not actual.all()
+        curves.append(fit(position, actual, weight) if learnable else None)
+        skipped += [] if learnable else [target["classes"][position]]
+    if not skipped:
+        return {"curves": curves}
+    warning = f"All or none of the fitting rows are {listing(skipped)}, which got no curve."
+    return {"curves": curves, "warning": warning}
+
+
+def _apply_curves(curves: list[Any], raw: Array, apply: Callable[[int, Any], Array]) -> Array:
+    positions = _curved_classes(raw.shape[1])
+    if len(curves) != len(positions):
+        raise ValueError(f"{raw.shape[1]} classes need {len(positions)} curves")
+    result = np.array(raw, float, order="F")
+    for position, curve in zip(positions, curves, strict=True):
+        if curve is not None:
+            result[:, position] = apply(position, curve)
+    if len(positions) == 1:
+        result[:, 0] = 1 - result[:, 1]
+    else:
+        result[result.sum(axis=1) == 0] = 1  # no class claims the row
+        result /= result.sum(axis=1, keepdims=True)
+    result[np.isnan(raw).any(axis=1)] = np.nan
+    return result
+
+
+def _log_odds(probabilities: Array, position: int, floor: float) -> Array:
+    own = probabilities[:, position]
+    if probabilities.shape[1] == 2:
+        rest = np.maximum(probabilities[:, 0], floor)
+    else:
+        rest = np.maximum(1 - own, max(floor, np.finfo(float).eps))
+    return np.asarray(np.log(np.maximum(own, floor)) - np.log(rest))
+
+
+def _fit_sigmoid(target: Target) -> dict[str, Any]:
+    floor = temperature.floor_of(target)
+
+    def fit(position: int, actual: Array, weight: Array) -> dict[str, float]:
+        return _platt(_log_odds(target["probabilities"], position, floor), actual, weight)
+
+    fitted = {"floor": floor, **_fit_curves(target, fit)}
+    if any(curve and curve["slope"] < 0 for curve in fitted["curves"]):
+        fitted.setdefault("warning", "A sigmoid's slope is negative, which reverses the ranking.")
+    return fitted
+
+
+def _platt(odds: Array, actual: Array, weight: Array) -> dict[str, float]:
+    """Logistic regression by Newton's method. Platt's softened labels keep the slope finite."""
+    weight = weight / weight.mean()
+    yes, no = weight[actual].sum(), weight[~actual].sum()
+    wanted = np.where(actual, (yes + 1) / (yes + 2), 1 / (no + 2))
+    centre = odds.mean() if np.ptp(odds) else odds[0]
+    design = np.stack([odds - centre, np.ones(len(odds))])
+
+    def loss(line: Array) -> float:
+        fitted = line @ design
+        return float(weight @ (np.logaddexp(0, fitted) - wanted * fitted))
+
+    line = np.array([0.0, np.log((yes + 1) / (no + 1))])
+    current = loss(line)
+    for _ in range(_MOST_STEPS):
+        chance = special.expit(line @ design)
+        gradient = design @ (weight * (chance - wanted))
+        hessian = (design * (weight * chance * (1 - chance))) @ design.T
+        step = np.linalg.lstsq(hessian, gradient)[0]
+        if step @ gradient < 1e-12 * len(odds):
+            line -= step
+            break
+        while (trial := loss(line - step)) > current:
+            step /= 2
+        line, current = line - step, trial
+    return {"slope": float(line[0]), "intercept": float(line[1] - line[0] * centre)}
+
+
+def _apply_sigmoid(parameters: Mapping[str, Any], raw: Array) -> Array:
+    fitted = structure(parameters, _Sigmoids, "parameters")
+
+    def apply(position: int, line: _Line) -> Array:
+        odds = _log_odds(raw, position, fitted.floor)
+        return np.asarray(special.expit(line.slope * odds + line.intercept))
+
+    return _apply_curves(fitted.curves, raw, apply)
+
+
+def _fit_isotonic(target: Target) -> dict[str, Any]:
+    from scipy.optimize import isotonic_regression
+
+    def fit(position: int, actual: Array, weight: Array) -> dict[str, list[float]]:
+        raw, tied = np.unique(target["probabilities"][:, position], return_inverse=True)
+        totals = np.bincount(tied, weight)
+        pooled = isotonic_regression(np.bincount(tied, weight * actual) / totals, weights=totals)
+        ends = np.union1d(pooled.blocks[:-1], pooled.blocks[1:] - 1)
+        return {"raw": raw[ends].tolist(), "calibrated": pooled.x[ends].clip(0, 1).tolist()}
+
+    return _fit_curves(target, fit)
+
+
+def _apply_isotonic(parameters: Mapping[str, Any], raw: Array) -> Array:
+    def apply(position: int, knots: _Knots) -> Array:
+        return np.asarray(np.interp(raw[:, position], knots.raw, knots.calibrated))
+
+    return _apply_curves(structure(parameters, _Steps, "parameters").curves, raw, apply)
+
+
+def _bind(table: Table, options: ClassificationOptions, facts: Mapping[str, Any]) -> list[Target]:
+    """Without labels, one column of probabilities cannot tell its classes: the frozen ones do."""
+    pattern = "*" in (options.probabilities or options.logits or "")
+    if not (pattern or options.classes or options.truth):
+        options = attrs.evolve(options, classes=tuple(map(str, facts.get("classes", ()))))
+    return [bind_classifier(table, options)]
+
+
+def _calibrator(
+    name: str,
+    fit: Callable[[Target], Mapping[str, Any]],
+    apply: Callable[[Mapping[str, Any], Array], Array],
+) -> Calibrator:
+    def fit_on_truth(target: Target) -> Mapping[str, Any]:
+        if "truth" not in target:
+            raise InputError("Fitting a calibrator needs truth. Name it, or a calibration file.")
+        return fit(target)
+
+    return Calibrator(
+        name,
+        "classification",
+        "probabilities",
+        fit_on_truth,
+        apply,
+        facts=["classes"],
+        options=["abstain"],
+        supersedes=["score"],
+        bind=_bind,
+    )
+
+
+CALIBRATORS = [
+    _calibrator("temperature", temperature.fit, temperature.apply),
+    _calibrator("sigmoid", _fit_sigmoid, _apply_sigmoid),
+    _calibrator("isotonic", _fit_isotonic, _apply_isotonic),
+]

@@ -6,7 +6,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from heldout.kernel.errors import InputError
-from heldout.tables.labels import Labels
 from heldout.tables.table import Table
 
 _FIELD = re.compile(r"\{([A-Za-z_][A-Za-z0-9_]*)\}")
@@ -16,13 +15,50 @@ _AUGMENTATION = (
 )
 
 
+def text_bytes(texts: pa.Array) -> bytes:
+    """All the texts end to end. Searching these is far quicker than a regex pass over the rows."""
+    whole = pa.ListArray.from_arrays([0, len(texts)], texts)
+    return bytes(pc.binary_join(whole, "")[0].as_buffer())
+
+
+def may_be_augmented(texts: bytes) -> bool:
+    marked = texts.lower().replace(b"-", b"_")
+    return any(word in marked for word in (b"_aug", b"_rot", b"_flip", b"_horiz", b"_vert"))
+
+
+def file_names(paths: pa.Array, folders: int = 0) -> pa.Array:
+    """The last part of each path, under as many folders as asked."""
+    joined = text_bytes(paths)
+    if b"\\" in joined:
+        paths = pc.replace_substring(paths, "\\", "/")
+    elif b"/" not in joined:
+        return paths
+    if folders:
+        return pc.replace_substring_regex(paths, rf"^.*/((?:[^/]*/){{{folders}}}[^/]*)$", r"\1")
+    parts = pc.split_pattern(paths, "/", max_splits=1, reverse=True)
+    return parts.values.take(parts.offsets.to_numpy()[1:] - 1)
+
+
+def without_extension(names: pa.Array) -> pa.Array:
+    joined = text_bytes(names)
+    if b"." not in joined:
+        return names
+    found = re.search(_EXTENSION, names[0].as_py())
+    simple = found and not re.search(rb"\.(ome|gz)", joined.lower())
+    if found and simple and pc.all(pc.ends_with(names, found.group())).as_py():
+        return pc.utf8_slice_codeunits(names, 0, -len(found.group()))
+    return pc.replace_substring_regex(names, _EXTENSION, "")
+
+
+def without_augmentation(stems: pa.Array) -> pa.Array:
+    if not may_be_augmented(text_bytes(stems)):
+        return stems
+    return pc.replace_substring_regex(stems, _AUGMENTATION, "")
+
+
 def family_names(paths: pa.Array, folders: int = 0) -> pa.Array:
     """File names without extension or augmentation suffix, under as many folders as asked."""
-    names = pc.replace_substring(paths, "\\", "/")
-    if pc.any(pc.match_substring(names, "/")).as_py():
-        names = pc.replace_substring_regex(names, rf"^.*/((?:[^/]*/){{{folders}}}[^/]*)$", r"\1")
-    names = pc.replace_substring_regex(names, _EXTENSION, "")
-    return pc.replace_substring_regex(names, _AUGMENTATION, "")
+    return without_augmentation(without_extension(file_names(paths, folders)))
 
 
 def template_fields(template: str) -> list[str]:
@@ -50,20 +86,33 @@ def derive_identities(table: Table, key: str, template: str) -> Table:
         sorted({mark for mark in "".join(literals[1:-1]) if not mark.isalnum()} | {"/"})
     )
     token = f"[^{_escape(marks)}]+"
-    groups = "".join(f"(?P<{field}>" for field in reversed(fields))
-    body = "".join(f"{_escape(literal)}{token})" for literal in literals[:-1])
     ids = table.ids(key)
     names = family_names(ids.values, template.count("/"))
     try:
-        found = pc.extract_regex(names, f"^{groups}{body}{_escape(literals[-1])}$")
+        fits = pc.match_substring_regex(names, f"^{token.join(map(_escape, literals))}$")
     except pa.ArrowInvalid:
         raise InputError(f"identities: {template!r:.80} is too complex. Shorten it.") from None
     misfit = f"{{}} does not fit the template {template.replace('{}', '')}. Correct one of them."
-    table.refuse(found.is_null().to_numpy(zero_copy_only=False)[ids.codes], key, misfit)
+    table.refuse(~fits.to_numpy(zero_copy_only=False)[ids.codes], key, misfit)
     if taken := [field for field in fields if field in table]:
         raise table.error(f"identities would replace the column {taken[0]!r}. Rename the field.")
-    derived = {field: Labels.of(found.field(field)) for field in fields}
-    return table.with_columns({field: own.take(ids.codes) for field, own in derived.items()})
+    # Peeling fields off the end leaves ever fewer distinct names to work on.
+    ending = len(literals[-1])
+    level = ids.merged(pc.utf8_slice_codeunits(names, 0, -ending) if ending else names)
+    derived = [level]
+    for literal in reversed(literals[1:-1]):
+        # A field has a character at least, which may look like a separator made of letters.
+        texts = pc.utf8_slice_codeunits(level.values, 0, -1) if literal.isalnum() else level.values
+        parts = pc.split_pattern(texts, literal, max_splits=1, reverse=True)
+        derived.append(level := level.merged(pc.list_element(parts, 0)))
+    return table.with_columns(dict(zip(fields, reversed(derived), strict=True)))
+
+
+def with_identities(table: Table, key: str | None, template: str | None) -> Table:
+    """The table with the template's columns, if there is a template."""
+    if template and not key:
+        raise InputError("identities derives columns from id. Name the id column.")
+    return derive_identities(table, key, template) if key and template else table
 
 
 def _escape(text: str) -> str:

@@ -1,0 +1,67 @@
+"""Find copies that their names hide: files with equal bytes, and rows with equal features."""
+
+import hashlib
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from heldout.audit.levels import Level
+from heldout.kernel.progress import track
+from heldout.kernel.target import Array
+from heldout.kernel.threads import in_threads
+from heldout.tables.hashing import plain_bits, row_hashes
+from heldout.tables.labels import Labels
+from heldout.tables.table import Table
+
+_FILES_PER_BATCH = 256
+
+
+def content_level(table: Table, column: str | None, root: str | None) -> Level:
+    """Files with equal bytes are named after the first of their paths."""
+    if column is None:
+        return Level("content", None, note="Name the column of file paths with content.")
+    paths = table.ids(column)
+    folder = Path(root or ".").expanduser()
+
+    def digest(name: str) -> bytes:
+        path = folder / name.replace("\\", "/")
+        try:
+            if path.is_file():
+                with path.open("rb") as file:
+                    return hashlib.file_digest(file, "sha256").digest()
+            cause = "there is no such file"
+        except OSError as error:
+            cause = str(error.strerror)
+        problem = f"{path} cannot be hashed: {cause}. Give the paths' folder with root (--root)."
+        raise table.error(problem, column, paths.first_row(name))
+
+    names = sorted(paths.names)
+    batches = [names[at : at + _FILES_PER_BATCH] for at in range(0, len(names), _FILES_PER_BATCH)]
+    hashed = in_threads(lambda batch: [digest(name) for name in batch], batches, 1_000 * len(names))
+    first, leader = dict[bytes, str](), dict[str, str]()
+    for digests, batch in zip(track(hashed, "Hashing", len(batches)), batches, strict=True):
+        for name, found in zip(batch, digests, strict=True):
+            leader[name] = first.setdefault(found, name)
+    return Level("content", paths.renamed(leader.__getitem__), copies=True)
+
+
+def feature_level(features: Array | None) -> Level:
+    """Equal rows are named after the first of them."""
+    if features is None:
+        return Level("features", None, note="Name the feature columns with features.")
+    _, groups, sizes = np.unique(row_hashes(features), return_inverse=True, return_counts=True)
+    suspects = np.flatnonzero(sizes[groups] > 1)
+    bits = plain_bits(features[suspects])
+    whole_rows = bits.view(f"V{bits.shape[1] * bits.itemsize}").ravel()
+    _, first, exact = np.unique(whole_rows, return_index=True, return_inverse=True)
+    codes = np.full(len(features), -1)
+    codes[suspects] = exact
+    note = "Equal features may be one record entered twice, or may be equal by chance."
+    labels = Labels(codes, row_names(suspects[first]))
+    return Level("features", labels, protected=False, copies=True, note=note)
+
+
+def row_names(rows: Array) -> pa.Array:
+    return pc.binary_join_element_wise("row", pa.array(rows + 1).cast(pa.string()), " ")

@@ -1,0 +1,59 @@
+"""Apply a frozen calibration to new predictions, which need no truth."""
+
+import os
+from typing import Any
+
+import attrs
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from heldout.evaluation.calibration import calibrate, read_calibration
+from heldout.evaluation.calibration_document import Calibration
+from heldout.evaluation.job import gather, read_options
+from heldout.evaluation.result import Evaluation
+from heldout.kernel.calibrator import Calibrator
+from heldout.kernel.errors import InputError
+from heldout.kernel.registry import registry
+from heldout.tables.design import read_design
+from heldout.tables.identities import with_identities
+from heldout.tables.table import to_arrow
+
+
+def apply_calibration(table: Any, calibration: Any, **options: Any) -> pd.DataFrame:
+    """The id, if one is named, and the task's per-row results, for every row.
+
+    `calibration` is a calibration.json, a calibrated result, or its document. `options` name the
+    columns of the predictions, as in `evaluate`. Findings are in the frame's `attrs["findings"]`.
+    """
+    frozen = _document(calibration)
+    job = gather(table, *read_options(frozen.task, options))
+    task, chosen = job.task, job.options
+    calibrator: Calibrator = registry().get("calibrator", frozen.calibrator, task)
+    items = with_identities(task.reshape(job.table, chosen), chosen.id, chosen.identities)
+    design = read_design(items, chosen)
+    with np.errstate(all="ignore"):
+        if calibrator.bind and calibrator.task == task.name and frozen.targets:
+            bound = calibrator.bind(items, chosen, frozen.targets[0].facts)
+        else:
+            bound = task.bind(items, chosen, design)
+        done = calibrate(task, bound, design, chosen, frozen)
+        columns = {chosen.id: design.ids} if chosen.id else {}
+        for target in done.targets:
+            for completed in task.complete(target, done.options):
+                columns |= task.columns(completed, done.options)
+    frame: pd.DataFrame = pa.table({name: to_arrow(x) for name, x in columns.items()}).to_pandas()
+    if isinstance(table, pd.DataFrame) and len(table) == len(frame):
+        frame.index = table.index
+    frame.attrs["findings"] = [attrs.asdict(finding) for finding in done.findings]
+    return frame
+
+
+def _document(given: Any) -> Calibration:
+    if isinstance(given, Evaluation):
+        given = given.documents.get("calibration")
+    elif isinstance(given, str | os.PathLike):
+        given = read_calibration(os.fspath(given))
+    if not isinstance(given, Calibration):
+        raise InputError("Give a calibration.json, or a result that was made with calibrate.")
+    return given

@@ -1,0 +1,1 @@
+"""Folds that keep each unit whole, and the documents that store them."""

@@ -1,0 +1,45 @@
+"""Split a table, load a stored split, or audit a split that was made elsewhere."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+from heldout.audit.checks import enforce
+from heldout.audit.document import Leakage
+from heldout.kernel.splitter import SplitOptions
+from heldout.kernel.structuring import structure
+from heldout.splitting.inspection import AuditOptions, inspect
+from heldout.splitting.make import audit_split, make_split, restore_split
+from heldout.splitting.split import Split
+from heldout.tables.read import read_table
+
+T = TypeVar("T")
+
+
+def split(table: Any, **options: Any) -> Split:
+    """Make audited folds that keep each unit whole. `heldout split --help` lists the options.
+
+    The result serves as scikit-learn's `cv=`.
+    """
+    chosen = _options(options, SplitOptions)
+    audit_split(made := make_split(read_table(table), chosen))
+    return made
+
+
+def load_split(path: str | Path, table: Any, *, root: str | None = None) -> Split:
+    """A saved split. Raises BundleError if it, or the table's ids, units or times, changed."""
+    audit_split(restored := restore_split(path, read_table(table), root))
+    return restored
+
+
+def check_leakage(table: Any, *, cv: Any = None, **options: Any) -> Leakage:
+    """Audit a split. `heldout audit --help` lists the options.
+
+    `cv` gives pairs of training and test positions, in place of a column. Raises LeakageError on
+    protected overlap; with `allow_leakage=True`, that is returned in the record instead.
+    """
+    return enforce(inspect(table, _options(options, AuditOptions), cv))
+
+
+def _options(given: Mapping[str, Any], kind: type[T]) -> T:
+    return structure({name: value for name, value in given.items() if value is not None}, kind)

@@ -1,0 +1,38 @@
+"""The record of a split: split.json."""
+
+from typing import Literal
+
+import attrs
+
+from heldout.kernel.schema import Schema
+from heldout.kernel.splitter import SplitOptions
+
+
+@attrs.frozen
+class StoredAssignment:
+    kind: Literal["folds", "roles"]
+    names: tuple[str, ...]
+    values: tuple[str, ...]
+    """Numbers with spaces between, one for each row. Of "folds", one text of positions in `names`;
+    of "roles", a text for each name, with 0 for test, 1 for training and 3 for excluded."""
+
+
+@attrs.frozen
+class StoredRepeat:
+    outer: StoredAssignment
+    inner: tuple[StoredAssignment, ...]
+    """One for each outer fold, over its training rows; or none."""
+
+
+@attrs.frozen(kw_only=True)
+class SplitDocument:
+    options: SplitOptions
+    rows: int
+    bound_to: dict[str, str]
+    """The SHA-256 of the table's ids, units and times."""
+    repeats: tuple[StoredRepeat, ...]
+    sha256: str = ""
+    """Of all the rest, so that an edit shows."""
+
+
+SCHEMAS = [Schema.shipped("split", 1, SplitDocument)]

@@ -1,0 +1,44 @@
+"""A split as tables, for programs that train elsewhere."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from heldout.splitting.folds import Division
+from heldout.splitting.linking import Identities
+from heldout.tables.design import Role
+
+_ROLE_NAMES = pa.array([role.name.lower() for role in Role])
+
+
+def folds_table(
+    divisions: Sequence[Division], identities: Identities, id_name: str | None
+) -> pa.Table:
+    """For outer or for inner divisions: one line for each row of each."""
+    named = {id_name: identities.ids} if id_name and identities.ids else {}
+    named |= identities.declared
+    if identities.units and all(identities.units is not x for x in named.values()):
+        named["linked_unit"] = identities.units
+    pieces = []
+    for division in divisions:
+        values, names = division.assignment.values, pa.array(division.assignment.names)
+        count, partitions = values.shape[-1], division.partitions
+        rows = np.tile(division.in_table(np.arange(count)), values.size // count)
+        own: dict[str, Any] = {}
+        if division.repeat:
+            own["repeat"] = pa.repeat(division.repeat, len(rows))
+        if division.outer:
+            own["fold"] = pa.repeat(division.outer.name, len(rows))
+        if len(names) > 1 or own:
+            fold = values if partitions else np.arange(len(names)).repeat(count)
+            own["inner_fold" if division.outer else "fold"] = names.take(fold)
+        if not partitions:
+            own["split"] = _ROLE_NAMES.take(values.ravel())
+        columns = {"row": rows + 1}
+        for name, labels in named.items():
+            taken = name.casefold() in (*own, "row")
+            columns[f"table_{name}" if taken else name] = labels.values.take(labels.codes[rows])
+        pieces.append(pa.table(columns | own))
+    return pa.concat_tables(pieces)

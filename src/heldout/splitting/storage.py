@@ -1,0 +1,123 @@
+"""Store a split bound to its table, and refuse one whose table or text has changed."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+import attrs
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from heldout.kernel.documents import from_json
+from heldout.kernel.errors import BundleError, InputError
+from heldout.kernel.splitter import Assignment, SplitOptions
+from heldout.kernel.structuring import unstructure
+from heldout.splitting.document import SplitDocument, StoredAssignment, StoredRepeat
+from heldout.splitting.folds import Division
+from heldout.splitting.linking import Identities
+from heldout.tables.hashing import text_hashes
+from heldout.tables.identities import text_bytes
+from heldout.tables.labels import Labels
+from heldout.tables.read import read_bytes
+
+_REMEDY = "Make the split again with heldout split."
+
+
+def store(
+    divisions: Sequence[Division], identities: Identities, options: SplitOptions
+) -> SplitDocument:
+    document = SplitDocument(
+        options=options,
+        rows=identities.table.rows,
+        bound_to=_binding(identities, options),
+        repeats=tuple(
+            StoredRepeat(_stored(outer), tuple(map(_stored, outer.inner))) for outer in divisions
+        ),
+    )
+    return attrs.evolve(document, sha256=_checksum(document))
+
+
+def read_document(path: Path) -> SplitDocument:
+    path = path / "split.json" if path.is_dir() else path
+    document = from_json(read_bytes(str(path)), str(path))
+    if not isinstance(document, SplitDocument):
+        raise InputError(f"{path} is not a split. Name a split.json from heldout split.")
+    if document.sha256 != _checksum(document):
+        raise BundleError(f"{path} was edited after it was written. {_REMEDY}")
+    return document
+
+
+def restore(document: SplitDocument, identities: Identities) -> list[Division]:
+    table = identities.table
+    if document.rows != table.rows:
+        raise BundleError(
+            f"The split was made for {document.rows:,} rows, and {table.source} has "
+            f"{table.rows:,}. {_REMEDY}"
+        )
+    for name, digest in _binding(identities, document.options).items():
+        if document.bound_to.get(name) != digest:
+            raise BundleError(
+                f"The {name} of {table.source}, or their order, changed after the split was made. "
+                + _REMEDY
+            )
+    divisions = []
+    for number, stored in enumerate(document.repeats, 1):
+        repeat = str(number) if len(document.repeats) > 1 else None
+        outer = Division(assignment=_assignment(stored.outer, table.rows), repeat=repeat)
+        if len(stored.inner) not in (0, len(outer.folds)):
+            raise BundleError(f"The split lacks the inner folds of some folds. {_REMEDY}")
+        for fold, inner in zip(outer.folds, stored.inner, strict=False):
+            assignment = _assignment(inner, len(fold.train))
+            outer.inner.append(Division(assignment=assignment, repeat=repeat, outer=fold))
+        divisions.append(outer)
+    if not divisions:
+        raise BundleError(f"The split holds no folds. {_REMEDY}")
+    return divisions
+
+
+def _binding(identities: Identities, options: SplitOptions) -> dict[str, str]:
+    table, clock = identities.table, identities.clock
+    bound = {
+        "ids": _digest(identities.ids),
+        "units": _digest(identities.units, *identities.declared.values()),
+        "times": hashlib.sha256(clock.times.astype("<f8").tobytes() if clock else b"").hexdigest(),
+    }
+    if options.stratify and not options.stratify_bins and not identities.ids:
+        bound["classes"] = _digest(table.labels(options.stratify))  # all that tells rows apart
+    return bound
+
+
+def _digest(*columns: Labels | None) -> str:
+    digest = hashlib.sha256()
+    for labels in filter(None, columns):
+        hashes = np.append(text_hashes(labels.values), np.uint64(0))
+        digest.update(hashes[labels.codes].astype("<u8").tobytes())
+    return digest.hexdigest()
+
+
+def _checksum(document: SplitDocument) -> str:
+    data = unstructure(attrs.evolve(document, sha256=""))
+    return hashlib.sha256(json.dumps(data, sort_keys=True).encode()).hexdigest()
+
+
+def _stored(division: Division) -> StoredAssignment:
+    texts = []
+    for line in np.atleast_2d(division.assignment.values):
+        words = pc.binary_join_element_wise(pa.array(line).cast(pa.string()), "", " ")
+        texts.append(text_bytes(words).decode()[:-1])
+    kind = "folds" if division.partitions else "roles"
+    return StoredAssignment(kind, tuple(division.assignment.names), tuple(texts))  # type: ignore[arg-type]
+
+
+def _assignment(stored: StoredAssignment, rows: int) -> Assignment:
+    lines, most = (1, len(stored.names) - 1) if stored.kind == "folds" else (len(stored.names), 3)
+    try:
+        words = pc.split_pattern(pa.array(stored.values, pa.string()), " ").flatten()
+        values = words.cast(pa.uint16()).to_numpy().reshape(lines, rows)
+        if values.max() <= most:
+            return Assignment(values[0] if stored.kind == "folds" else values, stored.names)
+    except ValueError:
+        pass
+    raise BundleError(f"The split's folds do not match its rows and names. {_REMEDY}")
