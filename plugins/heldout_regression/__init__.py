@@ -1,10 +1,11 @@
 """Regression: predicted numbers and their uncertainties, for any number of targets."""
 
-from heldout.plugin import Calibrator, Metric, hookimpl
+from heldout.plugin import Calibrator, Estimator, Metric, hookimpl
 from heldout_regression.calibrator import SCALE
 from heldout_regression.metrics import METRICS
 from heldout_regression.options import RegressionOptions
 from heldout_regression.task import Regression
+from heldout_regression.training import ESTIMATORS
 
 __all__ = ["Regression", "RegressionOptions"]
 
@@ -22,3 +23,8 @@ def heldout_metrics() -> list[Metric]:
 @hookimpl
 def heldout_calibrators() -> list[Calibrator]:
     return [SCALE]
+
+
+@hookimpl
+def heldout_estimators() -> list[Estimator]:
+    return ESTIMATORS

@@ -4,10 +4,13 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
+import attrs
 import numpy as np
 
-from heldout.plugin import Array, Calibrator, Target
+from heldout.plugin import Array, Calibrator, Table, Target, read_design
+from heldout_regression.binding import bind_targets
 from heldout_regression.normalization import normalized
+from heldout_regression.options import RegressionOptions
 from heldout_regression.residuals import ROBUST_SCATTER, in_order, z_score
 
 
@@ -28,4 +31,16 @@ def _apply(fitted: Mapping[str, Any], uncertainty: Array) -> Array:
     return np.asarray(uncertainty * factor)
 
 
-SCALE = Calibrator("scale", "regression", "uncertainty", _fit, _apply)
+def _bind_new(table: Table, options: RegressionOptions, _: Mapping[str, Any]) -> list[Target]:
+    """Where there is no truth, the prediction stands in for it while the columns are found."""
+    design = read_design(table, options)
+    if options.truth:
+        return bind_targets(table, options, design)
+    mirrored = attrs.evolve(options, truth=options.prediction, truth_space=options.prediction_space)
+    return [
+        attrs.evolve(target, arrays={n: x for n, x in target.arrays.items() if n != "truth"})
+        for target in bind_targets(table, mirrored, design)
+    ]
+
+
+SCALE = Calibrator("scale", "regression", "uncertainty", _fit, _apply, bind=_bind_new)

@@ -84,13 +84,12 @@ def crps(target: Target) -> Array:
 
 def _coverage(percent: int) -> Metric:
     reach = NormalDist().inv_cdf(0.5 + percent / 200)
+    description = f"Share of true values inside the predicted {percent}% normal interval."
     return Metric.share_of(
         f"coverage_{percent}",
         lambda target: np.abs(target.cached(z_score)) <= reach,
         count,
-        better="none",
-        description=f"Share of true values inside the predicted {percent}% normal interval.",
-        **_SPREAD,
+        **(_SPREAD | {"better": "none", "description": description}),
     )
 
 
@@ -112,6 +111,14 @@ def _mean(name: str, tally: Callable[[Target], Array], description: str, traits:
     return Metric.mean_of_tally(name, tally, **(traits | {"description": description}))
 
 
+_R2: Traits = {
+    **_POINT,
+    "better": "higher",
+    "range": (-math.inf, 1),
+    "undefined": "the true values do not vary",
+    "description": "1 − squared error / the true values' own sum of squares.",
+}
+
 METRICS = [
     Metric.mean_of_tally(
         "rmse",
@@ -131,17 +138,7 @@ METRICS = [
         **(_POINT | _LOSS | {"description": "Standard deviation of the residuals (ddof 0)."}),
     ),
     Metric.from_totals(
-        "r2",
-        _r2,
-        squared_error,
-        centred_truth,
-        centred_truth_squared,
-        count,
-        better="higher",
-        range=(-math.inf, 1),
-        undefined="the true values do not vary",
-        description="1 − squared error / the true values' own sum of squares.",
-        **_POINT,
+        "r2", _r2, squared_error, centred_truth, centred_truth_squared, count, **_R2
     ),
     _percentiles(
         "median_offset", residual, {0.5: 1}, "Median residual.", _POINT | {"better": "zero"}

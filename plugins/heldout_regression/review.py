@@ -16,7 +16,7 @@ def baselines(test: Target, training: Target | None) -> Iterator[Baseline]:
     arrays = {"prediction": np.broadcast_to(mean, test.rows)}
     yield Baseline("mse", reference, arrays, code="BASELINE_MSE")
     yield Baseline("mae", reference, arrays)
-    yield Baseline("r2", reference, arrays)
+    yield Baseline("r2", reference, arrays, tested=False)
 
 
 def findings(test: Target, metrics: Mapping[str, Estimate]) -> Iterator[Finding]:

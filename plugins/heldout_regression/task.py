@@ -24,6 +24,7 @@ from heldout_regression.normalization import normalized
 from heldout_regression.options import RegressionOptions
 from heldout_regression.residuals import residual
 from heldout_regression.sheets import SHEETS
+from heldout_regression.training import RegressionLearning
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -33,6 +34,7 @@ class Regression(Task[RegressionOptions]):
     """Score predicted numbers, and their uncertainties, against true ones."""
 
     name = "regression"
+    training = RegressionLearning()
     options = RegressionOptions
     headline = ("mse", "rmse", "mae")
     sheets = SHEETS
@@ -55,15 +57,17 @@ class Regression(Task[RegressionOptions]):
     def columns(self, target: Target, options: RegressionOptions) -> dict[str, Any]:
         if target.variant:
             return {}
-        columns = {"residual": residual(target)}
-        converted = options.prediction_space == "normalized"
-        if converted:
+        columns = {}
+        if "truth" in target:
+            columns["residual"] = residual(target)
+            if "uncertainty" in target:
+                columns["z"] = columns["residual"] / target["uncertainty"]
+        if converted := options.prediction_space == "normalized":
             columns["physical_prediction"] = target["prediction"]
-        if "uncertainty" in target:
-            columns["z"] = columns["residual"] / target["uncertainty"]
-            if converted or "calibrated" in target:
-                prefix = "calibrated" if "calibrated" in target else "physical"
-                columns[f"{prefix}_uncertainty"] = target["uncertainty"]
+        if "calibrated" in target:
+            columns["calibrated_uncertainty"] = target["uncertainty"]
+        elif converted and "uncertainty" in target:
+            columns["physical_uncertainty"] = target["uncertainty"]
         suffix = f"_{target.name}" if target.name else ""
         return {name + suffix: values for name, values in columns.items()}
 

@@ -136,10 +136,8 @@ def inputs_unchanged(example: Example, metric: Metric) -> None:
                 except AssertionError:
                     raise ConformanceError(f"{metric.name} changed {name!r}. Copy it.") from None
             require_equal(
-                *(
-                    numbers(measure(x, others, NO_INTERVALS)[0].estimates())
-                    for x in (before, target)
-                ),
+                numbers(measure(before, others, NO_INTERVALS)[0].estimates()),
+                numbers(measure(target, others, NO_INTERVALS)[0].estimates()),
                 f"{{}} is {{}}, but {{}} after {metric.name} has run. Copy what is cached.",
             )
 

@@ -82,3 +82,23 @@ def test_a_supplied_factor_applies_to_the_target_that_it_names():
     found = values(regress(stars(), **STARS, uncertainty_factor="teff=2"))
     assert found["z_robust_scatter[teff]"] == pytest.approx(found["z_robust_scatter[teff,raw]"] / 2)
     assert "z_robust_scatter[logg,raw]" not in found
+
+
+def test_frozen_factors_rescale_new_predictions_with_or_without_truth(tmp_path):
+    fitted = regress(
+        stars().assign(fold=np.arange(200) % 2),
+        **STARS,
+        fold="fold",
+        calibrate="scale",
+        report=False,
+    )
+    file, new = heldout.save(fitted, tmp_path / "run") / "calibration.json", stars(seed=1)
+    known = stars().dropna(subset="y_teff")
+    factor = dorothy(known.y_teff, known.mu_teff, known.s_teff)["z_robust_scatter"]
+    scored = regress(new, **STARS, calibrate=file).predictions
+    unlabelled = heldout.apply_calibration(
+        new.drop(columns=["y_teff", "y_logg"]), file, prediction="mu_*", uncertainty="s_*"
+    )
+    assert list(unlabelled) == ["calibrated_uncertainty_teff", "calibrated_uncertainty_logg"]
+    for frame in (scored, unlabelled):
+        np.testing.assert_allclose(frame.calibrated_uncertainty_teff, new.s_teff * factor)
