@@ -1,6 +1,6 @@
 """Classification: labels, probabilities, logits or scores against true classes."""
 
-from heldout.plugin import Calibrator, Metric, hookimpl
+from heldout.plugin import Calibrator, Estimator, Metric, hookimpl
 from heldout_classification.calibrators import CALIBRATORS
 from heldout_classification.hierarchy import HIERARCHICAL_ACCURACY
 from heldout_classification.label_metrics import LABEL_METRICS
@@ -8,6 +8,7 @@ from heldout_classification.options import ClassificationOptions
 from heldout_classification.probability_metrics import PROBABILITY_METRICS
 from heldout_classification.ranking_metrics import RANKING_METRICS
 from heldout_classification.task import Classification
+from heldout_classification.training import ESTIMATORS
 
 __all__ = ["Classification", "ClassificationOptions"]
 
@@ -26,3 +27,8 @@ def heldout_metrics() -> list[Metric]:
 @hookimpl
 def heldout_calibrators() -> list[Calibrator]:
     return CALIBRATORS
+
+
+@hookimpl
+def heldout_estimators() -> list[Estimator]:
+    return ESTIMATORS

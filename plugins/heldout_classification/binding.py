@@ -34,14 +34,17 @@ def bind_classifier(table: Table, options: ClassificationOptions) -> Target:
             arrays |= _from_column(table, kind, spec, classes, positive)
         output = arrays.get("probabilities", arrays.get("score"))
         assert output is not None
-        known["output"] = ~np.isnan(output if output.ndim == 1 else output.sum(axis=1))
+        known["output"] = np.ones(len(output), bool)
+        if np.isnan(output.min()):
+            known["output"] = ~np.isnan(output if output.ndim == 1 else output.sum(axis=1))
     _check_threshold(options, classes, positive, "probabilities" in arrays)
     has_truth = known.pop("truth", None)
     has_prediction = np.logical_and.reduce(list(known.values()))
     return Target(
         arrays | _hierarchy(table, options),
-        _facts(classes, positive, options, ranked=bool(spec)),
-        labels=_plain_labels(classes),
+        _facts(classes, positive, options, ranked=bool(spec))
+        | ({"logits": True} if kind == "logits" else {}),
+        labels=plain_labels(classes),
         has_truth=None if has_truth is None or has_truth.all() else has_truth,
         has_prediction=None if has_prediction.all() else has_prediction,
         source=f"the prediction in {listing(filter(None, (options.prediction, spec)))}",
@@ -148,6 +151,8 @@ def _refuse_non_probabilities(table: Table, matrix: Array, names: list[str]) -> 
 def _rescaled(table: Table, matrix: Array) -> Array:
     """Allow for rounding in a row's sum, and for nothing more."""
     sums = matrix.sum(axis=1)
+    if sums.min() >= 1 - 1e-12 and sums.max() <= 1 + 1e-12:
+        return matrix
     off = np.abs(sums - 1)
     if (bad := off > min(0.005 * matrix.shape[1], 0.05) + 1e-12).any():
         row = int(bad.argmax())
@@ -198,7 +203,7 @@ def _facts(
     return facts | {name: fact for name, fact in optional.items() if fact is not None}
 
 
-def _plain_labels(classes: list[str]) -> Array:
+def plain_labels(classes: list[str]) -> Array:
     """The labels as a plugin's own function would expect them."""
     if sorted(classes) == ["false", "true"]:
         return np.array([name == "true" for name in classes])

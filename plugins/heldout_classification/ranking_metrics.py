@@ -11,6 +11,7 @@ from heldout.plugin import (
     Contest,
     Metric,
     Ranking,
+    Sketch,
     Target,
     Traits,
     in_threads,
@@ -115,9 +116,9 @@ def _roc_auc(target: Target) -> Ranking:
 class AveragePrecision(Ranking):
     """The mean, over positive rows, of the precision at that row's score. Not interpolated."""
 
-    def __init__(self, target: Target) -> None:
+    def __init__(self, target: Target, contest: Contest) -> None:
         super().__init__(target)
-        self._contest = contest = target.cached(contests)[target["positive"]]
+        self._contest = contest
         self._first_tied = contest.positive_scores.searchsorted(contest.positive_scores)
         if not (contest.positives and contest.negatives):
             self.value = np.nan
@@ -156,8 +157,69 @@ class AveragePrecision(Ranking):
         return np.asarray(influence / positive.sum())
 
 
-def _ranking(*needs: str) -> Traits:
+def _average_precision(target: Target) -> Ranking:
+    return AveragePrecision(target, target.cached(contests)[target["positive"]])
+
+
+def _strands(target: Target) -> list[tuple[Array, Array]]:
+    """Probabilities become odds, since bins are finest near 0 and they crowd at 1 as well."""
+    strands = []
+    for position in ranked_classes(target):
+        score = class_score(target, position)
+        score = score if "score" in target else score / np.maximum(1 - score, 1e-30)
+        strands.append((score, target["truth"] == position))
+    return strands
+
+
+def _contest_of(bins: Target) -> Contest:
+    return Contest(bins["value"], bins["positive"])
+
+
+def _sides_per_bin(bins: Target) -> tuple[Array, Array]:
+    assert bins.weight is not None
+    position = np.unique(bins["value"], return_inverse=True)[1]
+    return np.bincount(position, bins.weight * bins["positive"]), np.bincount(
+        position, bins.weight * ~bins["positive"]
+    )
+
+
+def _auc_bound(bins: Target) -> float:
+    """Pairs within a bin count as half, and could each be 0 or 1."""
+    positive, negative = _sides_per_bin(bins)
+    return float((positive * negative).sum() / (2 * positive.sum() * negative.sum()))
+
+
+def _precision_bound(bins: Target) -> float:
+    """A bin's positives could come before all its negatives, or each alone after them."""
+    positive, negative = (side[::-1] for side in _sides_per_bin(bins))
+    true, false = positive.cumsum(), negative.cumsum()
+    value, best = true / (true + false), true / (true + false - negative)
+    worst = (true - positive) / (true - positive + false)
+    reach = np.maximum(best - value, value - np.nan_to_num(worst, nan=1))
+    return float(np.average(np.nan_to_num(reach), weights=positive))
+
+
+def _positive_only(target: Target, values: Array) -> Array:
+    return np.asarray(np.equal(ranked_classes(target), target["positive"]), float)
+
+
+def _class_shares(target: Target, values: Array) -> Array:
+    counted = ~np.isnan(values) | (not target["skip_absent"])
+    return np.asarray(counted / counted.sum())
+
+
+_AUC = Sketch(_strands, lambda bins: Auc(bins, _contest_of(bins)), _auc_bound, _class_shares)
+_PRECISION = Sketch(
+    _strands,
+    lambda bins: AveragePrecision(bins, _contest_of(bins)),
+    _precision_bound,
+    _positive_only,
+)
+
+
+def _ranking(sketch: Sketch, *needs: str) -> Traits:
     return {
+        "in_parts": sketch,
         "task": "classification",
         "better": "higher",
         "range": (0, 1),
@@ -167,11 +229,13 @@ def _ranking(*needs: str) -> Traits:
 
 
 RANKING_METRICS = [
-    Metric.from_ranking("roc_auc", _roc_auc, **_ranking()),
-    Metric.from_ranking("average_precision", AveragePrecision, **_ranking("positive")),
+    Metric.from_ranking("roc_auc", _roc_auc, **_ranking(_AUC)),
+    Metric.from_ranking(
+        "average_precision", _average_precision, **_ranking(_PRECISION, "positive")
+    ),
     Metric.from_ranking(
         "roc_auc",
         lambda target: target.cached(EachAgainstRest),
-        **(_ranking("multiclass") | {"per": "classes"}),
+        **(_ranking(_AUC, "multiclass") | {"per": "classes"}),
     ),
 ]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import pyarrow as pa
@@ -17,6 +17,7 @@ from heldout.plugin import (
     Finding,
     InputError,
     Labels,
+    Learning,
     Table,
     Target,
     Task,
@@ -26,6 +27,7 @@ from heldout_classification.binding import bind_classifier
 from heldout_classification.decisions import decide, pick
 from heldout_classification.options import ClassificationOptions
 from heldout_classification.sheets import SHEETS
+from heldout_classification.training import ClassificationLearning
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -35,9 +37,11 @@ class Classification(Task[ClassificationOptions]):
     """Score predicted classes, probabilities, logits or scores against true classes."""
 
     name = "classification"
+    training: ClassVar[Learning | None] = ClassificationLearning()
     options = ClassificationOptions
     headline = ("balanced_accuracy", "accuracy", "roc_auc")
     sheets = SHEETS
+    in_parts = True
 
     def bind(self, table: Table, options: ClassificationOptions, design: Design) -> list[Target]:
         if not options.truth:

@@ -20,13 +20,13 @@ if TYPE_CHECKING:
 
 # Each name loads on first use, so that `import heldout` and `heldout --help` are instant.
 _HOMES = {
-    "api": ("evaluate", "run", "save"),
+    "api": ("evaluate", "run", "save", "compare"),
     "bundle.load": ("load", "read_summary"),
     "bundle.find": ("find_bundles",),
     "bundle.validate": ("validate",),
     "bundle.migrate": ("migrate",),
     "bundle.export": ("export",),
-    "evaluation.compare": ("compare",),
+    "evaluation.frozen": ("apply_calibration",),
     "evaluation.result": ("Evaluation",),
     "splitting.api": ("split", "load_split", "check_leakage"),
     "training.api": ("train", "load_fit", "rank_for_annotation"),

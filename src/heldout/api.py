@@ -1,14 +1,21 @@
-"""The main entry points: evaluate a table, run a config, save a result."""
+"""The main entry points: evaluate a table, run a config, compare and save results."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from heldout.bundle.folder import refuse_existing
+from heldout.bundle.load import load
 from heldout.bundle.write import write_bundle
+from heldout.evaluation.compare import compare_evaluations, name_models
 from heldout.evaluation.config_file import ConfigFile, read_config
 from heldout.evaluation.job import gather, read_options
 from heldout.evaluation.pipeline import assess
 from heldout.evaluation.result import Evaluation
+from heldout.kernel.errors import InputError
+from heldout.review.comparison import Comparison
+from heldout.review.markdown import to_markdown
+from heldout.tables.parts import find_parts
 
 
 def evaluate(table: Any, task: str, *, scheduler: Any = None, **options: Any) -> Evaluation:
@@ -17,14 +24,35 @@ def evaluate(table: Any, task: str, *, scheduler: Any = None, **options: Any) ->
     `table` is a path, a pandas, polars or Arrow table, or a mapping of arrays. A folder of Parquet
     files or a Dask DataFrame is evaluated part by part, on `scheduler` if one is given.
     """
-    return assess(gather(table, *read_options(task, options)))
+    chosen = read_options(task, options)
+    if (parts := find_parts(table, always=scheduler is not None)) is not None:
+        from heldout.partitions.assess import assess_parts
+
+        return assess_parts(parts, *chosen, scheduler)
+    if scheduler is not None:
+        raise InputError(
+            "A scheduler works on Parquet files or a Dask DataFrame. Give one of those."
+        )
+    return assess(gather(table, *chosen))
+
+
+def compare(
+    *models: Evaluation | str | Path, names: Sequence[str] | None = None, **options: Any
+) -> Comparison:
+    """Test the differences between models on the same rows: each minus every later one.
+
+    A model is an Evaluation or a bundle's folder. `heldout compare --help` lists the options.
+    """
+    named = name_models(models, names).items()
+    loaded = {name: x if isinstance(x, Evaluation) else load(x) for name, x in named}
+    return compare_evaluations(loaded, options)
 
 
 def save(evaluation: Evaluation, folder: str | Path) -> Path:
     """Write a bundle into a new folder."""
     folder = Path(folder)
     refuse_existing(folder)
-    pages = {}
+    pages = {"review.md": to_markdown(evaluation.summary, evaluation.review).encode()}
     if evaluation.config.options.get("report", True):
         from heldout.report.page import render
 

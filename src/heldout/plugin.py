@@ -1,22 +1,27 @@
 """The API for plugins. The built-in ones use nothing else."""
 
+from heldout.bundle.differences import data_differences, table_differences
+from heldout.bundle.files import read_json
+from heldout.bundle.sheets import guard, unguard
 from heldout.evaluation.result import Evaluation
 from heldout.kernel import limits
 from heldout.kernel.calibrator import Calibrator
 from heldout.kernel.decoder import Decoder
-from heldout.kernel.documents import from_json, to_json
+from heldout.kernel.documents import from_json, schema_problems, to_json
 from heldout.kernel.errors import BundleError, InputError, import_extra, listing, suggest
 from heldout.kernel.estimator import Axis, Estimator, Facts, Learning, Outcome, Outputs
 from heldout.kernel.foreign import Format
 from heldout.kernel.hookspecs import hookimpl
 from heldout.kernel.metric import Classical, Metric, Traits
 from heldout.kernel.options import POSITIVE_SHARE, SHARE, Options, option
+from heldout.kernel.problem import Problem, ProblemError
 from heldout.kernel.progress import track
 from heldout.kernel.ranking import Ranking
 from heldout.kernel.registry import registry
 from heldout.kernel.results import Difference, Estimate, Finding
 from heldout.kernel.schema import Schema
-from heldout.kernel.splitter import Splitter
+from heldout.kernel.sketch import Sketch
+from heldout.kernel.splitter import Assignment, Clock, Population, SplitOptions, Splitter
 from heldout.kernel.structuring import structure, unstructure
 from heldout.kernel.tally import Binned, Tally, count
 from heldout.kernel.target import Array, Target
@@ -25,8 +30,9 @@ from heldout.kernel.threads import in_threads
 from heldout.kernel.wording import number
 from heldout.measure.auc import Auc, Contest, running_total
 from heldout.measure.intervals import clipped, clopper_pearson, critical_value
-from heldout.measure.quantiles import Quantiles, Sorted
-from heldout.tables.design import Design, Role
+from heldout.measure.quantiles import Quantiles, Sorted, quantile_sketch
+from heldout.tables.design import Design, Role, read_design
+from heldout.tables.identities import without_augmentation
 from heldout.tables.labels import Labels, canonical, natural_key, renumber
 from heldout.tables.read import read_table
 from heldout.tables.table import Table
@@ -35,6 +41,7 @@ __all__ = [
     "POSITIVE_SHARE",
     "SHARE",
     "Array",
+    "Assignment",
     "Auc",
     "Axis",
     "Baseline",
@@ -42,6 +49,7 @@ __all__ = [
     "BundleError",
     "Calibrator",
     "Classical",
+    "Clock",
     "Contest",
     "Decoder",
     "Design",
@@ -59,12 +67,17 @@ __all__ = [
     "Options",
     "Outcome",
     "Outputs",
+    "Population",
+    "Problem",
+    "ProblemError",
     "Quantiles",
     "Ranking",
     "Role",
     "Schema",
     "Sheet",
+    "Sketch",
     "Sorted",
+    "SplitOptions",
     "Splitter",
     "Table",
     "Tally",
@@ -76,7 +89,9 @@ __all__ = [
     "clopper_pearson",
     "count",
     "critical_value",
+    "data_differences",
     "from_json",
+    "guard",
     "hookimpl",
     "import_extra",
     "in_threads",
@@ -85,13 +100,20 @@ __all__ = [
     "natural_key",
     "number",
     "option",
+    "quantile_sketch",
+    "read_design",
+    "read_json",
     "read_table",
     "registry",
     "renumber",
     "running_total",
+    "schema_problems",
     "structure",
     "suggest",
+    "table_differences",
     "to_json",
     "track",
+    "unguard",
     "unstructure",
+    "without_augmentation",
 ]

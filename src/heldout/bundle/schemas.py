@@ -2,6 +2,7 @@
 
 from heldout.audit.document import Leakage
 from heldout.bundle.manifest import Manifest
+from heldout.evaluation import calibration_document
 from heldout.evaluation.documents import Config, Summary
 from heldout.kernel.hookspecs import hookimpl
 from heldout.kernel.schema import Schema
@@ -18,4 +19,5 @@ def heldout_schemas() -> list[Schema]:
         Schema.shipped("leakage", 1, Leakage),
         Schema.shipped("review", 1, Review),
         Schema.shipped("comparison", 1, Comparison),
+        *calibration_document.SCHEMAS,
     ]

@@ -60,7 +60,7 @@ def read_config(path: str | Path) -> ConfigFile:
         return str(path.parent / Path(name).expanduser()) if name != "-" else name
 
     for key, value in data.items():
-        if isinstance(value, str) and fields[key].metadata["file"]:
+        if isinstance(value, str) and fields[key].metadata.get("file"):
             named = key == "reference" or names_array(value) or value.endswith(".json")
             data[key] = beside(value) if named else value
     keys = attrs.evolve(keys, table=beside(keys.table), out=keys.out and beside(keys.out))

@@ -9,14 +9,16 @@ import attrs
 from heldout.audit.document import Leakage
 from heldout.evaluation.calibration import read_calibration
 from heldout.evaluation.documents import Input
+from heldout.kernel.documents import as_data, from_json
 from heldout.kernel.errors import InputError
 from heldout.kernel.options import Options
 from heldout.kernel.registry import registry
 from heldout.kernel.structuring import structure
 from heldout.kernel.task import Task
+from heldout.review.assemble import check_syntax
 from heldout.review.case import Fitting
 from heldout.tables.join import join
-from heldout.tables.read import read_array, read_table
+from heldout.tables.read import read_array, read_bytes, read_table
 from heldout.tables.table import Table
 
 
@@ -40,7 +42,9 @@ def read_options(
     task_name: str, given: Mapping[str, Any], source: str = "options"
 ) -> tuple[Task[Any], Options]:
     task: Task[Any] = registry().get("task", task_name)
-    return task, structure({k: v for k, v in given.items() if v is not None}, task.options, source)
+    options = structure({k: v for k, v in given.items() if v is not None}, task.options, source)
+    check_syntax(options)
+    return task, options
 
 
 def gather(source: Any, task: Task[Any], options: Options) -> Job:
@@ -54,7 +58,11 @@ def gather(source: Any, task: Task[Any], options: Options) -> Job:
         table = join(table, tables[1], options.id)
     for field in attrs.fields(task.options):
         path = getattr(options, field.name)
-        if field.metadata["file"] and field.name != "reference" and names_array(path):
+        if not field.metadata.get("file") or field.name in attrs.fields_dict(Options):
+            continue
+        if isinstance(path, str | PurePath) and str(path).endswith(".json"):
+            changes[field.name] = as_data(from_json(read_bytes(str(path)), str(path)))
+        elif names_array(path):
             array, changes[field.name] = read_array(path), f"{field.name} array"
             if array.ndim == 0 or len(array) != table.rows:
                 raise InputError(

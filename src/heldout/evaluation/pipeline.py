@@ -25,9 +25,10 @@ from heldout.measure.differences import differences
 from heldout.measure.engine import Measured
 from heldout.measure.estimates import Estimates
 from heldout.measure.scored import Scored, Selection, score, usable
-from heldout.review.assemble import review
+from heldout.review.assemble import check_names, review
 from heldout.review.case import Case
 from heldout.review.document import Review
+from heldout.review.measures import Measures
 from heldout.tables.design import Role
 from heldout.tables.table import to_arrow
 
@@ -37,6 +38,7 @@ SheetRows = dict[str, list[tuple[Target, Mapping[str, Any]]]]
 def assess(job: Job) -> Evaluation:
     ready = prepare(job)
     metrics = ready.metrics()
+    check_names(ready.options, ready.targets, metrics)
     scored, sheets = list[Scored](), SheetRows()
     with np.errstate(all="ignore"):
         for target in track(ready.targets, "Measuring", len(ready.targets)):
@@ -64,7 +66,8 @@ def assess(job: Job) -> Evaluation:
         )
         reviewed = review(case)
     split = ready.design.scored.name.lower()
-    measured = [block for one in scored for block in blocks(one, ready.design, split)]
+    folds = ready.design.folds.names if ready.design.folds else []
+    measured = [block for one in scored for block in blocks(Measures.of(one), folds, split)]
     estimates = {key: value for one in scored for key, value in one.estimates.items()}
     summary = summarise(ready, estimates, reviewed, counts, *_size(ready, mains))
     return assemble(
@@ -87,14 +90,18 @@ def sheets_of(ready: Prepared, target: Target) -> list[Sheet]:
     ]
 
 
+def nothing_measured(target: Target, metrics: Sequence[Metric]) -> Measured:
+    found = [Estimates(metric, metric.keys(target), 1) for metric in metrics]
+    for one in found:
+        one.reason.fill("no row has both truth and a prediction")
+    zero = np.zeros(1, int)
+    return Measured(zero, zero, zero, found)
+
+
 def _score(ready: Prepared, target: Target, metrics: Sequence[Metric]) -> Scored:
     design, test = ready.design, ready.select(target)
     if not test.target.rows:
-        found = [Estimates(metric, metric.keys(target), 1) for metric in metrics]
-        for one in found:
-            one.reason.fill("no row has both truth and a prediction")
-        zero = np.zeros(1, int)
-        return Scored(target, test, Measured(zero, zero, zero, found))
+        return Scored(target, test, nothing_measured(target, metrics))
     scored = score(target, test, metrics, ready.options)
     if design.roles is None or design.scored == Role.TRAIN or target.variant:
         return scored
@@ -182,7 +189,8 @@ def summarise(
         gates=reviewed.gates,
         leakage=ready.leakage.status,
         counts=counts,
-        details=dict(ready.task.describe(ready.targets, ready.options)),
+        details=dict(ready.task.describe(ready.targets, ready.options))
+        | ({"decoding": ready.options.decoding} if ready.options.decoding else {}),
     )
 
 
@@ -261,4 +269,6 @@ def _arrow(columns: Mapping[str, Any]) -> pa.Table:
 
 def _plugins(ready: Prepared) -> tuple[Plugin, ...]:
     items = [ready.task, *ready.metrics(), ready.calibrated and ready.calibrated.calibrator]
+    if ready.options.decoding:
+        items.append(registry().get("decoder", ready.options.decoding))
     return tuple(dict.fromkeys(filter(None, map(registry().owner, items))))

@@ -43,11 +43,12 @@ class Prepared:
         scored = self.design.having(self.design.scored)
         return Selection.of(target, self.design, scored & usable(target, self.design))
 
-    def counts(self, target: Target, test: Selection) -> Counts:
+    def counts(self, target: Target, test: Selection, rows: int | None = None) -> Counts:
+        """Among all rows, or the first `rows`."""
         left, reasons = self.design.having(self.design.scored), []
         weighed = None if self.design.weight is None else self.design.weight > 0
         for known in (target.has_truth, target.has_prediction, weighed):
-            reasons.append(0 if known is None else int(np.count_nonzero(left & ~known)))
+            reasons.append(0 if known is None else int(np.count_nonzero((left & ~known)[:rows])))
             left = left if known is None else left & known
         return Counts(
             rows=test.target.rows,
@@ -76,19 +77,22 @@ class Prepared:
         return [metric for metric in fitting if not wanted or metric.name.casefold() in wanted]
 
 
-def prepare(job: Job) -> Prepared:
+def prepare(job: Job, *, whole: bool = True) -> Prepared:
+    """Unless the table is `whole`, its ids cannot be checked, and are not read."""
     task, options = job.task, job.options
+    if options.decoding:
+        registry().get("decoder", options.decoding)
     table = task.reshape(job.table, options)
     reshaped = table is not job.table
     if options.identities:
         if not options.id:
             raise InputError("identities derives columns from id. Name the id column.")
         table = derive_identities(table, options.id, options.identities)
-    design = read_design(table, options)
+    design = read_design(table, options if whole else attrs.evolve(options, id=None))
     with np.errstate(all="ignore"):
         bound = task.bind(table, options, design)
         _refuse_missing_predictions(bound, table, design, options)
-        leakage = job.leakage or audit_design(table, design, options)
+        leakage = job.leakage or audit_design(table, design, options, bound)
         calibrated = None
         if options.calibrate and options.calibrate.casefold() != "none":
             calibrated = calibrate(task, bound, design, options, job.calibration)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from html import escape
 from typing import Any, TypeVar
@@ -21,6 +21,7 @@ from heldout.kernel.registry import Plugin
 from heldout.kernel.results import Estimate, Finding
 from heldout.measure.estimates import as_estimate
 from heldout.review.document import BaselineResult, Review
+from heldout.tables.parts import Part
 from heldout.tables.read import read_table
 
 T = TypeVar("T")
@@ -64,6 +65,8 @@ class Evaluation:
     """Further documents by name, such as "calibration"."""
     plugins: tuple[Plugin, ...] = ()
     inputs: tuple[Input, ...] = ()
+    parts: Sequence[Part] = ()
+    """Where the rows are, if they were evaluated in parts."""
 
     @property
     def task(self) -> str:
@@ -113,6 +116,8 @@ class Evaluation:
 
     def job(self) -> Job:
         """The stored inputs as a job. This reads no file that the config names."""
+        if self.config.in_parts:
+            raise InputError("This needs all rows at once, and the table was evaluated in parts.")
         task, options = read_options(self.config.task, self.config.options, "config.json")
         stored = self.stored["source" if "source" in self.stored else "predictions"]
         return Job(

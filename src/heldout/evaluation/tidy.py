@@ -8,8 +8,7 @@ import pandas as pd
 
 from heldout.kernel.target import Array
 from heldout.measure.engine import Measured
-from heldout.measure.scored import Scored
-from heldout.tables.design import Design
+from heldout.review.measures import Measures
 
 _FIELDS = ("value", "low", "high", "se", "method", "reason", "invalid_draws", "error_bound")
 _TEXT = ("split", "scope", "by", "group", "metric", "method", "reason")
@@ -17,14 +16,14 @@ Block = tuple[str, str, str | None, Sequence[str | None], Measured]
 """Split, scope, column, the names of all its groups, and what was measured."""
 
 
-def blocks(scored: Scored, design: Design, split: str) -> Iterator[Block]:
-    yield split, "overall", None, [None], scored.overall
-    for (column, labels), measured in zip(design.slices, scored.slices, strict=False):
-        yield split, "slice", column, labels.names, measured
-    if scored.folds and design.folds:
-        yield split, "fold", None, design.folds.names, scored.folds
-    if scored.training:
-        yield from blocks(scored.training, design, "train")
+def blocks(measures: Measures, folds: Sequence[str], split: str) -> Iterator[Block]:
+    yield split, "overall", None, [None], measures.overall
+    for column, names, measured in measures.slices:
+        yield split, "slice", column, names, measured
+    if measures.folds:
+        yield split, "fold", None, folds, measures.folds
+    if measures.training:
+        yield from blocks(measures.training, folds, "train")
 
 
 def tidy(measured: Sequence[Block]) -> pd.DataFrame:

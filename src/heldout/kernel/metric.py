@@ -12,6 +12,7 @@ import numpy as np
 
 from heldout.kernel.errors import PluginError
 from heldout.kernel.ranking import Ranking
+from heldout.kernel.sketch import Sketch
 from heldout.kernel.tally import Tally, count
 from heldout.kernel.target import Array, Target
 
@@ -40,8 +41,7 @@ class Traits(TypedDict, total=False):
     classical: Classical | Literal["binomial", "t"]
     interval: bool
     within_folds: bool
-    in_parts: Metric
-    error_bound: Callable[..., Array]
+    in_parts: Sketch
     description: str
 
 
@@ -77,10 +77,8 @@ class Metric:
     ranking: Callable[[Target], Ranking] | None = None
     within_folds: bool = False
     """Average over folds, since scores of different fitted models must not be ranked together."""
-    in_parts: Metric | None = None
-    """A tally that stands in for a ranking when the rows do not fit in memory."""
-    error_bound: Callable[..., Array] | None = None
-    """From a stand-in's totals, the most by which it can differ from the ranking."""
+    in_parts: Sketch | None = None
+    """Without one, a ranking is undefined for a table that is evaluated in parts."""
 
     @classmethod
     def from_totals(

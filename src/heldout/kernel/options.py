@@ -60,6 +60,9 @@ class Options:
     grid: tuple[str, ...] = option(
         "A tuned setting, its searched values and the chosen one, as in 'C=0.1,1,10:10'.", ()
     )
+    decoding: str | None = option(
+        "The decoding policy under which the model saw its images, for the record.", None
+    )
     report: bool = option("Put report.html in the bundle.", True)
 
     def unit_keys(self) -> tuple[str, ...]:

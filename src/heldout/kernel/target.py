@@ -113,13 +113,21 @@ class _Subset(Mapping[str, Array]):
 
     def __getitem__(self, name: str) -> Array:
         if name not in self.taken:
-            values = self.whole[name]
-            if isinstance(self.selection, slice):
-                self.taken[name] = values[self.selection]
+            whole, rows = self.whole, self.selection
+            # A subset of a subset reads from the source, so that the one between is never copied.
+            while (
+                isinstance(whole, _Subset)
+                and name not in whole.taken
+                and not isinstance(whole.selection, slice)
+            ):
+                whole, rows = whole.whole, whole.selection[rows]
+            values = whole[name]
+            if isinstance(rows, slice) or not values.flags.forc:  # take would copy it all first
+                self.taken[name] = values[rows]
             elif values.ndim == 2 and values.flags.f_contiguous:
-                self.taken[name] = values.T.take(self.selection, axis=1).T  # columns stay whole
+                self.taken[name] = values.T.take(rows, axis=1).T  # columns stay whole
             else:
-                self.taken[name] = values.take(self.selection, axis=0)
+                self.taken[name] = values.take(rows, axis=0)
         return self.taken[name]
 
     def __contains__(self, name: object) -> bool:

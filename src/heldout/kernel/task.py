@@ -51,6 +51,8 @@ class Baseline:
     """Or a fixed chance level, to hold against the model's interval."""
     code: str | None = None
     """The finding that states the verdict, if there is one."""
+    tested: bool = True
+    """False to show the baseline's value without a test of its own."""
 
 
 class Task(ABC, Generic[OptionsT]):
@@ -68,6 +70,9 @@ class Task(ABC, Generic[OptionsT]):
     sheets: ClassVar[Sequence[Sheet]] = ()
     observed: ClassVar[Sequence[str]] = ("truth",)
     """The arrays that hold what happened. Models are compared only where these agree."""
+    in_parts: ClassVar[bool] = False
+    """Whether `bind` treats each row on its own, so that a table can be evaluated part by part.
+    Each part's targets then have the fact "in_parts": one sample of rows that all parts share."""
     training: ClassVar[Learning | None] = None
     """How a model is trained for this task, where one can be."""
 

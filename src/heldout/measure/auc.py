@@ -1,5 +1,6 @@
 """The chance that a row of one kind outranks a row of another, with ties counted as half."""
 
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
@@ -81,12 +82,9 @@ class Auc(Ranking):
             return below.take(contest.beaten)
         return np.asarray((below.take(contest.beaten) + below.take(contest.reached)) / 2)
 
-    def deviations(self) -> Array:
-        """Each side's placements about the mean, over the share of that side that would remain."""
-        contest, unit, units = self.contest, self.target.unit, self.target.units
-        total = np.zeros(units)
-        if self.reason:
-            return total + np.nan
+    def _placements(self) -> Iterator[tuple[Array, Array | None, Array]]:
+        """Per side: its rows, their weights, and the share that each outranks, less the AUC."""
+        contest = self.contest
         sides = contest.sort_rows() if self._weight is None else contest.rows
         if self._weight is None:
             weights: list[Any] = [None, None]
@@ -102,6 +100,21 @@ class Auc(Ranking):
         placements = (outranked, 1 - passed[:-1] / passed[-1])
         for rows, weight, placement in zip(sides, weights, placements, strict=True):
             placement -= self.value
+            yield rows, weight, placement
+
+    def influence(self) -> Array:
+        total = np.zeros(self.target.rows)
+        for rows, weight, placement in self._placements():
+            total[rows] = placement * (1 / len(rows) if weight is None else weight / weight.sum())
+        return total
+
+    def deviations(self) -> Array:
+        """Each unit's placements, over the share of their side that would remain without it."""
+        unit, units = self.target.unit, self.target.units
+        total = np.zeros(units)
+        if self.reason:
+            return total + np.nan
+        for rows, weight, placement in self._placements():
             if self.method == "delong":
                 total[rows] = placement / np.sqrt(np.float64(len(rows) * (len(rows) - 1)))
                 continue

@@ -13,6 +13,7 @@ from heldout.kernel.errors import InputError
 from heldout.kernel.tally import Binned, Tally
 from heldout.kernel.target import Array, Target
 from heldout.measure.grouping import Grouping
+from heldout.tables.labels import renumber
 
 T = TypeVar("T")
 Matrix: TypeAlias = Any
@@ -35,18 +36,18 @@ class Ledger:
 
     def cells(self, tally: Tally) -> Matrix:
         """One row per cell. A tally of one number per row gives a vector."""
-        return self._once(("cells", tally), lambda: self._add_rows(self.target.cached(tally)))
+        return self._once(("cells", tally), lambda: self.add_rows(self.target.cached(tally)))
 
     def totals(self, tally: Tally) -> Array:
-        return self._once(("totals", tally), lambda: self._add_cells(self.cells(tally)))
+        return self._once(("totals", tally), lambda: self.add_cells(self.cells(tally)))
 
     def squares(self, tally: Tally) -> Array:
         """Per group, the sum of its cells' squares."""
-        return self._once(("squares", tally), lambda: self._add_cells(self.cells(tally) ** 2))
+        return self._once(("squares", tally), lambda: self.add_cells(self.cells(tally) ** 2))
 
     def occupied(self, tally: Tally) -> Array:
         """Per group, how many units add something."""
-        return self._once(("occupied", tally), lambda: self._add_cells(self.cells(tally) != 0))
+        return self._once(("occupied", tally), lambda: self.add_cells(self.cells(tally) != 0))
 
     def moment(self, group: int, first: Tally, second: Tally) -> Array:
         """The sum, over a group's units, of the outer product of two tallies."""
@@ -79,7 +80,7 @@ class Ledger:
         start, stop = self.grouping.starts[group : group + 2]
         return self._once(("block", group, tally), lambda: cells[start:stop])
 
-    def _add_rows(self, added: Array | Binned) -> Matrix:
+    def add_rows(self, added: Array | Binned) -> Matrix:
         values = added.values if isinstance(added, Binned) else np.asarray(added)
         length = len(added.index) if isinstance(added, Binned) else np.shape(added)[:1]
         if length not in (self.target.rows, (self.target.rows,)):
@@ -88,11 +89,9 @@ class Ledger:
         if weight is not None:
             values = weight if values is None else (values.T * weight).T
         if members is not None and values is not None:
-            values = values[members]
+            values = values.take(members) if values.ndim == 1 else values[members]
         count = int(self.grouping.starts[-1])
         if isinstance(added, Binned):
-            if len(self.grouping) * added.size > 5 * limits.RESULTS:
-                raise InputError("There are too many slices for this many classes. Use fewer.")
             index = added.index if members is None else added.index[members]
             return _add_binned(index, values, cell, (count, added.size))
         assert values is not None
@@ -104,13 +103,15 @@ class Ledger:
             return np.stack([np.bincount(cell, column, count) for column in values.T], axis=1)
         return _one_per_row(cell, None, count).T @ values
 
-    def _add_cells(self, cells: Matrix) -> Array:
+    def add_cells(self, cells: Matrix) -> Array:
         groups = len(self.grouping)
         if not sparse.issparse(cells):
             if groups == 1:
                 return np.asarray(cells.sum(axis=0, dtype=float, keepdims=True))
             return np.add.reduceat(cells, self.grouping.starts[:-1], axis=0, dtype=float)
         width, slot = cells.shape[1], cells.indices
+        if groups * width > 5 * limits.RESULTS:
+            raise InputError("There are too many slices for this many classes. Use fewer.")
         if groups > 1:
             entries = np.diff(cells.indptr[self.grouping.starts])
             slot = slot + np.repeat(np.arange(groups) * width, entries)
@@ -136,14 +137,15 @@ def _add_binned(
         return np.bincount(slot, values, shape[0] * shape[1]).reshape(shape).astype(float)
     if cell is None:
         return _one_per_row(index, values, shape[1])
-    data = np.ones(len(index)) if values is None else values.astype(float, copy=False)
-    return sparse.csr_array((data, (cell, index)), shape)
+    entry, slots = renumber(cell * shape[1] + index)
+    ends = slots.searchsorted(np.arange(shape[0] + 1) * shape[1])
+    data = np.bincount(entry, values).astype(float, copy=False)
+    return sparse.csr_array((data, slots % shape[1], ends), shape)
 
 
 def _cross(first: Matrix, second: Matrix) -> Array:
     def single(cells: Matrix) -> bool:
-        # Every cell has a row, so as many entries as cells means one each.
-        return bool(sparse.issparse(cells) and cells.nnz == cells.shape[0])
+        return bool(sparse.issparse(cells) and (np.diff(cells.indptr) == 1).all())
 
     if single(first) and single(second):
         shape = (first.shape[1], second.shape[1])

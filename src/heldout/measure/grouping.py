@@ -26,6 +26,8 @@ class Grouping:
     """Each member's cell; None when every member is its own."""
     cell_unit: Array | None
     """Each cell's unit; None when the two are numbered alike."""
+    cells: Array = attrs.field(default=attrs.Factory(lambda self: self.units, takes_self=True))
+    """The number of cells in each group. Fewer than its units only when read in parts."""
 
     @classmethod
     def of(cls, target: Target, codes: Array | None = None) -> Grouping:
@@ -35,6 +37,9 @@ class Grouping:
             sizes = np.array([target.rows]), np.array([target.units])
             return cls(np.zeros(1, np.intp), *sizes, None, unit, None)
         members = None if codes.min() >= 0 else np.flatnonzero(codes >= 0)
+        if unit is None and members is not None and codes.max() == 0:  # a yes/no slice
+            size = np.array([len(members)])
+            return cls(np.zeros(1, np.intp), size, size, members, None, members)
         group, present = renumber(codes if members is None else codes[members])
         rows = np.bincount(group)
         if unit is None:
@@ -51,11 +56,11 @@ class Grouping:
     @cached_property
     def starts(self) -> Array:
         """Where each group's cells begin, and the last one's end."""
-        return np.concatenate([[0], self.units.cumsum()])
+        return np.concatenate([[0], self.cells.cumsum()])
 
     @cached_property
     def cell_group(self) -> Array:
-        return np.repeat(np.arange(len(self)), self.units)
+        return np.repeat(np.arange(len(self)), self.cells)
 
     @cached_property
     def _members_by_group(self) -> list[Array]:

@@ -1,12 +1,13 @@
 """Linear percentiles under any weights, with Woodruff's intervals."""
 
-from collections.abc import Mapping
-from functools import cached_property
+from collections.abc import Callable, Mapping
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
 
 from heldout.kernel.ranking import Ranking
+from heldout.kernel.sketch import Sketch
 from heldout.kernel.target import Array, Target
 from heldout.measure.intervals import critical_value, on_fitting_scale
 
@@ -98,6 +99,14 @@ class Quantiles(Ranking):
     def deviations(self) -> Array:
         return np.asarray(-sum(s * self._share_deviations[p] for p, s in self._slopes.items()))
 
+    def influence(self) -> Array:
+        weight = np.ones(self.target.rows) if self.target.weight is None else self.target.weight
+        total = np.zeros(len(weight))
+        for p, slope in self._slopes.items():
+            below = self._sorted.values <= self._sorted.at(p)
+            total -= slope * (below - np.average(below, weights=weight))
+        return total * weight / weight.sum()
+
     def error(self) -> Any:
         if not self._independent:
             return super().error()
@@ -109,3 +118,30 @@ class Quantiles(Ranking):
         if list(self._terms.values()) != [1]:
             return None
         return self._inverted(next(iter(self._terms)), level)[:2]
+
+
+def quantile_sketch(values: Callable[[Target], Array], terms: Mapping[float, float]) -> Sketch:
+    """The `in_parts` of a `Quantiles` metric."""
+
+    def ranking(bins: Target) -> Quantiles:
+        return Quantiles(bins, Sorted(bins["value"], bins.weight), terms)
+
+    def bound(bins: Target) -> float:
+        low, centre, high = (Sorted(bins[edge], bins.weight) for edge in ("low", "value", "high"))
+        # Fractional weights are scaled by their number, which binning has changed.
+        slack = 0 if bins.weight is None or not (bins.weight % 1).any() else 1 / bins.rows
+        return sum(
+            abs(factor)
+            * max(
+                high.at(min(p + slack, 1)) - centre.at(p), centre.at(p) - low.at(max(p - slack, 0))
+            )
+            for p, factor in terms.items()
+        )
+
+    return Sketch(_one_strand(values), ranking, bound)
+
+
+@cache
+def _one_strand(values: Callable[[Target], Array]) -> Callable[[Target], list[tuple[Array, None]]]:
+    """The same function for the same values, so that percentiles share a histogram."""
+    return lambda target: [(target.cached(values), None)]

@@ -54,6 +54,8 @@ class Design:
     weight: Array | None = None
     slices: tuple[tuple[str, Labels], ...] = ()
     """Rows outside every slice of a column have the code -1."""
+    sizes: Array | None = None
+    """How many rows each entry stands for, where the design holds only distinct identities."""
 
     def having(self, role: Role) -> Array:
         """A mask of the rows in a role. Without a split, all rows are test rows."""

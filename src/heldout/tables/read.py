@@ -57,13 +57,16 @@ def read_array(path: str) -> Array:
     raise InputError(f"{path} holds the arrays {choices}. Choose one with FILE.npz:NAME.")
 
 
-def _read_file(path: str) -> Table:
-    source = "standard input" if path == "-" else path
+def read_bytes(path: str) -> bytes:
     try:
-        data = sys.stdin.buffer.read() if path == "-" else Path(path).expanduser().read_bytes()
-    except (OSError, ValueError) as error:
+        return sys.stdin.buffer.read() if path == "-" else Path(path).expanduser().read_bytes()
+    except (OSError, ValueError, RuntimeError) as error:
         cause = getattr(error, "strerror", error)
-        raise InputError(f"{source} cannot be read: {cause}. Check the path.") from None
+        raise InputError(f"{path} cannot be read: {cause}. Check the path.") from None
+
+
+def _read_file(path: str) -> Table:
+    data, source = read_bytes(path), "standard input" if path == "-" else path
     with ThreadPoolExecutor(1) as beside:
         digest = beside.submit(hashlib.sha256, data)
         try:

@@ -1,0 +1,31 @@
+"""How a ranking is computed from histograms, when the rows do not fit in memory."""
+
+from collections.abc import Callable, Sequence
+
+import attrs
+import numpy as np
+
+from heldout.kernel.ranking import Ranking
+from heldout.kernel.target import Array, Target
+
+
+def _equally(target: Target, values: Array) -> Array:
+    return np.full(len(values), 1 / len(values))
+
+
+@attrs.frozen(eq=False)
+class Sketch:
+    """The engine bins each strand's values, and hands each histogram over as a weighted target.
+
+    That target has one row per bin and side, in rising order, with the arrays "value" (the bin's
+    centre), "low", "high" and "positive", and the facts of the target that was binned.
+    """
+
+    strands: Callable[[Target], Sequence[tuple[Array, Array | None]]]
+    """The values to rank, each with a mask of its positive rows if it has two sides."""
+    ranking: Callable[[Target], Ranking]
+    """Must define `influence`."""
+    bound: Callable[[Target], float]
+    """The most by which binning can have moved the value."""
+    shares: Callable[[Target, Array], Array] = _equally
+    """Given the strands' values, their weights in a metric that has a single value."""

@@ -1,0 +1,49 @@
+"""Run a function over the parts, and add up its results. Dask does any scheduling."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from functools import reduce
+from typing import Any, TypeVar
+
+import attrs
+
+from heldout.kernel.cluster import connect
+from heldout.kernel.progress import track
+from heldout.kernel.threads import in_threads
+from heldout.tables.parts import Part
+
+R = TypeVar("R")
+
+
+def over_parts(
+    work: Callable[[Part], R | None],
+    merge: Callable[[R, R], R],
+    parts: Sequence[Part],
+    scheduler: Any,
+    stage: str,
+) -> R | None:
+    """Results are merged in the parts' order, so that rounding does not depend on timing."""
+    with ExitStack() as stack:
+        if scheduler is None:
+            results = in_threads(work, parts, size=10**9)
+        else:
+            results = _on_cluster(work, parts, stack.enter_context(connect(scheduler)))
+        return merged(merge, track(results, stage, len(parts)))
+
+
+def merged(merge: Callable[[R, R], R], results: Iterator[R | None]) -> R | None:
+    present = (result for result in results if result is not None)
+    first = next(present, None)
+    return None if first is None else reduce(merge, present, first)
+
+
+def _on_cluster(work: Callable[[Part], R], parts: Sequence[Part], client: Any) -> Iterator[R]:
+    from dask import delayed
+
+    def on(part: Part) -> Callable[[Any], R]:
+        bare = attrs.evolve(part, content=None)
+        return lambda content: work(attrs.evolve(bare, content=content))
+
+    futures = client.compute([delayed(on(part))(part.content) for part in parts])[::-1]
+    while futures:
+        yield futures.pop().result()

@@ -1,0 +1,138 @@
+"""A table too large for memory, as parts that can be read one at a time, here or on a worker."""
+
+import hashlib
+import os
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+import attrs
+import numpy as np
+import pyarrow as pa
+
+from heldout.kernel.errors import InputError
+
+ROWS_AT_ONCE = 500_000
+CELLS_AT_ONCE = 10_000_000
+_ROWS_PER_PART = 4_000_000
+
+
+@attrs.frozen(eq=False)
+class Part:
+    name: str
+    content: Any
+    """What `read` gets. A Dask partition is computed first, wherever the work runs."""
+    read: Callable[[Any, Sequence[str] | None], Iterator[pa.Table]]
+    """Gives all columns, or those named, in pieces of bounded size."""
+    file: Path | None = None
+
+    def pieces(self, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
+        lazy = hasattr(self.content, "__dask_graph__")
+        return self.read(self.content.compute() if lazy else self.content, columns)
+
+
+def find_parts(source: Any, *, always: bool = False) -> list[Part] | None:
+    """The parts of a folder of Parquet files or of a Dask DataFrame; None for any other table.
+
+    With `always`, a single Parquet file is divided too.
+    """
+    if hasattr(source, "to_delayed"):
+        partitions = enumerate(source.to_delayed(), 1)
+        return [Part(f"partition {number}", one, _read_frame) for number, one in partitions]
+    if not isinstance(source, str | os.PathLike):
+        return None
+    root = Path(source)
+    if not os.path.isdir(root):  # noqa: PTH112 - Path.is_dir raises on a name that is too long
+        return (
+            list(_file_parts(root, root.parent)) if always and root.suffix == ".parquet" else None
+        )
+    files = [
+        path
+        for path in sorted(root.rglob("*"))
+        if path.suffix.lower() in (".parquet", ".parq", ".pq")
+        and path.is_file()
+        and not any(name.startswith((".", "_")) for name in path.relative_to(root).parts)
+    ]
+    if not files:
+        raise InputError(
+            f"{root} is a folder with no Parquet file. Name a table, or add its files."
+        )
+    return [part for path in files for part in _file_parts(path, root)]
+
+
+def digest_of(file: Path) -> str:
+    with file.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+@attrs.frozen
+class _RowGroups:
+    path: Path
+    groups: tuple[int, ...]
+    stamp: tuple[int, int]
+    constants: dict[str, str]
+    """Columns that a folder's name holds, as in fold=1."""
+
+
+def _stamp(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    return status.st_size, int(status.st_mtime)
+
+
+def _file_parts(path: Path, root: Path) -> Iterator[Part]:
+    from pyarrow import parquet
+
+    try:
+        about = parquet.read_metadata(path)
+    except (pa.ArrowException, OSError) as error:
+        raise InputError(f"{path} cannot be read as Parquet ({error}). Write it again.") from None
+    pairs = (name.partition("=") for name in path.relative_to(root).parts[:-1])
+    constants = {unquote(key): unquote(value) for key, equals, value in pairs if equals}
+    sizes = [about.row_group(group).num_rows for group in range(about.num_row_groups)]
+    batch = (np.cumsum(sizes) - sizes) // _ROWS_PER_PART
+    for number in np.unique(batch):
+        groups = tuple(np.flatnonzero(batch == number).tolist())
+        content = _RowGroups(path.absolute(), groups, _stamp(path), constants)
+        yield Part(str(path), content, _read_row_groups, path)
+
+
+def parquet_pieces(
+    source: Any, columns: Sequence[str] | None, groups: Sequence[int] | None = None
+) -> Iterator[pa.Table]:
+    from pyarrow import parquet
+
+    with parquet.ParquetFile(source, buffer_size=1 << 20, pre_buffer=False) as file:
+        about = file.metadata
+        first = about.row_group(0) if about.num_row_groups else None
+        cells = sum(first.column(n).num_values for n in range(first.num_columns)) if first else 0
+        width = cells // max(first.num_rows, 1) if first else 1
+        for batch in file.iter_batches(_piece_rows(width), groups, columns):
+            yield pa.table(batch)
+
+
+def _piece_rows(width: int) -> int:
+    return max(1, min(ROWS_AT_ONCE, CELLS_AT_ONCE // max(width, 1)))
+
+
+def _read_row_groups(content: _RowGroups, columns: Sequence[str] | None) -> Iterator[pa.Table]:
+    constants = {k: v for k, v in content.constants.items() if columns is None or k in columns}
+    own = columns and [name for name in columns if name not in constants]
+    try:
+        if _stamp(content.path) != content.stamp:
+            raise InputError(f"{content.path} has changed since it was first read. Evaluate again.")
+        for piece in parquet_pieces(content.path, own, content.groups):
+            for name, value in constants.items():
+                if name not in piece.column_names:
+                    piece = piece.append_column(name, pa.repeat(value, piece.num_rows))
+            yield piece
+    except (pa.ArrowException, OSError) as error:
+        raise InputError(f"{content.path} cannot be read ({error}). Check the file.") from None
+
+
+def _read_frame(frame: Any, columns: Sequence[str] | None) -> Iterator[pa.Table]:
+    frame = frame.reset_index() if frame.index.name and frame.index.name not in frame else frame
+    frame = frame if columns is None else frame[[name for name in columns if name in frame]]
+    step = _piece_rows(frame.shape[1])
+    for start in range(0, len(frame), step):
+        yield pa.Table.from_pandas(frame.iloc[start : start + step], preserve_index=False)
