@@ -9,7 +9,7 @@ __all__ = ["Reconstruction", "ReconstructionOptions"]
 
 
 @hookimpl
-def heldout_tasks() -> list[Reconstruction]:
+def heldout_tasks() -> list[Reconstruction[ReconstructionOptions]]:
     return [Reconstruction()]
 
 

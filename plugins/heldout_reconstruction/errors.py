@@ -45,36 +45,47 @@ class Errors:
 def errors(target: Target) -> Errors:
     """Call this through `target.cached`."""
     width = len(target["features"])
-    weight = np.ones(target.rows) if target.weight is None else target.weight
-    means, angle = np.empty((3, target.rows)), np.empty(target.rows)
-    blank_truth = np.empty(target.rows, bool)
+    sums, angle = np.empty((3, target.rows)), np.empty(target.rows)
+    blank_truth = np.zeros(target.rows, bool)
 
     def work(truth: Array, prediction: Array, rows: slice) -> Array:
         residual = prediction - truth
-        losses = residual, np.abs(residual), residual * residual
-        for mean, loss in zip(means, losses, strict=True):
-            mean[rows] = np.einsum("ij->i", loss) / width
-        length = _lengths(truth)
-        blank_truth[rows] = length == 0
-        angle[rows] = _angles(truth / length[:, None], prediction / _lengths(prediction)[:, None])
-        return np.array([np.einsum("i,ij->j", weight[rows], x) for x in (truth, *losses)])
+        size, squares = np.abs(residual), _dot(residual, residual)
+        sums[:, rows] = np.einsum("ij->i", residual), np.einsum("ij->i", size), squares
+        angle[rows], unsure = _quick_angles(truth, residual, squares)
+        if unsure.any():
+            angle[rows][unsure] = _careful_angles(truth[unsure], prediction[unsure])
+            blank_truth[rows][unsure] = ~truth[unsure].any(axis=1)
+        weighted = [truth, residual, size]
+        if target.weight is not None:
+            weighted = [x * target.weight[rows, None] for x in weighted]
+        totals = (np.einsum("ij->j", x) for x in weighted)
+        return np.array([*totals, np.einsum("ij,ij->j", weighted[1], residual)])
 
     with np.errstate(all="ignore"):
         by_feature = sum(in_pieces(target, work), np.zeros((4, width)))
-    return Errors(means[0], means[1], means[2], angle, blank_truth, by_feature)
+    sums /= width
+    return Errors(sums[0], sums[1], sums[2], angle, blank_truth, by_feature)
 
 
-def _lengths(matrix: Array) -> Array:
-    lengths: Array = np.sqrt(np.einsum("ij,ij->i", matrix, matrix))
-    if (extreme := (lengths < 1e-140) | (lengths > 1e140)).any():  # their squares left the range
-        lengths[extreme] = np.hypot.reduce(matrix[extreme], axis=1, initial=0)
-    return lengths
+def _dot(one: Array, other: Array) -> Array:
+    return np.asarray(np.einsum("ij,ij->i", one, other))
 
 
-def _angles(one: Array, other: Array) -> Array:
-    """Between rows of length 1. Arccos of their product would lose half the digits near 0 and π."""
-    apart = _lengths(one - other)
-    together = np.sqrt(4 - apart * apart)
-    if (opposed := apart > 1.9).any():
-        together[opposed] = _lengths(one[opposed] + other[opposed])
+def _quick_angles(truth: Array, residual: Array, squares: Array) -> tuple[Array, Array]:
+    """From the residual's parts along and across the truth; and where that loses digits.
+
+    Arccos of the cosine would lose half of them near 0 and π.
+    """
+    own, along = _dot(truth, truth), _dot(truth, residual)
+    across = own * squares - along * along
+    extreme = (own < 1e-100) | (np.maximum(own, squares) > 1e100)
+    return np.arctan2(np.sqrt(across), own + along), extreme | (across < 1e-3 * own * squares)
+
+
+def _careful_angles(truth: Array, prediction: Array) -> Array:
+    """Kahan's formula, on rows scaled so that no square overflows or vanishes."""
+    scaled = (side / np.abs(side).max(axis=1, keepdims=True) for side in (truth, prediction))
+    one, other = (side / np.sqrt(_dot(side, side))[:, None] for side in scaled)
+    apart, together = (np.sqrt(_dot(x, x)) for x in (one - other, one + other))
     return np.asarray(2 * np.arctan2(apart, together))

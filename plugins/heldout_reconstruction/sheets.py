@@ -10,9 +10,15 @@ from heldout_reconstruction.errors import errors
 _EXTREMES = 3
 
 
-def _axis(target: Target, repeats: int = 1) -> dict[str, Array]:
-    facts = {"feature": "features", "wavelength": "wavelengths"}
-    return {name: np.tile(target[fact], repeats) for name, fact in facts.items() if fact in target}
+def _along_features(target: Target, **columns: Array) -> dict[str, Array]:
+    """A line per value, where the last axis is the features. Bands go in order of wavelength."""
+    axis, order = {"feature": np.array(target["features"])}, np.arange(len(target["features"]))
+    if "wavelengths" in target:
+        axis["wavelength"] = np.array(target["wavelengths"])
+        order = axis["wavelength"].argsort()
+    columns = axis | columns
+    filled = zip(columns, np.broadcast_arrays(*columns.values()), strict=True)
+    return {name: values[..., order].ravel() for name, values in filled}
 
 
 def _feature_sums(target: Target) -> list[Array]:
@@ -22,13 +28,14 @@ def _feature_sums(target: Target) -> list[Array]:
 
 def _feature_errors(target: Target, weight: Array, sums: Array) -> dict[str, Any]:
     truth, signed, absolute, squared = sums / weight
-    return _axis(target) | {
-        "rmse": np.sqrt(squared),
-        "mae": absolute,
-        "bias": signed,
-        "mean_truth": truth,
-        "mean_prediction": truth + signed,
-    }
+    return _along_features(
+        target,
+        rmse=np.sqrt(squared),
+        mae=absolute,
+        bias=signed,
+        mean_truth=truth,
+        mean_prediction=truth + signed,
+    )
 
 
 def _lowest(values: Array, count: int) -> Array:
@@ -48,11 +55,11 @@ def _extreme_rows(target: Target) -> dict[str, Any]:
         "rmse": np.sqrt(found.squared[rows]),
         "spectral_angle": found.angle[rows],
     }
-    return {
-        **{name: np.repeat(values, len(target["features"])) for name, values in about.items()},
-        **_axis(target, len(rows)),
-        **{side: shown[side].astype(float).ravel() for side in ("truth", "prediction")},
-    }
+    return _along_features(
+        target,
+        **{name: values[:, None] for name, values in about.items()},
+        **{side: shown[side].astype(float) for side in ("truth", "prediction")},
+    )
 
 
 SHEETS = (

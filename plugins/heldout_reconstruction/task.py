@@ -3,36 +3,50 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 import numpy as np
 
-from heldout.plugin import Baseline, Design, Estimate, Evaluation, Finding, Table, Target, Task
+from heldout.plugin import (
+    Baseline,
+    Design,
+    Estimate,
+    Evaluation,
+    Finding,
+    Learning,
+    Table,
+    Target,
+    Task,
+)
 from heldout_reconstruction.binding import bind_matrices
 from heldout_reconstruction.errors import errors, in_pieces
 from heldout_reconstruction.options import NATIVE, ReconstructionOptions
 from heldout_reconstruction.sheets import SHEETS
+from heldout_reconstruction.training import ReconstructionLearning
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+OptionsT = TypeVar("OptionsT", bound=ReconstructionOptions)
 
-class Reconstruction(Task[ReconstructionOptions]):
+
+class Reconstruction(Task[OptionsT]):
     """Score reconstructed vectors, such as spectra or images, against the originals."""
 
     name = "reconstruction"
-    options = ReconstructionOptions
+    training: ClassVar[Learning | None] = ReconstructionLearning()
+    options: type[Any] = ReconstructionOptions
     headline = ("rmse", "mae", "spectral_angle")
     sheets = SHEETS
 
-    def bind(self, table: Table, options: ReconstructionOptions, design: Design) -> list[Target]:
+    def bind(self, table: Table, options: OptionsT, design: Design) -> list[Target]:
         return [bind_matrices(table, options)]
 
-    def columns(self, target: Target, options: ReconstructionOptions) -> dict[str, Any]:
+    def columns(self, target: Target, options: OptionsT) -> dict[str, Any]:
         found = target.cached(errors)
         return {"rmse": np.sqrt(found.squared), "spectral_angle": found.angle}
 
-    def describe(self, targets: Sequence[Target], options: ReconstructionOptions) -> dict[str, Any]:
+    def describe(self, targets: Sequence[Target], options: OptionsT) -> dict[str, Any]:
         space = targets[0]["space"]
         note = f"Errors and angles describe the {space} coordinates"
         return {
@@ -52,7 +66,7 @@ class Reconstruction(Task[ReconstructionOptions]):
         yield Baseline("spectral_angle", reference, arrays)
 
     def findings(
-        self, test: Target, metrics: Mapping[str, Estimate], options: ReconstructionOptions
+        self, test: Target, metrics: Mapping[str, Estimate], options: OptionsT
     ) -> Iterator[Finding]:
         if test["space"].casefold() != NATIVE:
             yield Finding(
@@ -68,11 +82,11 @@ class Reconstruction(Task[ReconstructionOptions]):
                 f"Only the {test['named'][0]} names its features, so they were paired by position.",
                 "Check that the matrix has the order of the table's columns.",
             )
-        if "zero_norm_spectra" in metrics and metrics["zero_norm_spectra"].value:
+        if "spectral_angle" in metrics and (blank := np.isnan(test.cached(errors).angle).sum()):
             yield Finding(
                 "ZERO_NORM_SPECTRA",
                 "note",
-                f"Rows with an all-zero truth or prediction: {metrics['zero_norm_spectra'].value:g}. "
+                f"In {blank:,} of {test.rows:,} rows the truth or the prediction is all zeros. "
                 "Such a truth is left out of the spectral angle, and such a prediction voids it.",
             )
 

@@ -1,5 +1,7 @@
 """Inverse probability of censoring weights (IPCW). They are infinite where the curve G is 0."""
 
+from typing import Any
+
 import attrs
 import numpy as np
 
@@ -23,27 +25,52 @@ def with_training_curve(target: Target, design: Design, pool_folds: bool) -> Tar
     for training, test in design.splits():
         members = np.zeros(design.rows, bool)
         members[test if training is None or not known[training].any() else training] = True
-        source = line.only(members)
+        curve = line.only(members).censoring
         members &= declared  # declared training rows are scored too, to show overfitting
         members[test] = True
         weighed = line.only(members)
-        case[weighed.rows] = 1 / source.uncensored(weighed.time)
-        control[weighed.rows] = 1 / source.uncensored(horizons)
+        case[weighed.rows] = 1 / curve.at(weighed.time)
+        control[weighed.rows] = 1 / curve.at(horizons)
     return target.with_arrays(case_weight=case, control_weight=control)
 
 
-def case_weights(target: Target) -> Array:
-    """1 / G at each row's own time. Without training rows, G is that of the rows being scored."""
-    if "case_weight" in target:
-        return np.asarray(target["case_weight"])
-    line, weights = timeline(target), np.empty(target.rows)
-    weights[line.rows] = 1 / line.uncensored(line.time)
-    return weights
+class Censoring:
+    """The weights of the rows being scored. Get it through `target.cached`.
 
+    A curve from training rows is fixed. Any other is fitted on these rows, so it is fitted again
+    for each draw, and each row has an influence through it.
+    """
 
-def control_weights(target: Target) -> Array:
+    cases: Array
+    """Per row, 1 / G at its own time."""
+    controls: Array
     """Rows × horizons of 1 / G at the horizon."""
-    if "control_weight" in target:
-        return np.asarray(target["control_weight"])
-    weights = 1 / timeline(target).uncensored(np.array(target["horizon_times"]))
-    return np.broadcast_to(weights, (target.rows, len(weights)))
+
+    def __init__(self, target: Target) -> None:
+        self._curve = None
+        if "case_weight" in target:
+            self.cases, self.controls = target["case_weight"], target["control_weight"]
+            return
+        line = timeline(target)
+        self._curve, self._row_step = line.censoring, np.empty(target.rows, np.intp)
+        self._row_step[line.rows] = line.passed(line.time)
+        self._horizon_step = line.passed(np.array(target.facts.get("horizon_times", ())))
+        self._steps = self._curve.steps()
+        self.cases, controls = (1 / self._steps[at] for at in (self._row_step, self._horizon_step))
+        self.controls = np.broadcast_to(controls, (target.rows, len(controls)))
+
+    def growth(self, counts: Array) -> tuple[Any, Any]:
+        """The factors by which a draw changes the weights: per row, and per horizon."""
+        if self._curve is None:
+            return 1.0, 1.0
+        growth = np.where(self._steps > 0, self._steps / self._curve.steps(counts), 1)
+        return growth.take(self._row_step, axis=-1), growth.take(self._horizon_step, axis=-1)
+
+    def influence(self, by_case: Array, by_horizon: Array | None = None) -> Array | float:
+        """Through the curve, given a statistic's derivatives by the logarithms of the weights."""
+        if self._curve is None:
+            return 0.0
+        slopes = np.bincount(self._row_step, by_case, len(self._steps))
+        if by_horizon is not None:
+            np.add.at(slopes, self._horizon_step, by_horizon)
+        return -self._curve.influence(slopes)

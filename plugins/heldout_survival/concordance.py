@@ -2,45 +2,34 @@
 
 from typing import Any
 
+import attrs
 import numpy as np
 
 from heldout.plugin import Array, Ranking, Target
-from heldout_survival.censoring import UNWEIGHABLE, case_weights
+from heldout_survival.censoring import UNWEIGHABLE, Censoring
+from heldout_survival.draws import Batched
 from heldout_survival.pairs import Pairs
 from heldout_survival.timeline import timeline
 
 COUNTS = ("comparable", "concordant", "discordant", "tied_risk", "tied_time")
-_BLOCK_VALUES = 1 << 16
 _PAIR_MATRIX_UNITS = 1000
 _ROUNDING = 1e-13
 
 
-class Concordance(Ranking):
-    """The share of comparable pairs whose event has the higher risk. Tied risks count half.
+class _Concordance(Batched):
+    """The share of comparable pairs whose event has the higher risk. Tied risks count half."""
 
-    A pair weighs as its two rows do, times the `emphasis` of its event.
-    """
-
-    def __init__(self, target: Target, emphasis: Array | None = None) -> None:
+    def __init__(self, target: Target, own: Array) -> None:
+        """`own` is each row's weight as the event of a pair, in the order of `Pairs`."""
         super().__init__(target)
-        self._pairs = pairs = target.cached(Pairs)
-        self._own = pairs.event if pairs.weight is None else pairs.event * pairs.weight
-        if emphasis is not None:
-            counted = (pairs.event > 0) & (pairs.later.every > 0)
-            self._own = np.where(counted, self._own * emphasis[pairs.rows], 0)
-        self._by_unit: Array | None = None
+        self._pairs, self._own = target.cached(Pairs), own
         if target.unit is None:
             self.method = "infinitesimal_jackknife"
-        self._total = (self._own * pairs.later.every).sum()
-        self.value = np.nan
-        if np.isinf(self._total):
-            self.reason = f"{UNWEIGHABLE} at an event; set tau to an earlier time"
-        elif self._total == 0:
-            limit = "" if emphasis is None or np.isinf(target["tau"]) else " before tau"
-            self.reason = f"there is no comparable pair: no row outlasts an event{limit}"
-        else:
-            share = (self._own * pairs.later.won).sum() / self._total
-            self.value = share if _ROUNDING < share < 1 - _ROUNDING else float(round(share))
+        self._total = (own * self._pairs.later.every).sum()
+        share = (own * self._pairs.later.won).sum() / self._total
+        self.value = share if _ROUNDING < share < 1 - _ROUNDING else abs(share.round())
+        if self._total == 0:
+            self.reason = "there is no comparable pair: no row outlasts an event"
 
     def _won_and_every(self, counts: Array) -> Array:
         """What each row's event adds above and below the line, given its partners' counts."""
@@ -48,29 +37,33 @@ class Concordance(Ranking):
         later = self._pairs.ladder.partners(weight)
         return np.asarray(np.array([later.won, later.every]) * self._own)
 
-    def under(self, counts: Array) -> Any:
-        counts = counts.take(self._pairs.rows, axis=-1)
-        won, every = (self._won_and_every(counts) * counts).sum(axis=-1)
-        return won / np.where(every > 0, every, np.nan)
+    def _as_event(self) -> Array:
+        later = self._pairs.later
+        return np.asarray(self._own * (later.won - self.value * later.every) / self._total)
 
     def influence(self) -> Array:
         pairs, influence = self._pairs, np.zeros(self.target.rows)
         if not 0 < self.value < 1:  # no weight can move a perfect score
-            return influence + 0 * self.value
-        later, earlier = pairs.later, pairs.earlier(self._own)
-        as_event = self._own * (later.won - self.value * later.every)
-        as_partner = earlier.won - self.value * earlier.every
+            return np.asarray(influence * self.value)
+        earlier = pairs.earlier(self._own)
+        as_partner = (earlier.won - self.value * earlier.every) / self._total
         if pairs.weight is not None:
             as_partner *= pairs.weight
-        influence[pairs.rows] = (as_event + as_partner) / self._total
+        influence[pairs.rows] = self._as_event() + as_partner
         return influence
 
     def deviations(self) -> Array | None:
         return self.influence() if self.target.unit is None else super().deviations()
 
-    def _blocks(self, counts: Array) -> list[Array]:
-        step = max(_BLOCK_VALUES // self.target.rows, 1)
-        return np.split(counts, range(step, len(counts), step))
+
+class Harrell(_Concordance):
+    def __init__(self, target: Target) -> None:
+        super().__init__(target, target.cached(Pairs).event_weight)
+        self._by_unit: Array | None = None
+
+    def under(self, counts: Array) -> Any:
+        counts = counts.take(self._pairs.rows, axis=-1)
+        return np.divide(*(self._won_and_every(counts) * counts).sum(axis=-1))
 
     def expect_draws(self, draws: int) -> None:
         """With fewer units than draws, sweep once per unit; a draw is then a quadratic form."""
@@ -80,30 +73,48 @@ class Concordance(Ranking):
         owner = unit[self._pairs.rows]
         blocks = (
             self._won_and_every((block[:, None] == owner).astype(np.int32))
-            for block in self._blocks(np.arange(units))
+            for block in self.blocks(np.arange(units))
         )
         summed = [np.apply_along_axis(lambda x: np.bincount(owner, x), -1, one) for one in blocks]
         self._by_unit = np.concatenate(summed, axis=1)
 
     def draws(self, counts: Array) -> Array:
-        if self._by_unit is not None:
-            won, every = ((counts @ self._by_unit) * counts).sum(axis=-1)
-            return np.asarray(won / np.where(every > 0, every, np.nan))
-        unit = self.target.unit
-        blocks = (block if unit is None else block[:, unit] for block in self._blocks(counts))
-        return np.concatenate([self.under(block) for block in blocks])
+        if self._by_unit is None:
+            return super().draws(counts)
+        return np.asarray(np.divide(*((counts @ self._by_unit) * counts).sum(axis=-1)))
 
 
-def uno(target: Target) -> Concordance:
-    """Events before tau, each weighted by the inverse square of the censoring curve."""
-    early = target["time"] < target["tau"]
-    return Concordance(target, np.where(early, target.cached(case_weights) ** 2, 0))
+class Uno(_Concordance):
+    """Counts events before tau, each weighted by the inverse square of the censoring curve."""
+
+    def __init__(self, target: Target) -> None:
+        pairs, self._censoring = target.cached(Pairs), target.cached(Censoring)
+        emphasis = np.where(target["time"] < target["tau"], self._censoring.cases**2, 0)
+        counted = (pairs.event_weight > 0) & (pairs.later.every > 0)
+        super().__init__(target, np.where(counted, pairs.event_weight * emphasis[pairs.rows], 0))
+        if np.isinf(self._total):
+            self.reason = f"{UNWEIGHABLE} at an event; set tau to an earlier time"
+        elif self.reason and np.isfinite(target["tau"]):
+            self.reason += " before tau"
+
+    def under(self, counts: Array) -> Any:
+        rows = self._pairs.rows
+        emphasis = (counts * self._censoring.growth(counts)[0] ** 2).take(rows, axis=-1)
+        counts = counts.take(rows, axis=-1)
+        added = self._won_and_every(counts)
+        counted = (counts > 0) & (added[1] > 0)
+        return np.divide(*(added * np.where(counted, emphasis, 0)).sum(axis=-1))
+
+    def influence(self) -> Array:
+        by_case = np.zeros(self.target.rows)
+        if 0 < self.value < 1:
+            by_case[self._pairs.rows] = 2 * self._as_event()
+        return super().influence() + self._censoring.influence(by_case)
 
 
 def _count_pairs(target: Target) -> Array:
     pairs, line = target.cached(Pairs), timeline(target)
-    own = pairs.event if pairs.weight is None else pairs.event * pairs.weight
-    lower, tied, every = ((own * side).sum() for side in pairs.later)
+    lower, tied, every = ((pairs.event_weight * side).sum() for side in pairs.later)
     moment = np.append(0, np.diff(line.time) > 0).cumsum()
     weight = 1 if line.weight is None else line.weight
     events, censored = (np.bincount(moment, side * weight) for side in (line.event, ~line.event))
@@ -121,7 +132,9 @@ def _pair_counts(target: Target) -> Array:
 class PairCount(Ranking):
     def __init__(self, kind: str, target: Target) -> None:
         super().__init__(target)
-        self.value = target.cached(_pair_counts)[COUNTS.index(kind)]
+        self._kind = COUNTS.index(kind)
+        self.value = target.cached(_pair_counts)[self._kind]
 
     def under(self, counts: Array) -> Any:
-        raise NotImplementedError("A count describes the table, so it is never drawn.")
+        weight = counts * (1.0 if self.target.weight is None else self.target.weight)
+        return _pair_counts(attrs.evolve(self.target, weight=weight))[self._kind]

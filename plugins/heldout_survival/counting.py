@@ -73,3 +73,8 @@ def running_totals(weight: Array) -> Array:
     total = np.zeros((*weight.shape[:-1], weight.shape[-1] + 1), weight.dtype)
     weight.cumsum(axis=-1, out=total[..., 1:], dtype=weight.dtype)
     return total
+
+
+def remaining(weight: Array) -> Array:
+    """Along the last axis: the sum from each position on, and then 0."""
+    return running_totals(weight[..., ::-1])[..., ::-1]

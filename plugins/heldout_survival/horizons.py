@@ -4,10 +4,12 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
+import attrs
 import numpy as np
 
 from heldout.plugin import Array, Auc, Contest, Ranking, Target, in_threads
-from heldout_survival.censoring import UNWEIGHABLE, case_weights, control_weights
+from heldout_survival.censoring import UNWEIGHABLE, Censoring
+from heldout_survival.draws import Batched
 from heldout_survival.timeline import timeline
 
 _NO_CONTROL = "no row is followed beyond the horizon"
@@ -29,17 +31,21 @@ def _explain(target: Target, reasons: Iterable[str | None]) -> str | None:
     return "; ".join(spans) or None
 
 
+def _finite(growth: Any) -> Any:
+    """Where a draw's curve is 0 there is no control, which leaves the score undefined anyway."""
+    return np.where(np.isinf(growth), 0, growth)
+
+
 class DynamicAuc(Ranking):
     """Per horizon, the chance that a case outranks a control. Cases weigh 1 / G at their time."""
 
     def __init__(self, target: Target) -> None:
         super().__init__(target)
-        positions = range(len(target["horizons"]))
-        target.cached(case_weights)
-        made = list(in_threads(self._at, positions, target.rows))
+        self._censoring, self._horizons = target.cached(Censoring), len(target["horizons"])
+        made = list(in_threads(self._at, range(self._horizons), target.rows))
         self._aucs = {k: auc for k, auc in enumerate(made) if isinstance(auc, Auc)}
         self.reason = _explain(target, (why if isinstance(why, str) else None for why in made))
-        self.value = self._spread((), (auc.value for auc in self._aucs.values()))
+        self.value = np.array([auc.value if isinstance(auc, Auc) else np.nan for auc in made])
 
     def _at(self, position: int) -> Auc | str:
         """The AUC, or why there is none."""
@@ -49,40 +55,39 @@ class DynamicAuc(Ranking):
             return _NO_CONTROL
         if not cases.any():
             return "there is no event by the horizon"
-        weight = np.where(cases, target.cached(case_weights), 1)
+        weight = np.where(cases, self._censoring.cases, 1)
         if np.isinf(weight).any():
             return f"{UNWEIGHABLE} at an event"
         score = target["risk"] if "risk" in target else -target["survival"][:, position]
         weight = weight if target.weight is None else weight * target.weight
-        return Auc(target, Contest(score, cases, controls), weight)
-
-    def _spread(self, shape: tuple[int, ...], results: Iterable[Any]) -> Array:
-        """One result per defined horizon, along a last axis that has them all."""
-        found = np.full((len(self.target["horizons"]), *shape), np.nan)
-        for position, result in zip(self._aucs, results, strict=True):
-            found[position] = result
-        return found.T
+        return Auc(attrs.evolve(target, unit=None), Contest(score, cases, controls), weight)
 
     def under(self, counts: Array) -> Array:
-        return self._spread((), (auc.under(counts) for auc in self._aucs.values()))
-
-    def expect_draws(self, draws: int) -> None:
-        for auc in self._aucs.values():
-            auc.expect_draws(draws)
-
-    def draws(self, counts: Array) -> Array:
-        return self._spread((len(counts),), (auc.draws(counts) for auc in self._aucs.values()))
+        as_case = counts * _finite(self._censoring.growth(counts)[0])
+        values = np.full(self._horizons, np.nan)
+        for position, auc in self._aucs.items():
+            later = self.target["time"] > self.target["horizon_times"][position]
+            values[position] = auc.under(np.where(later, counts, as_case))
+        return values
 
     @cached_property
-    def _deviations(self) -> Array:
-        each = in_threads(Auc.deviations, self._aucs.values(), self.target.rows)
-        return self._spread((self.target.units,), each)
+    def _influence(self) -> Array:
+        """A row's jackknife deviation stands in for its direct influence."""
+        influence = np.full((self._horizons, self.target.rows), np.nan)
 
-    def deviations(self) -> Array:
-        return self._deviations
+        def fill(position: int) -> None:
+            direct = self._aucs[position].deviations()
+            cases = _cases_and_controls(self.target, position)[0]
+            influence[position] = direct + self._censoring.influence(direct * cases)
+
+        list(in_threads(fill, self._aucs, self.target.rows))
+        return influence.T
+
+    def influence(self) -> Array:
+        return self._influence
 
 
-class Brier(Ranking):
+class Brier(Batched):
     """Per horizon, the mean over all rows of S² / G(time) for a case, (1 − S)² / G(horizon) for a
     control, and 0 for a row censored earlier.
 
@@ -91,77 +96,85 @@ class Brier(Ranking):
 
     def __init__(self, target: Target) -> None:
         super().__init__(target)
-        self._losses = losses = np.empty(target["survival"].shape, order="F")
-        case, control = target.cached(case_weights), target.cached(control_weights)
+        self._censoring = censoring = target.cached(Censoring)
+        self._share = np.ones(target.rows) if target.weight is None else target.weight
+        self._share = self._share / self._share.sum()
+        # Horizons × rows: what each row adds to the score as a case, and as a control.
+        self._cases, self._controls = np.empty((2, len(target["horizons"]), target.rows))
         reasons = []
         for position, chance in enumerate(target["survival"].T):
             cases, controls = _cases_and_controls(target, position)
-            weight = np.where(controls, control[:, position], np.where(cases, case, 0))
-            unweighable = UNWEIGHABLE if np.isinf(weight).any() else None
-            reasons.append(unweighable if controls.any() else _NO_CONTROL)
-            losses[:, position] = np.nan if reasons[-1] else weight * (controls - chance) ** 2
-        self._weight = np.ones(target.rows) if target.weight is None else target.weight
-        self.value, self.reason = self.under(np.ones(target.rows)), _explain(target, reasons)
+            loss = self._share * (controls - chance) ** 2
+            self._cases[position] = loss * np.where(cases, censoring.cases, 0)
+            self._controls[position] = loss * np.where(controls, censoring.controls[:, position], 0)
+            reasons.append(None if controls.any() else _NO_CONTROL)
+        total = self._cases.sum(axis=1) + self._controls.sum(axis=1)
+        reasons = [
+            why or (None if np.isfinite(one) else UNWEIGHABLE)
+            for why, one in zip(reasons, total, strict=True)
+        ]
+        self.value = np.where([why is None for why in reasons], total, np.nan)
+        self.reason = _explain(target, reasons)
 
     def under(self, counts: Array) -> Array:
-        weight = counts * self._weight
-        return np.asarray(weight @ self._losses / weight.sum(axis=-1, keepdims=True))
+        case_growth, control_growth = map(_finite, self._censoring.growth(counts))
+        total = (counts * case_growth) @ self._cases.T + counts @ self._controls.T * control_growth
+        last = (self.target["time"] * (counts > 0)).max(axis=-1, keepdims=True)
+        mean = total / (counts * self._share).sum(axis=-1, keepdims=True)
+        return np.where(last > self.target["horizon_times"], mean, np.nan)
+
+    @cached_property
+    def _influence(self) -> Array:
+        influence = self._cases + self._controls - self.value[:, None] * self._share
+        for position, by_horizon in enumerate(np.diag(self._controls.sum(axis=1))):
+            influence[position] += self._censoring.influence(self._cases[position], by_horizon)
+        return np.asarray(influence.T)
 
     def influence(self) -> Array:
-        return np.asarray(
-            (self._losses - self.value) * (self._weight / self._weight.sum())[:, None]
-        )
-
-    @cached_property
-    def _per_unit(self) -> tuple[Array, Array]:
-        return self.per_unit(self._losses * self._weight[:, None]), self.per_unit(self._weight)
-
-    def draws(self, counts: Array) -> Array:
-        losses, weight = self._per_unit
-        return np.asarray(counts @ losses / (counts @ weight)[:, None])
-
-    @cached_property
-    def _deviations(self) -> Array | None:
-        return super().deviations()
-
-    def deviations(self) -> Array | None:
-        return self._deviations
+        return self._influence
 
 
-class OverHorizons(Ranking):
-    """A mean of the values at the horizons, with fixed weights. One of no weight is not needed."""
-
-    def __init__(self, each: Ranking, weights: Array) -> None:
-        super().__init__(each.target)
-        self._each, self._needed = each, weights > 0
-        self._shares = weights[self._needed] / weights.sum()
-        self.value = self._mean(each.value) if self._needed.any() else np.nan
-        if np.isnan(self.value):
-            self.reason = each.reason
-
-    def _mean(self, values: Any) -> Array:
-        return np.asarray(values[..., self._needed] @ self._shares)
-
-    def under(self, counts: Array) -> Array:
-        return self._mean(self._each.under(counts))
-
-    def expect_draws(self, draws: int) -> None:
-        self._each.expect_draws(draws)
-
-    def draws(self, counts: Array) -> Array:
-        return self._mean(self._each.draws(counts))
-
-    def deviations(self) -> Array:
-        return self._mean(self._each.deviations())
-
-
-def mean_auc(target: Target) -> Ranking:
-    """Each horizon weighs as the drop in the Kaplan–Meier curve since the one before."""
-    survival = timeline(target).survival(np.array(target["horizon_times"]))
-    return OverHorizons(target.cached(DynamicAuc), -np.diff(survival, prepend=1))
-
-
-def integrated_brier(target: Target) -> Ranking:
+class IntegratedBrier(Batched):
     """The trapezoid rule from the first horizon to the last, over that length of time."""
-    gaps = np.diff(target["horizon_times"])
-    return OverHorizons(target.cached(Brier), np.append(gaps, 0) + np.append(0, gaps))
+
+    def __init__(self, target: Target) -> None:
+        super().__init__(target)
+        self._each, gaps = target.cached(Brier), np.diff(target["horizon_times"])
+        self._shares = (np.append(gaps, 0) + np.append(0, gaps)) / (2 * gaps.sum())
+        self.value, self.reason = self._each.value @ self._shares, self._each.reason
+
+    def under(self, counts: Array) -> Any:
+        return self._each.under(counts) @ self._shares
+
+    def influence(self) -> Array:
+        return np.asarray(self._each.influence() @ self._shares)
+
+
+class MeanAuc(Ranking):
+    """Each horizon weighs as the drop in the Kaplan–Meier curve since the one before.
+
+    So a horizon before the first event, which has no AUC, is not needed.
+    """
+
+    def __init__(self, target: Target) -> None:
+        super().__init__(target)
+        self._each, line = target.cached(DynamicAuc), timeline(target)
+        self._curve, self._steps = line.survival, line.passed(np.array(target["horizon_times"]))
+        self._survival = self._curve.steps()[self._steps]
+        self.value = self._mean(self._each.value, self._survival)
+        self.reason = self._each.reason if np.isnan(self.value) else None
+
+    @staticmethod
+    def _mean(values: Array, survival: Array) -> Any:
+        drops = -np.diff(survival, prepend=1)
+        return values[..., drops > 0] @ drops[drops > 0] / drops.sum()
+
+    def under(self, counts: Array) -> Any:
+        return self._mean(self._each.under(counts), self._curve.steps(counts)[self._steps])
+
+    def influence(self) -> Array:
+        gaps = np.nan_to_num(self._each.value - self.value)
+        by_horizon = self._survival * np.diff(gaps, append=0) / (1 - self._survival[-1])
+        slopes = np.bincount(self._steps, by_horizon, self.target.rows + 1)
+        direct = self._mean(self._each.influence(), self._survival)
+        return np.asarray(direct + self._curve.influence(slopes))

@@ -5,8 +5,8 @@ from functools import partial
 import numpy as np
 
 from heldout.plugin import Metric, Traits
-from heldout_survival.concordance import COUNTS, Concordance, PairCount, uno
-from heldout_survival.horizons import Brier, DynamicAuc, integrated_brier, mean_auc
+from heldout_survival.concordance import COUNTS, Harrell, PairCount, Uno
+from heldout_survival.horizons import Brier, DynamicAuc, IntegratedBrier, MeanAuc
 
 
 def _ranks(description: str, *needs: str) -> Traits:
@@ -50,16 +50,16 @@ _PAIRS = (
     "Comparable pairs of an event and a censoring at the same time.",
 )
 METRICS = [
-    Metric.from_ranking("concordance", Concordance, **_ranks("Harrell's C.", "risk")),
+    Metric.from_ranking("concordance", Harrell, **_ranks("Harrell's C.", "risk")),
     Metric.from_ranking(
-        "uno_concordance", uno, **_ranks("Uno's C, weighted for censoring.", "risk")
+        "uno_concordance", Uno, **_ranks("Uno's C, weighted for censoring.", "risk")
     ),
     Metric.from_ranking(
-        "mean_auc", mean_auc, **_ranks("AUC averaged over event times.", "several_horizons")
+        "mean_auc", MeanAuc, **_ranks("AUC averaged over event times.", "several_horizons")
     ),
     Metric.from_ranking(
         "integrated_brier",
-        integrated_brier,
+        IntegratedBrier,
         **_loss("Brier score averaged from the first horizon to the last.", "several_horizons"),
     ),
     Metric.from_ranking(

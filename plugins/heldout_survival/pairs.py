@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from heldout.plugin import Array, Target
-from heldout_survival.counting import greater_before, running_totals
+from heldout_survival.counting import greater_before, remaining, running_totals
 from heldout_survival.timeline import timeline
 
 
@@ -50,7 +50,7 @@ class Ladder:
             total = running_totals(weight[..., self._tied])
             tied[..., self._tied] = total[..., self._after_run] - total[..., self._after_level]
             per_level = np.apply_along_axis(lambda one: np.bincount(self.level, one), -1, weight)
-        above = np.ascontiguousarray(running_totals(per_level[..., ::-1])[..., -2::-1], float)
+        above = remaining(per_level)[..., 1:].astype(float)
         return Partners(lower, tied, above.take(self.level, axis=-1))
 
 
@@ -81,8 +81,9 @@ class Pairs:
             run = np.append(True, ~same)[tied].cumsum()
             rows[tied] = rows[tied][np.argsort(run << 32 | state[rows[tied]])]
         state = state.take(rows)
-        self.rows, self.event = rows, state & 1
+        self.rows = rows
         self.weight = None if target.weight is None else target.weight[rows]
+        self.event_weight = state & 1 if self.weight is None else (state & 1) * self.weight
         self.ladder = Ladder(state >> 1, same)
 
     @cached_property

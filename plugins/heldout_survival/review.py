@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from heldout.plugin import Baseline, Estimate, Finding, Target, number
-from heldout_survival.censoring import case_weights
+from heldout_survival.censoring import Censoring
 from heldout_survival.options import SurvivalOptions
 from heldout_survival.timeline import timeline
 
@@ -24,7 +24,7 @@ def baselines(test: Target, training: Target | None) -> Iterator[Baseline]:
     yield Baseline("mean_auc" if several else "auc", "chance level", value=0.5)
     if "survival" in test:
         rows, side = (test, "test") if training is None else (training, "training")
-        curve = timeline(rows).survival(np.array(test["horizon_times"]))
+        curve = timeline(rows).survival.at(np.array(test["horizon_times"]))
         yield Baseline(
             "integrated_brier" if several else "brier",
             f"the Kaplan–Meier curve of the {side} rows",
@@ -69,7 +69,7 @@ def findings(
 
 def _thin_follow_up(test: Target) -> Iterator[Finding]:
     counted = test["event"] & (test["time"] < test["tau"])
-    if (heavy := counted & (test.cached(case_weights) > 1 / _THIN_FOLLOW_UP)).any():
+    if (heavy := counted & (test.cached(Censoring).cases > 1 / _THIN_FOLLOW_UP)).any():
         start = test["time"][heavy].min()
         yield Finding(
             "THIN_FOLLOW_UP",

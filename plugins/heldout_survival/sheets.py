@@ -15,7 +15,7 @@ def _follow_up(line: Timeline, times: Array) -> dict[str, Array]:
     passed, at_risk = line.passed(times), line.at_risk()
     events = running_total(line.event * (1.0 if line.weight is None else line.weight))[passed]
     return {
-        "survival": line.survival(times),
+        "survival": line.survival.at(times),
         "at_risk": at_risk[passed],
         "events": events,
         "censored": np.maximum(at_risk[0] - at_risk[passed] - events, 0),

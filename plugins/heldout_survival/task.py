@@ -5,12 +5,26 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from heldout.plugin import Baseline, Design, Estimate, Evaluation, Finding, Table, Target, Task
+import numpy as np
+import pyarrow as pa
+
+from heldout.plugin import (
+    Baseline,
+    Design,
+    Estimate,
+    Evaluation,
+    Finding,
+    Labels,
+    Table,
+    Target,
+    Task,
+)
 from heldout_survival import review
 from heldout_survival.binding import bind_survival
 from heldout_survival.censoring import with_training_curve
 from heldout_survival.options import SurvivalOptions
 from heldout_survival.sheets import SHEETS
+from heldout_survival.training import SurvivalLearning
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -20,6 +34,7 @@ class Survival(Task[SurvivalOptions]):
     """Score risks, predicted times or survival curves against right-censored follow-up."""
 
     name = "survival"
+    training = SurvivalLearning()
     options = SurvivalOptions
     headline = ("concordance", "integrated_brier", "uno_concordance", "mean_auc")
     sheets = SHEETS
@@ -37,6 +52,10 @@ class Survival(Task[SurvivalOptions]):
             "tau": options.tau,
             "censoring_curve": "training rows" if "case_weight" in targets[0] else "scored rows",
         }
+
+    def classes(self, target: Target) -> Labels:
+        """Events, and not rows, limit what a model can learn."""
+        return Labels(target["event"].astype(np.intp) - 1, pa.array(["event"]))
 
     def baselines(self, test: Target, training: Target | None) -> Iterable[Baseline]:
         return review.baselines(test, training)

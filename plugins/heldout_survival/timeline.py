@@ -6,6 +6,7 @@ import attrs
 import numpy as np
 
 from heldout.plugin import Array, Target
+from heldout_survival.counting import remaining, running_totals
 
 
 @attrs.frozen(eq=False)
@@ -32,35 +33,62 @@ class Timeline:
         weight = None if self.weight is None else self.weight[at]
         return Timeline(self.rows[at], self.time[at], self.event[at], weight)
 
-    def at_risk(self) -> Array:
-        """The weight from each row to the last, and then 0."""
-        if self.weight is None:
-            return np.arange(len(self.rows), -1, -1, dtype=float)
-        return np.append(self.weight[::-1].cumsum()[::-1], 0)
+    def at_risk(self, counts: Array | None = None) -> Array:
+        """The weight from each row to the last, and then 0. `counts` are in the target's order."""
+        weight = np.ones(len(self.rows)) if self.weight is None else self.weight
+        return remaining(weight if counts is None else counts.take(self.rows, axis=-1) * weight)
 
     def passed(self, times: Array) -> Array:
         """How many rows have ended by each time."""
         return self.time.searchsorted(times, "right")
 
-    def survival(self, times: Array) -> Array:
-        """The chance of no event up to and including each time."""
-        return self._product_limit(self.event, times)
+    @property
+    def survival(self) -> Curve:
+        return Curve(self, self.event)
 
-    def uncensored(self, times: Array) -> Array:
-        """The censoring curve G. Events leave the risk set before the censorings tied with them."""
-        return self._product_limit(~self.event, times)
-
-    def _product_limit(self, ends: Array, times: Array) -> Array:
-        # One factor per row: those of tied rows multiply out to the usual one.
-        at_risk, curve = self.at_risk(), np.ones(len(self.rows) + 1)
-        np.cumprod(np.where(ends, at_risk[1:] / at_risk[:-1], 1), out=curve[1:])
-        return np.asarray(curve[self.passed(times)])
+    @property
+    def censoring(self) -> Curve:
+        """G. Events leave the risk set before the censorings that are tied with them."""
+        return Curve(self, ~self.event)
 
     def event_times_outlived(self) -> Array:
         """A row is comparable with an event exactly when its number here is greater."""
         first = self.event.copy()
         first[1:] &= self.time[1:] != self.time[:-1]
         return np.asarray(first.cumsum(dtype=np.int32) - self.event)
+
+
+@attrs.frozen(eq=False)
+class Curve:
+    """A Kaplan–Meier curve with one factor per row. Tied rows' multiply out to the usual one."""
+
+    line: Timeline
+    drops: Array
+    """The rows at which it falls."""
+
+    def at(self, times: Array) -> Array:
+        """Up to and including each time. Past the last row, the curve keeps its last value."""
+        return self.steps()[self.line.passed(times)]
+
+    def steps(self, counts: Array | None = None) -> Array:
+        """Its value after 0, 1, 2 ... rows, if row i of the target were present counts[i] times."""
+        at_risk = self.line.at_risk(counts)
+        before, steps = at_risk[..., :-1], np.ones(at_risk.shape)
+        factors = np.where(self.drops & (before > 0), at_risk[..., 1:] / before, 1)
+        factors.cumprod(axis=-1, out=steps[..., 1:])
+        return steps
+
+    def influence(self, slopes: Array) -> Array:
+        """Per row of the target, its influence on a statistic by way of this curve.
+
+        `slopes` are the statistic's derivatives by the logarithm of each step.
+        """
+        inverse = 1 / self.line.at_risk()[:-1]
+        by_factor = remaining(slopes)[1:-1] * self.drops
+        ordered = running_totals(by_factor[:-1] * np.diff(inverse)) - by_factor * inverse
+        influence = np.empty(len(ordered))
+        influence[self.line.rows] = ordered * (1 if self.line.weight is None else self.line.weight)
+        return influence
 
 
 def timeline(target: Target) -> Timeline:

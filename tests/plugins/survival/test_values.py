@@ -1,0 +1,233 @@
+"""Survival's values against scikit-survival, R's survival and sums over all pairs."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sksurv import metrics as peer
+from sksurv.nonparametric import kaplan_meier_estimator
+from sksurv.util import Surv
+
+import heldout
+from heldout_survival import counting
+
+HORIZONS = (5, 12.5, 20)
+KINDS = ("concordant", "discordant", "tied_risk", "tied_time")
+
+
+def close(expected):
+    return pytest.approx(expected, rel=1e-9)
+
+
+def values(result, *keys):
+    return [result.metrics[key].value for key in keys]
+
+
+def at(result, name, horizons=HORIZONS):
+    return values(result, *(f"{name}[{horizon}]" for horizon in horizons))
+
+
+def by_scikit_survival(training, test, tau=30):
+    fitted, scored = (Surv.from_dataframe("event", "time", rows) for rows in (training, test))
+    chances = test.filter(like="s_").to_numpy()
+    harrell, *counts = peer.concordance_index_censored(test.event, test.time, test.risk)
+    aucs, mean = peer.cumulative_dynamic_auc(fitted, scored, test.risk, HORIZONS)
+    briers = peer.brier_score(fitted, scored, chances, HORIZONS)[1]
+    return {
+        "concordance": harrell,
+        "uno_concordance": peer.concordance_index_ipcw(fitted, scored, test.risk, tau)[0],
+        "mean_auc": mean,
+        "integrated_brier": peer.integrated_brier_score(fitted, scored, chances, HORIZONS),
+        **{f"{kind}_pairs": count for kind, count in zip(KINDS, counts, strict=True)},
+        **{f"auc[{t}]": auc for t, auc in zip(HORIZONS, aucs, strict=True)},
+        **{f"brier[{t}]": brier for t, brier in zip(HORIZONS, briers, strict=True)},
+    }
+
+
+@pytest.fixture
+def table(cohort):
+    """Each fold has a row that outlasts all others, as scikit-survival needs of training rows."""
+    table = cohort()
+    table.loc[:2, ["time", "event"]] = 500, False
+    return table
+
+
+@pytest.mark.parametrize("name", ["lung", "lung_split"])
+def test_lung(name, reference, oracle, score):
+    path, split = reference / "oracles" / f"{name}.csv", "split" if "split" in name else None
+    for tau in (363, 730):
+        result = score(path, survival="surv_*", split=split, tau=tau)
+        assert values(result, "uno_concordance") == close(
+            [oracle(name, f"risk.uno_tau_{tau}.sksurv")]
+        )
+    harrell, auc, brier = (
+        oracle(name, key)
+        for key in ("risk.harrell.sksurv", "risk.cumulative_dynamic_auc", "surv.brier")
+    )
+    assert result.metrics["concordance"].value == close(harrell["c"])
+    assert result.metrics["concordance"].se == close(oracle(name, "risk.harrell.survival")["se"])
+    assert values(result, *(f"{kind}_pairs" for kind in KINDS)) == [harrell[k] for k in KINDS]
+    assert at(result, "auc", auc["times"]) == close(auc["auc"])
+    assert at(result, "brier", brier["times"]) == close(brier["brier"])
+    means = [auc["mean_auc"], brier["integrated"]]
+    assert values(result, "mean_auc", "integrated_brier") == close(means)
+
+
+@pytest.mark.parametrize("risk", ["risk_age_sex", "ph_ecog"])
+def test_lung_with_many_tied_risks(risk, reference, oracle, score):
+    result = score(reference / "oracles" / "lung.csv", risk=risk)
+    expected, found = oracle("lung", f"{risk}.harrell.survival"), result.metrics["concordance"]
+    assert (found.value, found.se) == close((expected["c"], expected["se"]))
+    assert values(result, *(f"{k}_pairs" for k in KINDS[:3])) == [expected[k] for k in KINDS[:3]]
+
+
+def test_lung_paired_difference(reference, oracle, score):
+    models = [
+        score(reference / "oracles" / "lung.csv", risk=x, id="id") for x in ("risk", "risk_age_sex")
+    ]
+    gap = heldout.compare(*models).differences["concordance"]
+    expected = oracle("lung", "risk_vs_risk_age_sex.harrell_difference")
+    assert (gap.value, gap.se) == close((expected["difference"], expected["se"]))
+
+
+def test_the_scored_rows_give_the_censoring_curve(table, score):
+    result, expected = score(table, survival="s_*", tau=30), by_scikit_survival(table, table)
+    assert values(result, *expected) == close(list(expected.values()))
+    assert result.summary.details["censoring_curve"] == "scored rows"
+
+
+def test_training_rows_give_the_censoring_curve_and_need_no_prediction(table, score):
+    training, test = table[table.split == "train"], table[table.split == "test"]
+    table.loc[training.index, ["risk", "s_5"]] = np.nan
+    result = score(table, survival="s_*", tau=30, split="split")
+    expected = by_scikit_survival(training, test)
+    assert values(result, *expected) == close(list(expected.values()))
+    assert result.summary.details["censoring_curve"] == "training rows"
+
+
+def test_each_fold_takes_its_curve_from_the_others(table, score):
+    folds = [by_scikit_survival(table[table.fold != k], table[table.fold == k]) for k in range(3)]
+    result = score(table, survival="s_*", tau=30, fold="fold")
+    for key in folds[0]:
+        combine = np.sum if key.endswith("pairs") else np.mean
+        assert result.metrics[key].value == close(combine([fold[key] for fold in folds])), key
+
+
+def test_pooled_folds_are_scored_as_one_table(table, score):
+    table["fold"] = np.arange(len(table)) % 10
+    result = score(table, survival="s_*", tau=30, fold="fold", pool_folds=True)
+    expected = by_scikit_survival(table, table)
+    assert values(result, *expected) == close(list(expected.values()))
+
+
+def test_a_slice_has_its_own_curve(table, score):
+    table.loc[:1, "site"] = "a", "b"
+    found = score(table, survival="s_*", tau=30, by="site").slice("site", "a")
+    expected = by_scikit_survival(*[table[table.site == "a"]] * 2)
+    assert [found[key].value for key in expected] == close(list(expected.values()))
+
+
+def test_weights_reach_the_training_curve(table, score):
+    repeated = table.loc[table.index.repeat(table.w)]
+    expected = by_scikit_survival(*(repeated[repeated.split == side] for side in ("train", "test")))
+    result = score(table, survival="s_*", tau=30, split="split", weight="w")
+    assert values(result, *expected) == close(list(expected.values()))
+
+
+def test_survival_curves_alone_rank_at_each_horizon(table, score):
+    result = score(table, risk=None, survival="s_*")
+    assert at(result, "auc") == close(at(score(table, horizons=HORIZONS), "auc"))
+    assert result.summary.headline == "integrated_brier"
+    assert "concordance" not in result.metrics
+
+
+small = st.integers(0, 4)
+
+
+@given(st.lists(st.tuples(small, st.booleans(), small, st.floats(0.1, 9)), min_size=1, max_size=25))
+def test_concordance_is_the_sum_over_all_pairs(score, rows):
+    time, event, risk, weight = map(np.array, zip(*rows, strict=True))
+    outlasts = (time > time[:, None]) | ((time == time[:, None]) & ~event)
+    pairs = outlasts * (event * weight)[:, None] * weight
+    credit = (np.sign(risk[:, None] - risk) + 1) / 2
+    result = score({"time": time, "event": event, "risk": risk, "w": weight}, weight="w")
+    assert result.metrics["comparable_pairs"].value == close(pairs.sum())
+    expected = close((pairs * credit).sum() / pairs.sum()) if pairs.any() else None
+    assert result.metrics["concordance"].value == expected
+
+
+@pytest.mark.parametrize("place_bits", [3, 16])
+@pytest.mark.parametrize("keys", [1, 2, 5, 64, 300])
+def test_counting_agrees_whether_or_not_it_splits(keys, place_bits, monkeypatch):
+    monkeypatch.setattr(counting, "_PLACE_BITS", place_bits)
+    generator = np.random.default_rng(keys)
+    key, weight = generator.permutation(300) % keys, generator.random((2, 300))
+    counted = np.triu(key[:, None] > key, 1)
+    np.testing.assert_array_equal(counting.greater_before(key, None), counted.sum(axis=0))
+    np.testing.assert_allclose(counting.greater_before(key, weight), weight @ counted, atol=1e-11)
+
+
+def test_more_rows_than_one_sweep_holds(score):
+    from scipy.stats import kendalltau
+
+    generator = np.random.default_rng(0)
+    time = generator.random(70_000)
+    risk = generator.normal(-time)
+    table = {"time": time, "event": np.ones(len(time), int), "risk": risk}
+    found = score(table, metric="concordance").metrics["concordance"]
+    assert found.value == close((1 - kendalltau(time, risk).statistic) / 2)
+    assert found.se == pytest.approx(1 / (3 * np.sqrt(len(time))), rel=0.1)
+
+
+def test_direction(score):
+    table = {"time": [2, 4, 6], "event": [1, 1, 1], "risk": [9, 5, 1]}
+    assert values(score(table), "concordance", "uno_concordance") == [1, 1]
+    backwards = score(table, risk=None, predicted_time="risk")
+    assert values(backwards, "concordance") == [0]
+    assert "RISK_REVERSED" in [one.code for one in backwards.findings]
+
+
+def test_a_censored_row_is_compared_only_with_earlier_events(score):
+    result = score({"time": [1, 2, 4], "event": [1, 0, 1], "risk": [3, 1, 2]})
+    assert values(result, "concordance", "comparable_pairs", "events") == [1, 2, 2]
+
+
+def test_the_scale_of_risks_does_not_matter(table, score):
+    tiny = table.assign(risk=table.risk * 1e-12)
+    assert values(score(tiny), "concordance") == values(score(table), "concordance")
+
+
+def test_kaplan_meier_by_risk_group(table, score):
+    sheet = score(table, risk_groups=2).tables["kaplan_meier"]
+    for group, rows in table.groupby(table.risk > table.risk.median()):
+        curve = dict(zip(*kaplan_meier_estimator(rows.event, rows.time), strict=True)) | {0: 1}
+        own = sheet[sheet.group == group + 1]
+        assert list(own.survival) == close([curve[time] for time in own.time])
+        assert list(own.at_risk) == [(rows.time > time).sum() for time in own.time]
+        assert own.events.iloc[-1] == rows.event.sum()
+
+
+@pytest.mark.parametrize("share", [0.1, 0.9])
+def test_a_yes_no_risk_gives_two_groups(share, table, score):
+    table["risk"] = table.risk > table.risk.quantile(share)
+    assert set(score(table).tables["kaplan_meier"].group) == {1, 2}
+
+
+def test_horizons_sheet(table, score):
+    sheet = score(table, survival="s_*").tables["horizons"]
+    assert list(sheet.horizon) == list(HORIZONS)
+    assert list(sheet.predicted) == close(list(table.filter(like="s_").mean()))
+    assert list(sheet.at_risk + sheet.events + sheet.censored) == [len(table)] * 3
+
+
+def test_baselines(table, score):
+    result = score(table, survival="s_*", split="split")
+    found = {baseline.metric: baseline for baseline in result.baselines}
+    assert (found["concordance"].baseline, found["concordance"].verdict) == (0.5, "better")
+    training, test = table[table.split == "train"], table[table.split == "test"]
+    times, curve = kaplan_meier_estimator(training.event, training.time)
+    flat = test.assign(**{f"s_{t}": curve[times <= t][-1] for t in HORIZONS})
+    expected = by_scikit_survival(training, flat)["integrated_brier"]
+    assert found["integrated_brier"].baseline == close(expected)
+    assert "training rows" in found["integrated_brier"].reference
+    assert "test rows" in score(table, survival="s_*").baselines[-1].reference
