@@ -9,13 +9,14 @@ from heldout.plugin import Array, Design, Role, Target
 from heldout_survival.timeline import Timeline, timeline
 
 UNWEIGHABLE = "the censoring curve has fallen to 0"
+_MOST_FOLDS = 100
 
 
 def with_training_curve(target: Target, design: Design, pool_folds: bool) -> Target:
     """Add each row's weights, from the curve of its own training rows, where there are any."""
     declared = design.scored == Role.TEST and bool(design.having(Role.TRAIN).any())
-    # Leave-one-out would need a curve per row, each next to the curve of all rows.
-    if not declared and (design.folds is None or len(design.folds) < 2 or pool_folds):
+    # Leave-one-out would cost a curve per row, each all but equal to the curve of all rows.
+    if not declared and (pool_folds or not 1 < len(design.folds or ()) <= _MOST_FOLDS):
         return target
     known = np.ones(design.rows, bool) if target.has_truth is None else target.has_truth
     known = known if design.weight is None else known & (design.weight > 0)

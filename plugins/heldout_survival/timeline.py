@@ -60,7 +60,7 @@ class Timeline:
 
 @attrs.frozen(eq=False)
 class Curve:
-    """A Kaplan–Meier curve with one factor per row. Tied rows' multiply out to the usual one."""
+    """A Kaplan–Meier curve with one factor per row, which needs no special care for ties."""
 
     line: Timeline
     drops: Array

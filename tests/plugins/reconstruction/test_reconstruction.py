@@ -1,5 +1,7 @@
 import json
+import math
 import tracemalloc
+from fractions import Fraction
 
 import numpy as np
 import pandas as pd
@@ -247,3 +249,14 @@ def test_no_matrix_is_copied_twice(split, monkeypatch):
     finally:
         tracemalloc.stop()
     assert peak < 1.25 * 2 * table["t"].nbytes
+
+
+@given(st.integers(-12, 0), st.floats(-3, 3).filter(lambda scale: abs(scale) > 0.01))
+def test_angles_of_scaled_and_nudged_rows_against_exact_fractions(power, scale):
+    generator = np.random.default_rng(0)
+    truth = generator.random(6)
+    prediction = scale * truth + generator.normal(0, 10.0**power, 6)
+    t, p = (np.array([Fraction(x) for x in side]) for side in (truth, prediction))
+    exact = math.atan2(math.sqrt((t @ t) * (p @ p) - (t @ p) ** 2), t @ p)
+    found = values(of([truth], [prediction]), "spectral_angle")[0]
+    assert found == pytest.approx(exact, rel=1e-11, abs=1e-15)

@@ -120,6 +120,13 @@ def test_pooled_folds_are_scored_as_one_table(table, score):
     assert values(result, *expected) == close(list(expected.values()))
 
 
+def test_very_many_folds_share_one_curve(table, score):
+    result = score(
+        table.assign(fold=range(len(table))), survival="s_*", fold="fold", metric="brier"
+    )
+    assert at(result, "brier") == close(at(score(table, survival="s_*"), "brier"))
+
+
 def test_a_slice_has_its_own_curve(table, score):
     table.loc[:1, "site"] = "a", "b"
     found = score(table, survival="s_*", tau=30, by="site").slice("site", "a")
