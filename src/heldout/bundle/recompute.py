@@ -1,7 +1,7 @@
 """Derive a bundle's results again from its stored inputs, and name each that differs."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 
 import attrs
@@ -19,6 +19,7 @@ from heldout.kernel.documents import as_data
 from heldout.kernel.errors import HeldoutError, listing
 from heldout.kernel.problem import Problem, ProblemError
 from heldout.kernel.registry import Plugin, registry
+from heldout.kernel.results import Finding
 from heldout.kernel.schema import PlainDocument
 
 # These findings rest on the machine's plugins, or on columns that were not stored.
@@ -75,7 +76,7 @@ def _added_since(
     return {name for name, owner in owners.items() if name not in named and owner not in unchanged}
 
 
-def _mentions(text: str, metrics: Any) -> bool:
+def _mentions(text: str, metrics: Collection[str]) -> bool:
     return any(word in metrics for word in re.findall(r"\w+", text))
 
 
@@ -126,10 +127,13 @@ class _Comparison:
         if not self.same_release:
             skip = _PROSE
             yield _left("review.json", "", "its wording, since another version wrote it.")
-        for at, finding in enumerate(self.stored.review.findings):
-            if finding.code in _CIRCUMSTANTIAL:
-                message = f"{finding.code} rests on what the bundle does not store."
-                yield _left("review.json", f"$.findings[{at}]", message)
+        was, now = (set(filter(self._passed_over, x.findings)) for x in (self.stored, self.fresh))
+        for code in sorted({finding.code for finding in was - now}):
+            message = f"{code}, which rests on plugins or columns that are not here."
+            yield _left("review.json", "$.findings", message)
+        if was != now and self.stored.summary.verdict != self.fresh.summary.verdict:
+            skip += ("verdict",)
+            yield _left("review.json", "$.verdict", "it counts findings that were not recomputed.")
         for name in (name for name in ours if name in theirs):
             if isinstance(ours[name], PlainDocument) and ours[name] is not theirs[name]:
                 yield _left(f"{name}.json", "", "this needs another version of its plugin.")
@@ -147,17 +151,17 @@ class _Comparison:
 
         for part in data.keys() & {"metrics", "differences"}:
             data[part] = {key: value for key, value in data[part].items() if kept(key)}
-        data["baselines"] = [x for x in data["baselines"] if kept(x["metric"])]
+        for part in data.keys() & {"baselines", "performance"}:
+            data[part] = [row for row in data[part] if kept(row["metric"])]
         data["gates"] = [x for x in data["gates"] if not _mentions(x["expression"], self.ignored)]
-        findings = data["findings"]
-        data["findings"] = {}
+        findings, data["findings"] = data["findings"], {}
         for finding in findings:  # by code, so that one more or less does not shift the rest
-            if not (finding["code"] in _CIRCUMSTANTIAL or self._about_ignored(finding)):
+            if not self._passed_over(Finding(**finding)):
                 data["findings"].setdefault(finding["code"], []).append(finding)
         return data
 
-    def _about_ignored(self, finding: dict[str, Any]) -> bool:
-        return _mentions(finding["message"], self.ignored)
+    def _passed_over(self, finding: Finding) -> bool:
+        return finding.code in _CIRCUMSTANTIAL or _mentions(finding.message, self.ignored)
 
     def _table(self, file: str, ours: Any, theirs: Any) -> Iterator[Problem]:
         if not isinstance(ours, pa.Table):

@@ -23,6 +23,8 @@ from heldout.kernel.errors import HeldoutError, InputError, listing
 from heldout.kernel.foreign import Format
 from heldout.kernel.problem import Problem, ProblemError, raise_errors
 from heldout.kernel.progress import track
+from heldout.kernel.registry import registry
+from heldout.kernel.structuring import structure
 
 
 @attrs.frozen(kw_only=True)
@@ -44,13 +46,13 @@ def validate(*paths: str | Path, recompute: bool = False) -> list[Validation]:
     found = [Path(path).expanduser() for path in paths]
     if absent := [path for path in found if not os.path.lexists(path)]:
         raise InputError(f"There is no file or folder {listing(absent)}. Check the path.")
-    outcomes: dict[str, Validation] = {}
+    outcomes: dict[tuple[str, str], Validation] = {}
     for path in found:
         checks = list(_checks(path, recompute))
         here = [one for check in track(checks, "Validating", len(checks)) for one in check()]
         if not here:
-            raise InputError(f"No bundle was found in {path}: nothing there holds a {MANIFEST}.")
-        outcomes |= {one.path: one for one in here}
+            raise InputError(f"No bundle was found in {path}: there is no {MANIFEST} in it.")
+        outcomes |= {(one.path, one.kind): one for one in here}
     if not outcomes:
         raise InputError("Name a bundle, a folder of them, a zip archive or a document.")
     return list(outcomes.values())
@@ -111,7 +113,7 @@ def _archive(path: Path, recompute: bool) -> list[Validation]:
             return [_outcome(path, "archive", error.problems)]
         outcomes = [_outcome(path, "archive", faults)] if faults else []
         for folder in find_bundles(scratch):
-            shown = str(path / folder.relative_to(scratch) / "_")[:-1]
+            shown = str(path / folder.relative_to(scratch))
             outcomes += [attrs.evolve(one, path=shown) for one in _bundle(folder, recompute)]
     return outcomes
 
@@ -122,12 +124,24 @@ def _document(path: Path) -> list[Validation]:
         raise InputError(f"{path} is no bundle, zip archive, JSON document or TOML config.")
     try:
         if path.suffix.lower() == ".toml":
-            read_config(path).options()
+            found += _config_problems(path)
         elif isinstance(document := from_data(read_json(path), path.name), Config):
             found += option_problems(document, path.name)
     except Exception as error:
         found += _problems_of(error, path.name, f"{path}: ")
     return [_outcome(path, "document", found)]
+
+
+def _config_problems(path: Path) -> Iterator[Problem]:
+    """Its keys and values are checked. The files that it names are not opened."""
+    config = read_config(path)
+    if config.keys.training is not None:
+        settings = registry().get("schema", "training_settings/1").document
+        try:
+            structure(config.keys.training, settings, "training")
+        except InputError as error:
+            yield from _problems_of(error, path.name)
+    config.options()
 
 
 def _problems_of(error: Exception, file: str, prefix: str = "") -> Iterable[Problem]:
