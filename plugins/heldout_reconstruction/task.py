@@ -38,6 +38,7 @@ class Reconstruction(Task[OptionsT]):
     options: type[Any] = ReconstructionOptions
     headline = ("rmse", "mae", "spectral_angle")
     sheets = SHEETS
+    in_parts = True
 
     def bind(self, table: Table, options: OptionsT, design: Design) -> list[Target]:
         return [bind_matrices(table, options)]

@@ -126,3 +126,16 @@ def test_calibrations_may_differ():
 def test_refused(options, message):
     with pytest.raises(heldout.InputError, match=message):
         evaluate(synthetic(), **options)
+
+
+def test_parts_give_what_the_whole_table_does(tmp_path):
+    frame = pd.DataFrame({name: x for name, x in synthetic().items() if x.ndim == 1})
+    frame.loc[30, "nm_700"] = 0
+    for start in (0, 15, 30):
+        frame[start : start + 15].to_parquet(tmp_path / f"{start}.parquet", index=False)
+    parts, whole = evaluate(tmp_path), evaluate(frame)
+    for key, expected in whole.metrics.items():
+        found = parts.metrics[key]
+        assert found.value == pytest.approx(expected.value, rel=1e-9), key
+        assert found.high == pytest.approx(expected.high, rel=0.01), key
+    pd.testing.assert_frame_equal(parts.tables["feature_errors"], whole.tables["feature_errors"])
