@@ -95,23 +95,26 @@ def _miscalibration(test: Target, ece: float, level: float) -> Iterator[Finding]
     ECE's own interval cannot tell, since ECE is above 0 even for a calibrated model.
     """
     bins, confidence, index = test["bins"], test["confidence"], test.cached(confidence_bin)
-    weight = 1.0 if test.weight is None else test.weight
-    gap = (test.cached(correct) - confidence) * weight
+    gap, implied = test.cached(correct) - confidence, confidence * (1 - confidence)
+    if test.weight is not None:
+        gap, implied = gap * test.weight, implied * test.weight**2
 
-    def summed(values: Array, where: Array = index) -> Array:
+    def summed(values: Array, where: Array) -> Array:
+        """Per bin, and then for all bins."""
         totals = np.bincount(where, values, bins)
         return np.append(totals, totals.sum())
 
+    implied = summed(implied, index)
     if test.unit is None:
-        observed = summed(gap**2)
+        gaps, observed = summed(gap, index), summed(gap**2, index)
     else:
         cell, cells = renumber(test.unit * bins + index)
-        observed = summed(np.bincount(cell, gap) ** 2, cells % bins)
-        observed[-1] = (np.bincount(test.unit, gap) ** 2).sum()
+        gap, (unit, index) = np.bincount(cell, gap), np.divmod(cells, bins)
+        gaps, observed = summed(gap, index), summed(gap**2, index)
+        observed[-1] = (np.bincount(unit, gap) ** 2).sum()
     # The variance that calibration implies is too small where errors are rare or units alike.
-    variance = np.maximum(observed, summed(confidence * (1 - confidence) * weight**2))
-    gaps, tests = summed(gap), max(np.count_nonzero(variance), 1)
-    margin = critical_value(1 - (1 - level) / tests) * np.sqrt(variance)
+    variance = np.maximum(observed, implied)
+    margin = critical_value(1 - (1 - level) / int(np.count_nonzero(variance))) * np.sqrt(variance)
     if not len(clear := gaps[np.abs(gaps) > margin]):
         return
     lean = "too high" if (clear < 0).all() else "too low" if (clear > 0).all() else "off both ways"

@@ -3,13 +3,13 @@ import pandas as pd
 import pytest
 from scipy import stats
 from sklearn.dummy import DummyClassifier
-from synthetic import classifier_table, classify
 
 import heldout
 from heldout.measure.scored import score
 from heldout.review.assemble import Evidence, conclude
 from heldout.review.baselines import against_chance
 from heldout.review.measures import Measures
+from synthetic import classifier_table, classify
 
 
 def baselines(result):
@@ -167,7 +167,8 @@ def test_folds_are_described_and_not_tested(layout):
     theirs = [((x["y"] - table["y"].drop(x.index).mean()) ** 2).mean() for x in folds]
     own, times = baselines(result)["mse"], 1 + (layout == "repeated")
     assert (own.value, own.baseline) == pytest.approx((ours.mean(), np.mean(theirs)))
-    assert (own.folds_won, own.p_value, own.low, own.verdict) == (3 * times, None, None, None)
+    assert (own.folds_won, own.folds_compared) == ((ours < theirs).sum() * times, 3 * times)
+    assert (own.p_value, own.low, own.verdict) == (None, None, None)
     row = next(x for x in result.review.performance if x.metric == "mse")
     assert row.test_sd == pytest.approx(np.tile(ours, times).std(ddof=1))
     assert row.pooled == (None if times > 1 else result.metrics["mse"].value)

@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 from sklearn.metrics import f1_score
-from synthetic import classifier_table, classify
 
 import heldout
 from heldout.kernel.documents import from_json
+from synthetic import classifier_table, classify
 
 A = classifier_table(classes=2)
 

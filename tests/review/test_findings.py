@@ -3,12 +3,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import expit
-from synthetic import classifier_table, classify
 
 import heldout
 from heldout.evaluation.job import gather, read_options
 from heldout.evaluation.pipeline import assess
 from heldout.review.case import Fitting, Searched
+from synthetic import classifier_table, classify
 
 
 def binary(rows=400, skill=2.0, sharpen=1.0, seed=0):
@@ -140,7 +140,7 @@ def test_a_finding_stays_silent(code):
 
 @pytest.mark.parametrize(("flip", "verdict"), [(True, "worse"), (False, "indistinguishable")])
 def test_a_model_that_does_not_beat_its_baseline_gets_warnings(flip, verdict):
-    table = binary().eval("p = 1 - p") if flip else binary(skill=0.01)
+    table = binary().eval("p = 1 - p") if flip else binary(skill=0.01).assign(y=np.arange(400) % 2)
     result = run(table, **SPLIT)
     assert {one.verdict for one in result.baselines} == {verdict}
     assert [x.severity for x in result.findings if "BASELINE" in x.code] == ["warning"] * 4

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from synthetic import classifier_table, classify
 
 import heldout
 from heldout.measure.scored import score
 from heldout.review.gates import check_gates
 from heldout.review.measures import Measures
+from synthetic import classifier_table, classify
 
 TABLE = classifier_table()
 

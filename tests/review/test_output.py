@@ -1,10 +1,10 @@
 import attrs
 import numpy as np
 from markdown_it import MarkdownIt
-from synthetic import classifier_table, classify
 
 import heldout
 from heldout.review.markdown import to_markdown
+from synthetic import classifier_table, classify
 
 AWKWARD = ["<b>a|b</b>", "[link](b) *c* _d_ `e`\n# f", "[red]\x1b[2J"]
 

@@ -189,10 +189,14 @@ def _adjusted(
         found = [own.get(key, lacking) for own in gaps.values()]
         adjusted = holm(np.array([gap.p_value for gap in found], float))
         for (first, _), gap, p_value, own in zip(gaps, found, adjusted, contrasts, strict=True):
-            fields = attrs.asdict(gap) | {"p_value": plain(p_value)}
-            scale = models[first].metrics.get(key, gap).value or 0
-            verdict = verdict_on(metric, Difference(**fields), level, scale)
-            own[key] = Contrast(**fields, unadjusted_p_value=gap.p_value, verdict=verdict)
+            final = attrs.evolve(gap, p_value=plain(p_value))
+            own[key] = Contrast(
+                **attrs.asdict(final),
+                unadjusted_p_value=gap.p_value,
+                verdict=verdict_on(
+                    metric, final, level, models[first].metrics.get(key, gap).value or 0
+                ),
+            )
     for (first, second), own in zip(gaps, contrasts, strict=True):
         yield Pair(first=first, second=second, differences=own)
 

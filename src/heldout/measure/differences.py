@@ -39,7 +39,7 @@ def differences(
     if second.weight is not first.weight or second.unit is not first.unit:
         second = attrs.evolve(second, weight=first.weight, unit=first.unit)
     pair = _Pair(first, second, folds if isinstance(folds, tuple) else (folds, folds))
-    paired, results = [], {}
+    paired, results = [], dict[str, Difference]()
     for metric in metrics:
         if not (metric.interval and metric.applies_to(first) and metric.applies_to(second)):
             continue
@@ -95,7 +95,7 @@ class _Pair:
     def differing_fact(self, metric: Metric) -> str | None:
         """A setting, such as the positive class, that makes the metric two different things."""
         one, other = (side.facts for side in self.targets)
-        for name in (*metric.needs, metric.per):
+        for name in filter(None, (*metric.needs, metric.per)):
             if name in one and name in other and not np.array_equal(one[name], other[name]):
                 return f"values of {name!r}"
         return None

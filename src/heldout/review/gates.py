@@ -6,6 +6,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 import attrs
+import numpy as np
 
 from heldout.kernel.errors import InputError, listing, suggest
 from heldout.kernel.results import Difference
@@ -163,9 +164,17 @@ def _over_baseline(result: BaselineResult, field: str) -> Reading:
 def _in_slices(
     measures: Measures, key: str, column: str, group: str, field: str
 ) -> Iterator[Reading]:
+    """Of many slices, only the least, the greatest and the first undefined one can decide."""
     for name, labels, slices in measures.slices:
-        if name == column:
-            values, reasons = (measures.across(slices, key, x).tolist() for x in (field, "reason"))
-            for code, value, reason in zip(slices.groups.tolist(), values, reasons, strict=True):
-                if group in ("*", labels[code]):
-                    yield f"{key}[{column}={labels[code]}]", plain(value), reason
+        if name != column or not len(slices.groups):
+            continue
+        values, reasons = (measures.across(slices, key, x) for x in (field, "reason"))
+        if group == "*":
+            undefined = np.isnan(values)
+            places = [undefined.argmax()]
+            places += [] if undefined.all() else [np.nanargmin(values), np.nanargmax(values)]
+        else:
+            code = labels.index(group) if group in labels else -1
+            places = list(np.flatnonzero(slices.groups == code))
+        for at in places:
+            yield f"{key}[{column}={labels[slices.groups[at]]}]", plain(values[at]), reasons[at]

@@ -36,7 +36,7 @@ class Measures:
             estimates=scored.estimates,
             slices=[(column, labels.names, measured) for (column, labels), measured in columns],
             folds=scored.folds,
-            training=scored.training and cls.of(scored.training),
+            training=cls.of(scored.training) if scored.training else None,
         )
 
     @property

@@ -43,7 +43,8 @@ def performance(measures: Measures, options: Options) -> list[Performance]:
 
 def _over_folds(measures: Measures, keys: list[str], options: Options) -> Iterator[Performance]:
     assert measures.folds is not None
-    test, training = _spread(measures, measures.folds, keys), [[None] * 5] * len(keys)
+    test = _spread(measures, measures.folds, keys)
+    training: list[list[float | None]] = [[None, None]] * len(keys)
     if measures.training and measures.training.folds:
         training = _spread(measures.training, measures.training.folds, keys)
     for key, (mean, sd, lowest, highest, folds), trained in zip(keys, test, training, strict=True):
@@ -105,7 +106,7 @@ def fold_findings(
 def overfits(measures: Measures, key: str) -> bool | None:
     """Whether the training value is better than the whole test interval. None if unknown."""
     test = measures.estimates[key]
-    training = measures.training and measures.training.estimates[key].value
+    training = measures.training.estimates[key].value if measures.training else None
     if measures.resampled or training is None or test.low is None or test.high is None:
         return None
     return training > test.high if sense(measures.metric(key)) > 0 else training < test.low
