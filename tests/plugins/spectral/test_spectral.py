@@ -137,5 +137,5 @@ def test_parts_give_what_the_whole_table_does(tmp_path):
     for key, expected in whole.metrics.items():
         found = parts.metrics[key]
         assert found.value == pytest.approx(expected.value, rel=1e-9), key
-        assert found.high == pytest.approx(expected.high, rel=0.01), key
+        assert found.high == (expected.high and pytest.approx(expected.high, rel=0.01)), key
     pd.testing.assert_frame_equal(parts.tables["feature_errors"], whole.tables["feature_errors"])
