@@ -1,6 +1,7 @@
 """Run every check on every split, and record what was found."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import compress
 from typing import Any
 
 import attrs
@@ -76,7 +77,7 @@ def audit(layouts: Iterable[Layout], evidence: Evidence) -> Leakage:
         done = _Audited(
             layout,
             [layout.overlap(level.labels) for level in known if level.labels is not None],
-            clock and layout.too_late(clock.times, clock.gap),
+            layout.too_late(clock.times, clock.gap) if clock else None,
         )
         miscounted = layout.miscounted(evidence.ids) if evidence.ids else ()
         for kept, codes in zip(faults, [*(x for _, x in done.overlaps), *miscounted], strict=False):
@@ -86,14 +87,14 @@ def audit(layouts: Iterable[Layout], evidence: Evidence) -> Leakage:
             harmed[splits] |= level.protected
         if done.late is not None:
             harmed |= done.late > 0
-            late |= {layout.names[at]: int(done.late[at]) for at in np.flatnonzero(done.late)}
+            late |= {name: int(n) for name, n in zip(layout.names, done.late, strict=True) if n}
         for chosen, records in ((harmed, listed), (~harmed, clean)):
             for at in np.flatnonzero(chosen)[: _SPLITS_LISTED - len(records)]:
                 records.append(_split_audit(done, at, known, evidence))
         tested = tested or int(layout.test_rows.sum())
         order |= {name: at for at, name in enumerate(layout.names, len(order))}
         untrained = (layout.training_rows == 0) & (layout.test_rows > 0)
-        blind += [layout.names[at] for at in np.flatnonzero(untrained)]
+        blind += compress(layout.names, untrained)
     distinct = [np.unique(np.concatenate(codes)) if codes else np.empty(0, int) for codes in faults]
     checks = tuple(_overall(evidence, iter(distinct), late))
     warnings = [_describe(check) for check in checks if check.status in ("warning", "allowed")]
@@ -139,7 +140,7 @@ def _overall(evidence: Evidence, faults: Iterator[Array], late: dict[str, int]) 
 def _conflicts(evidence: Evidence) -> Check:
     copies = [x.labels for x in evidence.levels if x.copies and x.labels is not None]
     if evidence.labels is None or not copies:
-        return Check("conflicting_labels", "unchecked", note="This needs labels, and copies told.")
+        return Check("conflicting_labels", "unchecked", note="This needs true classes, and ids.")
     truth = evidence.labels.codes
     explained, names = np.zeros(len(truth), bool), list[str]()
     for level in copies:

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from heldout.audit.levels import Level
 from heldout.kernel.progress import track
@@ -59,9 +58,5 @@ def feature_level(features: Array | None) -> Level:
     codes = np.full(len(features), -1)
     codes[suspects] = exact
     note = "Equal features may be one record entered twice, or may be equal by chance."
-    labels = Labels(codes, row_names(suspects[first]))
+    labels = Labels(codes, pa.array([f"row {row + 1}" for row in suspects[first]], pa.string()))
     return Level("features", labels, protected=False, copies=True, note=note)
-
-
-def row_names(rows: Array) -> pa.Array:
-    return pc.binary_join_element_wise("row", pa.array(rows + 1).cast(pa.string()), " ")

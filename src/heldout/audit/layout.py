@@ -50,7 +50,7 @@ class Layout:
 
     def overlap(self, labels: Labels) -> tuple[Array, Array]:
         """Each pair of a split and an identity that lies on more than one of its sides."""
-        if not len(labels):
+        if not len(labels) or (self.rows is None and len(labels) == len(self.split)):
             return np.empty(0, np.intp), np.empty(0, np.intp)
         codes = labels.take(self.rows).codes
         if self.roles is not None:

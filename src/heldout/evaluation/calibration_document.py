@@ -11,7 +11,7 @@ from heldout.kernel.schema import Schema
 class FittedRows:
     """Recognises the rows that a calibration was fitted on, without naming them.
 
-    Each text is the Base64 of little-endian 64-bit hashes.
+    Each text is the Base64 of little-endian 64-bit hashes: of all, or of a sample of very many.
     """
 
     rows: int

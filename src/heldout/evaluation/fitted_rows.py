@@ -13,12 +13,13 @@ from heldout.tables.hashing import row_hashes, text_hashes
 from heldout.tables.labels import Labels, renumber
 
 _DEVIATIONS_FROM_CHANCE = 5
+_MOST_KEPT = 250_000  # beyond this, the lowest hashes stand for the rest
 
 
 def remember(target: Target, array: str, design: Design, rows: Array) -> FittedRows:
     predictions = _prediction_hashes(target, array)[rows]
     ids = None if design.ids is None else _hashes(design.ids, rows)
-    order = np.argsort(predictions if ids is None else predictions + ids)
+    order = np.argsort(predictions if ids is None else predictions ^ ids >> 32)[:_MOST_KEPT]
     units = {
         key: _pack(np.sort(text_hashes(level.values.take(renumber(level.codes[rows])[1]))))
         for key, level in design.levels.items()
@@ -41,26 +42,27 @@ def recognise(
         text = next(iter(stored.values())) if renamed else stored.get(key.casefold())
         if text and (seen := np.isin(_hashes(level, rows), _unpack(text))).any():
             yield True, f"the units {_names(level, rows[seen])}"
-    old, new = _unpack(fitted.predictions, fitted.rows), _prediction_hashes(target, array)[rows]
+    old = _unpack(fitted.predictions, min(fitted.rows, _MOST_KEPT))
+    new = _prediction_hashes(target, array)[rows]
     if fitted.ids is not None and design.ids is not None:
-        old_ids, new_ids = _unpack(fitted.ids, fitted.rows), _hashes(design.ids, rows)
+        old_ids, new_ids = _unpack(fitted.ids, len(old)), _hashes(design.ids, rows)
         if (same := np.isin(new_ids + new, old_ids + old)).any():
             yield True, f"the rows {_names(design.ids, rows[same])}"
             return
         if (named := np.isin(new_ids, old_ids)).any():
             yield False, f"the ids {_names(design.ids, rows[named])}"
-    if _beyond_chance(old, new):
+    if _beyond_chance(old, new, max(fitted.rows, 1)):
         yield True, "rows with these very predictions"
 
 
-def _beyond_chance(old: Array, new: Array) -> bool:
+def _beyond_chance(old: Array, new: Array, fitted_rows: int) -> bool:
     """Whether more predictions recur than their rounding explains."""
     values, counts = np.unique(old, return_counts=True)
     if len(values) > 1 and np.array_equal(np.sort(old), np.sort(new)):
         return True
     # Good and Turing: a new row hits a value seen once about as often as values were seen twice.
-    expected = len(new) * (2 * np.count_nonzero(counts == 2) + 2) / max(len(old), 1)
-    spread = np.sqrt(expected * (1 + 2 * len(new) / max(len(old), 1)))
+    expected = len(new) * (2 * np.count_nonzero(counts == 2) + 2) / fitted_rows
+    spread = np.sqrt(expected * (1 + 2 * len(new) / fitted_rows))
     recurring = np.count_nonzero(np.isin(values[counts == 1], new))
     return bool(recurring > 2 * expected + _DEVIATIONS_FROM_CHANCE * spread)
 
@@ -81,7 +83,7 @@ def _names(labels: Labels, rows: Array) -> str:
 
 
 def _pack(hashes: Array) -> str:
-    return base64.b64encode(hashes.astype("<u8").tobytes()).decode()
+    return base64.b64encode(hashes[:_MOST_KEPT].astype("<u8").tobytes()).decode()
 
 
 def _unpack(text: str, count: int = -1) -> Array:

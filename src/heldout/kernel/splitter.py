@@ -24,8 +24,9 @@ def _texts(values: Iterable[Any]) -> tuple[str, ...]:
     return tuple(map(str, values))
 
 
-# A length of time is given as a number, as text or as a timedelta, and is kept as text.
-_TEXT = attrs.converters.optional(str)
+def _text(length: Any) -> str | None:
+    """A length of time is given as a number, as text or as a timedelta, and is kept as text."""
+    return None if length is None else str(length)
 
 
 @attrs.frozen(kw_only=True)
@@ -52,12 +53,12 @@ class IdentityOptions:
     time: str | None = option("Column of numbers or dates. Training must precede testing.", None)
     look_back: Any = attrs.field(
         default=None,
-        converter=_TEXT,
+        converter=_text,
         metadata={"help": "How far back a row's inputs reach: a number, or as 7d or 12h."},
     )
     embargo: Any = attrs.field(
         default=None,
-        converter=_TEXT,
+        converter=_text,
         metadata={"help": "A further gap between training and testing."},
     )
     allow_leakage: bool = option("Record protected overlap and go on, instead of failing.", False)
@@ -86,11 +87,11 @@ class SplitOptions(IdentityOptions):
         metadata={"help": "The time at which a test period starts."},
     )
     test_span: Any = attrs.field(
-        default=None, converter=_TEXT, metadata={"help": "The longest that a test period lasts."}
+        default=None, converter=_text, metadata={"help": "The longest that a test period lasts."}
     )
     train_span: Any = attrs.field(
         default=None,
-        converter=_TEXT,
+        converter=_text,
         metadata={"help": "The longest that a training period lasts."},
     )
     setting: tuple[str, ...] = option("A NAME=VALUE for a plugin's splitter.", ())

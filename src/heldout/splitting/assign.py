@@ -35,7 +35,8 @@ def choose_splitter(options: SplitOptions) -> Splitter:
                 "Leave that out, or choose another method."
             )
         return splitter
-    for splitter in registry().all("splitter"):
+    known: list[Splitter] = registry().all("splitter")
+    for splitter in known:
         fits = set(given) <= set(splitter.uses)
         if fits and all(getattr(options, name) for name in splitter.needs):
             return splitter
@@ -142,9 +143,8 @@ def review_support(division: Division, strata: Labels | None, column: str | None
     layout = division.layout()
     for side, sizes in (("test", layout.test_rows), ("training", layout.training_rows)):
         if not sizes.all():
-            raise InputError(
-                f"The {side} set of {layout.names[sizes.argmin()]} is empty. Ask for other folds."
-            )
+            name = layout.names[int(sizes.argmin())]
+            raise InputError(f"The {side} set of {name} is empty. Ask for other folds.")
     if not strata:
         return
     codes, classes = strata.take(layout.rows).codes, len(strata)

@@ -1,11 +1,14 @@
 """The record of a split: split.json."""
 
+import hashlib
+import json
 from typing import Literal
 
 import attrs
 
 from heldout.kernel.schema import Schema
 from heldout.kernel.splitter import SplitOptions
+from heldout.kernel.structuring import unstructure
 
 
 @attrs.frozen
@@ -31,8 +34,17 @@ class SplitDocument:
     bound_to: dict[str, str]
     """The SHA-256 of the table's ids, units and times."""
     repeats: tuple[StoredRepeat, ...]
-    sha256: str = ""
+    sha256: str = attrs.field()
     """Of all the rest, so that an edit shows."""
+
+    @sha256.default
+    def _checksum(self) -> str:
+        data = unstructure([self.options, self.rows, self.bound_to, self.repeats])
+        return hashlib.sha256(json.dumps(data, sort_keys=True).encode()).hexdigest()
+
+    def __attrs_post_init__(self) -> None:
+        if self.sha256 != self._checksum():
+            raise ValueError("this was edited after it was written. Make the split again")
 
 
 SCHEMAS = [Schema.shipped("split", 1, SplitDocument)]

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from heldout.audit.checks import Evidence
-from heldout.audit.copies import content_level, feature_level, row_names
+from heldout.audit.copies import content_level, feature_level
 from heldout.audit.levels import Level, name_levels, unit_levels
 from heldout.kernel.errors import InputError
 from heldout.kernel.splitter import Clock, IdentityOptions
@@ -36,7 +36,7 @@ class Identities:
     @cached_property
     def row_ids(self) -> Labels:
         rows = np.arange(self.table.rows)
-        return self.ids or Labels(rows, row_names(rows))
+        return self.ids or Labels(rows, pa.array(rows + 1).cast(pa.string()))
 
     @cached_property
     def units(self) -> Labels | None:

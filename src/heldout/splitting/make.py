@@ -44,4 +44,5 @@ def audit_split(
     split: Split, features: Array | None = None, labels: Labels | None = None
 ) -> Leakage:
     """Raises LeakageError on protected overlap in any split, unless the options allow it."""
-    return enforce(split.leakage if features is labels is None else split.audit(features, labels))
+    plain = features is None and labels is None
+    return enforce(split.leakage if plain else split.audit(features, labels))

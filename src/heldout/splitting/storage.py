@@ -1,11 +1,9 @@
 """Store a split bound to its table, and refuse one whose table or text has changed."""
 
 import hashlib
-import json
 from collections.abc import Sequence
 from pathlib import Path
 
-import attrs
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -13,7 +11,6 @@ import pyarrow.compute as pc
 from heldout.kernel.documents import from_json
 from heldout.kernel.errors import BundleError, InputError
 from heldout.kernel.splitter import Assignment, SplitOptions
-from heldout.kernel.structuring import unstructure
 from heldout.splitting.document import SplitDocument, StoredAssignment, StoredRepeat
 from heldout.splitting.folds import Division
 from heldout.splitting.linking import Identities
@@ -28,7 +25,7 @@ _REMEDY = "Make the split again with heldout split."
 def store(
     divisions: Sequence[Division], identities: Identities, options: SplitOptions
 ) -> SplitDocument:
-    document = SplitDocument(
+    return SplitDocument(
         options=options,
         rows=identities.table.rows,
         bound_to=_binding(identities, options),
@@ -36,16 +33,17 @@ def store(
             StoredRepeat(_stored(outer), tuple(map(_stored, outer.inner))) for outer in divisions
         ),
     )
-    return attrs.evolve(document, sha256=_checksum(document))
 
 
 def read_document(path: Path) -> SplitDocument:
     path = path / "split.json" if path.is_dir() else path
-    document = from_json(read_bytes(str(path)), str(path))
+    text = read_bytes(str(path))
+    try:
+        document = from_json(text, str(path))
+    except InputError as error:  # the file was found, so this is a failed check
+        raise BundleError(str(error)) from None
     if not isinstance(document, SplitDocument):
         raise InputError(f"{path} is not a split. Name a split.json from heldout split.")
-    if document.sha256 != _checksum(document):
-        raise BundleError(f"{path} was edited after it was written. {_REMEDY}")
     return document
 
 
@@ -95,11 +93,6 @@ def _digest(*columns: Labels | None) -> str:
         hashes = np.append(text_hashes(labels.values), np.uint64(0))
         digest.update(hashes[labels.codes].astype("<u8").tobytes())
     return digest.hexdigest()
-
-
-def _checksum(document: SplitDocument) -> str:
-    data = unstructure(attrs.evolve(document, sha256=""))
-    return hashlib.sha256(json.dumps(data, sort_keys=True).encode()).hexdigest()
 
 
 def _stored(division: Division) -> StoredAssignment:
