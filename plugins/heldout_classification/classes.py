@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from heldout.plugin import InputError, Labels, Table, canonical, listing, natural_key
+from heldout.plugin import InputError, Labels, Table, canonical, limits, listing, natural_key
 from heldout_classification.options import ClassificationOptions
 
 _SELF_EVIDENT = (["0", "1"], ["false", "true"])
@@ -16,7 +16,7 @@ def find_classes(
     if options.classes:
         return list(dict.fromkeys(map(canonical, options.classes)))
     if named:
-        return sorted(named, key=natural_key)
+        return sorted(_as_truth_spells(table, options.truth, named), key=natural_key)
     positive = [] if options.positive is None else [canonical(options.positive)]
     spellings: dict[str, str] = {}
     for column in filter(None, (options.prediction, options.truth)):
@@ -38,6 +38,18 @@ def find_classes(
         other = f"not {classes[0]}" if positive[0].casefold() in spellings else positive[0]
         classes = sorted([*classes, other], key=natural_key)
     return classes
+
+
+def _as_truth_spells(table: Table, truth: str | None, named: Sequence[str]) -> Sequence[str]:
+    """A header in another letter case does not rename the classes."""
+    if not truth or len({name.casefold() for name in named}) < len(named):
+        return named
+    labels = table.at_most(limits.CLASSES, table.text(truth), table.find(truth)).names
+    spellings = Counter(label.casefold() for label in labels)
+    only = {
+        label.casefold(): canonical(label) for label in labels if spellings[label.casefold()] == 1
+    }
+    return [only.get(name.casefold(), name) for name in named]
 
 
 def find_positive(classes: list[str], options: ClassificationOptions) -> int | None:

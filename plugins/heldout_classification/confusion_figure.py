@@ -10,6 +10,7 @@ from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 from matplotlib.lines import Line2D
+from matplotlib.markers import TICKDOWN, TICKLEFT, TICKRIGHT, TICKUP
 from matplotlib.ticker import PercentFormatter
 
 from heldout import drawing
@@ -21,6 +22,8 @@ _MOST_ON_ONE_SIDE = 50
 _MOST_NAMED = 100
 _MOST_CELLS = 250  # along one side
 _MOST_MISTAKES = 12
+# Ticks point towards their text, by its alignment.
+_TICKS: dict[str, Any] = {"right": TICKLEFT, "left": TICKRIGHT, "top": TICKDOWN, "bottom": TICKUP}
 
 
 def confusion_figures(grid: pd.DataFrame) -> dict[str, Figure]:
@@ -119,8 +122,8 @@ def _name_classes(
     for edge, beyond, ha, va in sides:
         places = list(names)[edge :: len(sides)]
         edges = [edge] * len(places)
-        axes.add_line(Line2D(edges, places, ls="", marker=edge, transform=down, **marks))
-        axes.add_line(Line2D(places, edges, ls="", marker=3 - edge, transform=across, **marks))
+        axes.add_line(Line2D(edges, places, ls="", marker=_TICKS[ha], transform=down, **marks))
+        axes.add_line(Line2D(places, edges, ls="", marker=_TICKS[va], transform=across, **marks))
         for k in places:
             axes.text(beyond, k, names[k], transform=down, ha=ha, va="center", size=points)
             turned = {"rotation": 90 * upright, "size": points}

@@ -25,7 +25,7 @@ def greater_before(key: Array, weight: Array | None) -> Array:
     ]
     lower, upper = in_threads(lambda half: greater_before(*half), halves, len(key) // 2)
     ahead, high_weight = low - np.arange(len(low)), halves[1][1]
-    lower += ahead if high_weight is None else running_totals(high_weight).take(ahead, axis=-1)
+    lower += ahead if high_weight is None else running_total(high_weight).take(ahead, axis=-1)
     total = np.empty((*lower.shape[:-1], len(key)))
     total[..., low], total[..., high] = lower, upper
     return total
@@ -51,7 +51,7 @@ def _sweep(key: Array, weight: Array | None, bits: int) -> Array:
         ahead, before_group = zeros - places[: len(zeros)], running_total(size[len(size) // 2 : -1])
         if weight is not None:
             weight = weight.take(order, axis=-1)
-            ones = running_totals(weight[..., len(zeros) :])
+            ones = running_total(weight[..., len(zeros) :])
             ahead, before_group = ones.take(ahead, axis=-1), ones.take(before_group, axis=-1)
         total[..., : len(zeros)] += ahead
         surplus = np.concatenate([surplus + before_group, surplus], axis=-1)
@@ -68,13 +68,6 @@ def _group_sizes(key: Array, bits: int) -> list[Array]:
     return sizes
 
 
-def running_totals(weight: Array) -> Array:
-    """Along the last axis: the sum before each position, and after the last."""
-    total = np.zeros((*weight.shape[:-1], weight.shape[-1] + 1), weight.dtype)
-    weight.cumsum(axis=-1, out=total[..., 1:], dtype=weight.dtype)
-    return total
-
-
 def remaining(weight: Array) -> Array:
     """Along the last axis: the sum from each position on, and then 0."""
-    return running_totals(weight[..., ::-1])[..., ::-1]
+    return running_total(weight[..., ::-1])[..., ::-1]

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from heldout.plugin import Array, Target
-from heldout_survival.counting import greater_before, remaining, running_totals
+from heldout.plugin import Array, Target, running_total
+from heldout_survival.counting import greater_before, remaining
 from heldout_survival.timeline import timeline
 
 
@@ -47,7 +47,7 @@ class Ladder:
             tied[self._tied] = self._after_run - self._after_level
             per_level = np.bincount(self.level)
         else:
-            total = running_totals(weight[..., self._tied])
+            total = running_total(weight[..., self._tied])
             tied[..., self._tied] = total[..., self._after_run] - total[..., self._after_level]
             per_level = np.apply_along_axis(lambda one: np.bincount(self.level, one), -1, weight)
         above = remaining(per_level)[..., 1:].astype(float)

@@ -5,8 +5,8 @@ from __future__ import annotations
 import attrs
 import numpy as np
 
-from heldout.plugin import Array, Target
-from heldout_survival.counting import remaining, running_totals
+from heldout.plugin import Array, Target, running_total
+from heldout_survival.counting import remaining
 
 
 @attrs.frozen(eq=False)
@@ -85,7 +85,7 @@ class Curve:
         """
         inverse = 1 / self.line.at_risk()[:-1]
         by_factor = remaining(slopes)[1:-1] * self.drops
-        ordered = running_totals(by_factor[:-1] * np.diff(inverse)) - by_factor * inverse
+        ordered = running_total(by_factor[:-1] * np.diff(inverse)) - by_factor * inverse
         influence = np.empty(len(ordered))
         influence[self.line.rows] = ordered * (1 if self.line.weight is None else self.line.weight)
         return influence

@@ -73,8 +73,8 @@ FORMS = {
     "trailing separator on header": f"{HEADER},\n{BODY}",
     "stray spaces": CLEAN.replace(",", " , "),
     "spaces before quotes": TABLE.to_csv(index=False, quoting=2).replace(",", ", "),
-    "upper-case header": f"{HEADER.upper()}\n{BODY}".replace("P_A", "P_a").replace("P_B", "P_b"),
-    "upper-case classes and roles": CLEAN.replace(",a,", ",A,").replace("test", "TEST", 5),
+    "upper-case header": f"{HEADER.upper()}\n{BODY}",
+    "upper-case classes and roles": CLEAN.replace(",a,", ",A,", 9).replace("test", "TEST", 5),
     "line break in a cell": TABLE.assign(note="one\ntwo, three").to_csv(index=False),
     "xlsx": workbook(),
     "xlsx with an offset": workbook(startrow=3, startcol=1),
@@ -131,6 +131,13 @@ def test_two_class_labels_in_any_spelling(truth):
         classify({"y": truth, "p": [0.1, 0.4, 0.9]}, probabilities="p").metrics["sensitivity"].value
         == 0.5
     )
+
+
+@pytest.mark.parametrize("slip", ["NaN", "#REF!", "about 2"])
+def test_a_slip_among_numbered_folds_is_refused(slip, tmp_path):
+    TABLE.assign(fold=[slip, *TABLE["fold"][1:]]).to_csv(path := tmp_path / "t.csv")
+    with pytest.raises(InputError, match="column 'fold', row 1"):
+        classify(path, fold="fold")
 
 
 def test_other_scripts(tmp_path):

@@ -21,6 +21,7 @@ from heldout.kernel.results import Difference, Estimate, Finding
 from heldout.kernel.structuring import unstructure
 from heldout.kernel.target import Target
 from heldout.kernel.task import Sheet
+from heldout.kernel.threads import in_threads
 from heldout.measure.differences import differences
 from heldout.measure.engine import Measured
 from heldout.measure.estimates import Estimates
@@ -41,14 +42,15 @@ def assess(job: Job) -> Evaluation:
     check_names(ready.options, ready.targets, metrics)
     scored, sheets = list[Scored](), SheetRows()
     with np.errstate(all="ignore"):
-        for target in track(ready.targets, "Measuring", len(ready.targets)):
-            scored.append(_score(ready, target, [m for m in metrics if m.applies_to(target)]))
-            test = scored[-1].test.target
-            for sheet in sheets_of(ready, test):
-                columns = sheet.build(test, *(sheet.sums(test) if sheet.sums else ()))
-                sheets.setdefault(sheet.name, []).append((attrs.evolve(test, arrays={}), columns))
-            if len(ready.targets) > 1:
-                test.forget()
+        # A plugin's plain function may not be safe on threads.
+        shared = len(ready.targets) > 1 and all(metric.threads for metric in metrics)
+        results = in_threads(
+            partial(_measure, ready, metrics), ready.targets, ready.design.rows * shared
+        )
+        for one, own in track(results, "Measuring", len(ready.targets)):
+            scored.append(one)
+            for name, columns in own.items():
+                sheets.setdefault(name, []).append((one.whole, columns))
         mains = [one for one in scored if not one.whole.variant]
         if not any(one.test.target.rows for one in mains):
             raise ready.table.error("no row has both truth and a prediction. Check the columns.")
@@ -88,6 +90,20 @@ def sheets_of(ready: Prepared, target: Target) -> list[Sheet]:
         and all(need in target for need in sheet.needs)
         and (sheet.variants or not target.variant)
     ]
+
+
+def _measure(
+    ready: Prepared, metrics: Sequence[Metric], target: Target
+) -> tuple[Scored, dict[str, Mapping[str, Any]]]:
+    scored = _score(ready, target, [metric for metric in metrics if metric.applies_to(target)])
+    test = scored.test.target
+    sheets = {
+        sheet.name: sheet.build(test, *(sheet.sums(test) if sheet.sums else ()))
+        for sheet in sheets_of(ready, test)
+    }
+    if len(ready.targets) > 1:
+        test.forget()
+    return scored, sheets
 
 
 def nothing_measured(target: Target, metrics: Sequence[Metric]) -> Measured:

@@ -19,7 +19,7 @@ from heldout.kernel.target import Target
 from heldout.kernel.task import Task
 from heldout.measure.scored import Selection, usable
 from heldout.tables.design import Design, read_design
-from heldout.tables.identities import derive_identities
+from heldout.tables.identities import with_identities
 from heldout.tables.table import Table
 
 
@@ -84,10 +84,7 @@ def prepare(job: Job, *, whole: bool = True) -> Prepared:
         registry().get("decoder", options.decoding)
     table = task.reshape(job.table, options)
     reshaped = table is not job.table
-    if options.identities:
-        if not options.id:
-            raise InputError("identities derives columns from id. Name the id column.")
-        table = derive_identities(table, options.id, options.identities)
+    table = with_identities(table, options.id, options.identities)
     design = read_design(table, options if whole else attrs.evolve(options, id=None))
     with np.errstate(all="ignore"):
         bound = task.bind(table, options, design)

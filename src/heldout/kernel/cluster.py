@@ -10,7 +10,7 @@ _SECONDS_TO_CONNECT = 10
 
 
 @contextmanager
-def connect(scheduler: Any) -> Iterator[Any]:
+def connected(scheduler: Any) -> Iterator[Any]:
     """A client for an address or a cluster. A client that is given is used, and left open."""
     distributed = import_extra("distributed", "dask")
     if isinstance(scheduler, distributed.Client):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, Literal, TypedDict, Unpack
 
 import attrs
@@ -77,6 +78,8 @@ class Metric:
     ranking: Callable[[Target], Ranking] | None = None
     within_folds: bool = False
     """Average over folds, since scores of different fitted models must not be ranked together."""
+    threads: bool = True
+    """Whether several targets may be measured at once."""
     in_parts: Sketch | None = None
     """Without one, a ranking is undefined for a table that is evaluated in parts."""
 
@@ -145,9 +148,8 @@ class Metric:
         weighs = inspect.isfunction(function) and (
             "sample_weight" in inspect.signature(function).parameters
         )
-        return cls.from_ranking(
-            name, lambda target: _PlainFunction(target, function, needs, weighs), **traits
-        )
+        ranking = partial(_PlainFunction, function=function, needs=needs, weighs=weighs)
+        return cls(name=name, ranking=ranking, threads=False, **traits)
 
     def __attrs_post_init__(self) -> None:
         if (self.finish is None) == (self.ranking is None):

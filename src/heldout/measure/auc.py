@@ -43,9 +43,9 @@ class Contest:
 
 
 def running_total(weights: Array) -> Array:
-    """The sum before each position, and after the last."""
-    total = np.zeros(len(weights) + 1, weights.dtype)
-    np.cumsum(weights, out=total[1:])
+    """Along the last axis: the sum before each position, and after the last."""
+    total = np.zeros((*weights.shape[:-1], weights.shape[-1] + 1), weights.dtype)
+    weights.cumsum(axis=-1, out=total[..., 1:], dtype=weights.dtype)
     return total
 
 

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import attrs
 
-from heldout.kernel.cluster import connect
+from heldout.kernel.cluster import connected
 from heldout.kernel.progress import track
 from heldout.kernel.threads import in_threads
 from heldout.tables.parts import Part
@@ -27,7 +27,7 @@ def over_parts(
         if scheduler is None:
             results = in_threads(work, parts, size=10**9)
         else:
-            results = _on_cluster(work, parts, stack.enter_context(connect(scheduler)))
+            results = _on_cluster(work, parts, stack.enter_context(connected(scheduler)))
         return merged(merge, track(results, stage, len(parts)))
 
 

@@ -86,8 +86,8 @@ def read_design(table: Table, options: Options) -> Design:
     if options.repeat and not (options.fold and options.unit_keys()):
         raise InputError("repeat needs fold, and id or unit to tell which rows recur. Add them.")
     levels = {key: unit_level(table, key) for key in options.unit_keys()}
-    folds = _complete(table, options.fold) if options.fold else None
-    repeats = _complete(table, options.repeat) if options.repeat else None
+    folds = _folds(table, options.fold) if options.fold else None
+    repeats = _folds(table, options.repeat) if options.repeat else None
     ids = None
     if options.id:
         # Across folds or sides, a repeated id is leakage, which the audit reports as such.
@@ -109,6 +109,17 @@ def read_design(table: Table, options: Options) -> Design:
 def _complete(table: Table, name: str) -> Labels:
     labels = table.labels(name, most=limits.FOLDS)
     table.refuse(labels.codes < 0, name, "the value is missing. Fill it in, or remove the row.")
+    return labels
+
+
+def _folds(table: Table, name: str) -> Labels:
+    """One stray word among numbered folds is a slip, and would become a fold of one row."""
+    labels = _complete(table, name)
+    words = [code for code, label in enumerate(labels.names) if not label.lstrip("-").isdecimal()]
+    if len(words) == 1 and 2 < len(labels) < table.rows:
+        stray = labels.codes == words[0]
+        if stray.sum() == 1 or labels.names[words[0]].startswith("#"):
+            table.refuse(stray, name, "'{}' is not a number, as the others are. Correct it.")
     return labels
 
 

@@ -133,6 +133,8 @@ def natural_key(name: str) -> tuple[list[str | int], str]:
 def canonical(label: str) -> str:
     """One spelling for a class: 1.0 is 1, and TRUE is true."""
     label = unicodedata.normalize("NFC", label.strip())
+    if not label.isascii() and label.isdecimal():
+        return "".join(str(int(digit)) for digit in label)
     if whole := _WHOLE.match(label):
         return whole.group()
     return label.lower() if label.lower() in ("true", "false") else label

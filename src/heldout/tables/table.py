@@ -22,6 +22,7 @@ from heldout.tables.parsing import FLAGS, CellError, parse_dates, parse_numbers
 
 Column: TypeAlias = Any
 """An Arrow array, a NumPy array of one or two dimensions, or Labels."""
+_NO_LABEL = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan")
 
 
 @attrs.define(eq=False)
@@ -192,7 +193,7 @@ class Table:
 
         def respell(text: str) -> str | None:
             label = canonical(text)
-            absent = not self.typed and label == "NA" and "na" not in folded
+            absent = not self.typed and label in _NO_LABEL and label.casefold() not in folded
             return None if absent else spelling.get(label.casefold(), label)
 
         labels = texts.renamed(respell).in_order()
