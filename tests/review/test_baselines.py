@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 from sklearn.dummy import DummyClassifier
+from sklearn.linear_model import LinearRegression
 
 import heldout
 from heldout.measure.scored import score
@@ -217,6 +218,32 @@ def test_survival_is_held_against_chance_and_kaplan_meier():
     found = baselines(result)
     assert found["concordance"].verdict == found["brier[1]"].verdict == "better"
     assert "Kaplan–Meier" in found["brier[1]"].reference
+
+
+def test_reconstruction_is_held_against_the_mean_spectrum():
+    truth, noise = np.random.default_rng(0).normal(size=(2, 60, 8))
+    table = {"x": truth, "z": truth + noise / 5, "split": ["train"] * 40 + ["test"] * 20}
+    result = heldout.evaluate(table, "reconstruction", truth="x", prediction="z", split="split")
+    own = baselines(result)["rmse"]
+    assert own.baseline == pytest.approx(np.sqrt(((truth[40:] - truth[:40].mean(0)) ** 2).mean()))
+    assert own.verdict == "better"
+
+
+def test_the_verdict_names_a_target_that_fares_otherwise():
+    line = noisy_line()
+    table = {"y_a": line["y"], "y_b": line["y"], "mu_a": line["mu"], "mu_b": -line["mu"]}
+    verdict = regress(table, truth="y_*", prediction="mu_*").review.verdict
+    assert "beats its baseline: mse[a]" in verdict and "It is worse on mse[b], mae[b]." in verdict
+
+
+def test_a_training_run_is_reviewed_with_its_predictors():
+    generator = np.random.default_rng(0)
+    table = pd.DataFrame(generator.normal(size=(40, 50))).add_prefix("x_").eval("y = x_0")
+    result = heldout.train(table, "regression", truth="y", features="x_*", model=LinearRegression())
+    sample = result.review.samples[0]
+    assert (sample.predictors, sample.training_rows, sample.folds) == (50, 32, 5)
+    assert {"DIM_P_GT_N", "FOLD_VARIATION"} <= {finding.code for finding in result.findings}
+    assert baselines(result)["mse"].folds_compared == 5
 
 
 def test_a_review_from_measured_values_alone():

@@ -175,6 +175,11 @@ def test_a_case_drawn_twice_counts_once():
     assert run(drawn, id="id", **SPLIT).review.samples[0].training_rows == 200
 
 
+def test_folds_without_training_rows_of_their_own_are_not_called_wide():
+    table = binary().assign(fold=lambda x: x["fold"].where(x["part"] == "test", 9))
+    assert severity(run(table, fold="fold", predictors=2, **SPLIT), "DIM_P_GT_N") is None
+
+
 def test_predictors_that_cannot_be_checked_are_a_limitation():
     assert "training rows is not known" in run(predictors=5).review.limitations[-1]
 

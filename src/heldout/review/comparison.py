@@ -1,8 +1,10 @@
 """The record of a comparison between models."""
 
+from html import escape
 from typing import Literal
 
 import attrs
+import pandas as pd
 
 from heldout.kernel.results import Difference, Estimate
 from heldout.review.document import Gate, Verdict
@@ -51,3 +53,15 @@ class Comparison:
 
     def __repr__(self) -> str:
         return f"Comparison of {len(self.models)} models on {self.rows:,} rows. {self.verdict}"
+
+    def _repr_html_(self) -> str:
+        rows = {
+            (f"{pair.first} − {pair.second}", key): (x.value, x.low, x.high, x.p_value, x.verdict)
+            for pair in self.pairs
+            for key, x in pair.differences.items()
+        }
+        frame = pd.DataFrame(rows, index=["difference", "low", "high", "p", "the first is"]).T
+        table = frame.infer_objects().to_html(
+            max_rows=60, na_rep="", float_format="{:.4g}".format, border=0
+        )
+        return f"<p>{escape(self.verdict)}</p>{table}"

@@ -62,7 +62,9 @@ def take_census(task: Task[Any], scored: Scored) -> Census:
     elif folds > 1:
         training = _other_folds(test, design)
     tested = test.any(axis=1)
-    return Census(names, test[tested], None if training is None else training[tested])
+    if training is None or not training[tested].any(axis=1).all():
+        return Census(names, test[tested], None)
+    return Census(names, test[tested], training[tested])
 
 
 def _distinct(rows: Array, design: Design) -> Array:

@@ -16,6 +16,7 @@ _OPENING = {
     "worse": "The model is worse than its baseline",
     "indistinguishable": "The model is not clearly better than its baseline",
 }
+_RELATIONS = {"worse": "worse", "indistinguishable": "not clearly better", "better": "better"}
 
 
 def verdict(
@@ -48,9 +49,11 @@ def _against_baseline(
             f"{_OPENING[str(first.verdict)]}: {first.metric} is {with_interval(estimate, level)}, "
             f"against {number(first.baseline)} for {first.reference}."
         )
-        won = first.verdict == "better"
-        others = [result.metric for result in decided if (result.verdict == "better") != won]
-        return text + _exceptions("It is not clearly better" if won else "It is better", others)
+        for other, relation in _RELATIONS.items():
+            if other != first.verdict:
+                keys = [result.metric for result in decided if result.verdict == other]
+                text += _exceptions(f"It is {relation}", keys)
+        return text
     if counts := [result for result in results if result.folds_compared]:
         first = counts[0]
         text = (
