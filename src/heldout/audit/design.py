@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import attrs
 import numpy as np
 import pyarrow as pa
 
@@ -38,7 +39,7 @@ def audit_design(
         labels=_true_labels(targets),
         allow_leakage=options.allow_leakage,
     )
-    return enforce(audit([layout_of(design)], evidence))
+    return enforce(audit([attrs.evolve(layout_of(design), sizes=design.sizes)], evidence))
 
 
 def layout_of(design: Design) -> Layout:

@@ -28,6 +28,8 @@ class Layout:
     """Per split."""
     covering: bool = True
     """Whether each repeat is meant to hold out every row."""
+    sizes: Array | None = None
+    """Per row of the table, how many it stands for, where only distinct identities are held."""
 
     @cached_property
     def repeat_of(self) -> Array:
@@ -39,12 +41,17 @@ class Layout:
 
     @cached_property
     def test_rows(self) -> Array:
-        return np.bincount(self.split[self.held_out], minlength=len(self.names))
+        return self._count(self.held_out)
+
+    def _count(self, entries: Array | slice) -> Array:
+        sizes = self.sizes if self.sizes is None or self.rows is None else self.sizes[self.rows]
+        sizes = None if sizes is None else sizes[entries]
+        return np.bincount(self.split[entries], sizes, len(self.names)).astype(int)
 
     @cached_property
     def training_rows(self) -> Array:
         if self.roles is not None:
-            return np.bincount(self.split[self.roles == Role.TRAIN], minlength=len(self.names))
+            return self._count(self.roles == Role.TRAIN)
         in_repeat = np.bincount(self.repeat_of, self.test_rows).astype(int)
         return np.asarray(in_repeat[self.repeat_of] - self.test_rows)
 

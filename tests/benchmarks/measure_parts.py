@@ -1,0 +1,49 @@
+"""Time and peak memory of `heldout evaluate` on a folder of synthetic Parquet files.
+
+    python tests/benchmarks/measure_parts.py [MILLIONS_OF_ROWS...]
+
+Needs 50 MB of temporary disk per million rows, and a system that has wait4.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from bench_classification import predictions
+
+
+def measure(folder, *flags):
+    words = ["evaluate", "classification", folder, "--truth=y", "--probabilities=p_*", "--json"]
+    start = time.perf_counter()
+    with subprocess.Popen(
+        [sys.executable, "-m", "heldout", *words, *flags], stdout=subprocess.PIPE
+    ) as child:
+        summary = json.load(child.stdout)
+        peak = os.wait4(child.pid, 0)[2].ru_maxrss / 1e6
+    return summary, time.perf_counter() - start, peak
+
+
+if __name__ == "__main__":
+    print(
+        "| Rows × 5 classes | Units | Time | Per million rows | Peak memory | AUC's error bound |"
+    )
+    print("|--:|--:|--:|--:|--:|--:|")
+    with tempfile.TemporaryDirectory() as scratch:
+        written = 0
+        for millions in sorted(map(int, sys.argv[1:] or [5, 50])):
+            for number in range(written, millions):
+                table = predictions(1_000_000, 5, 400, seed=number)[0]
+                table.to_parquet(Path(scratch, f"{number}.parquet"), use_dictionary=["y", "unit"])
+            written = millions
+            for flags in (["--unit=unit"], []):
+                summary, seconds, peak = measure(scratch, *flags)
+                bound = summary["metrics"]["roc_auc"]["error_bound"]
+                print(
+                    f"| {summary['rows']:,} | {summary['units']:,} | {seconds:.1f} s | "
+                    f"{seconds / millions:.2f} s | {peak:.2f} GB | {bound:.1e} |",
+                    flush=True,
+                )
