@@ -45,7 +45,7 @@ def _curves(curves: pd.DataFrame, evaluation: Evaluation) -> Figure:
     for position, (name, part) in enumerate(drawing.parts(curves, "class").items()):
         style = drawing.line(position)
         x, y = (np.r_[0, part[column], 1] for column in ("false_positive_rate", "recall"))
-        entries.append((*roc.plot(x, y, **style), label(name)))
+        entries.append((roc.plot(x, y, **style)[0], label(name)))
         recall.plot(part["recall"], part["precision"], **style)
     name_axes(roc, "False positive rate", "True positive rate", "ROC")
     name_axes(recall, "Recall", "Precision", "Precision-recall")
@@ -110,7 +110,7 @@ def _reliability_curves(axes: Axes, views: Mapping[str, pd.DataFrame]) -> list[t
     entries = []
     for position, (name, part) in enumerate(views.items()):
         style, points = drawing.line(position), (part["confidence"], part["observed"])
-        entries.append((*axes.plot(*points, linewidth=1.2, **style), label(name)))
+        entries.append((axes.plot(*points, linewidth=1.2, **style)[0], label(name)))
         if len(part) <= 50:
             areas = 6 + 50 * np.sqrt(part["n"] / part["n"].max())
             axes.scatter(*points, areas, color=style["color"], linewidths=0, zorder=3)
@@ -128,7 +128,8 @@ def _coverage_risk(sheet: pd.DataFrame, evaluation: Evaluation) -> Figure:
         picked = np.unique(np.linspace(0, len(part) - 1, _MOST_POINTS).astype(int))
         points = (part[column].to_numpy()[picked] for column in ("coverage", "risk"))
         marker = "o" if len(part) < 20 else ""
-        entries.append((*axes.plot(*points, marker=marker, **drawing.line(position)), label(name)))
+        (line,) = axes.plot(*points, marker=marker, **drawing.line(position))
+        entries.append((line, label(name)))
     top = max(axes.get_ylim()[1], 0.01)
     axes.set(xlim=_UNIT, ylim=(-0.02 * top, top))
     name_axes(axes, "Coverage: share of rows kept", "Risk: share wrong")

@@ -12,7 +12,8 @@ from heldout import drawing
 from heldout.drawing import GUIDE, MOST_PANELS, label, name_axes
 from heldout.plugin import Evaluation
 
-_MOST_Z_PANELS = 36
+_MOST_Z_PANELS = 3 * MOST_PANELS
+_MOST_DOTS = 4000  # in one figure
 _RESIDUAL = "Prediction − truth"
 
 
@@ -20,19 +21,29 @@ def figures(evaluation: Evaluation) -> dict[str, Figure]:
     tables, found = evaluation.tables, {}
     points = drawing.parts(tables["points"], "target") if "points" in tables else {}
     if points:
+        each = _MOST_DOTS // min(len(points), MOST_PANELS)
+        points = {name: _thinned(part, each) for name, part in points.items()}
         found["Predicted against true"] = _against_truth(points, evaluation.rows)
         found["Residuals"] = _residuals(points)
     if "residual_histogram" in tables:
         found["Distribution of residuals"] = _spread(tables["residual_histogram"])
     if "z_histogram" in tables:
-        found["z-scores"] = _z_scores(tables["z_histogram"])
+        targets = list(drawing.parts(tables["z_histogram"], "target").items())
+        for start in range(0, min(len(targets), _MOST_Z_PANELS), MOST_PANELS):  # a page each
+            some = dict(targets[start : start + MOST_PANELS])
+            title = f"z-scores, from target {start + 1}" if start else "z-scores"
+            found[title] = _z_scores(some, drawing.shown(_MOST_Z_PANELS, len(targets), "targets"))
     return found
 
 
+def _thinned(points: pd.DataFrame, most: int) -> pd.DataFrame:
+    return points.iloc[np.linspace(0, len(points) - 1, min(len(points), most)).astype(int)]
+
+
 def _per_target(
-    targets: dict[str, pd.DataFrame], caption: str, size: tuple[float, float], most: int
+    targets: dict[str, pd.DataFrame], caption: str, size: tuple[float, float]
 ) -> tuple[Figure, list[tuple[Axes, pd.DataFrame]]]:
-    names = list(islice(targets, most))
+    names = list(islice(targets, MOST_PANELS))
     caption += drawing.shown(len(names), len(targets), "targets")
     figure, each = drawing.panels(
         len(names), caption, size=size, columns=2 if len(names) == 4 else 3
@@ -44,8 +55,9 @@ def _per_target(
 
 def _against_truth(points: dict[str, pd.DataFrame], rows: int) -> Figure:
     caption = "Perfect predictions lie on the dashed line."
-    caption += drawing.shown(max(map(len, points.values())), rows, "rows, at most, in each panel")
-    figure, each = _per_target(points, caption, (3, 3), MOST_PANELS)
+    if (most := max(map(len, points.values()))) < rows:
+        caption += f" A panel shows at most {most:,} of the {rows:,} rows."
+    figure, each = _per_target(points, caption, (3, 3))
     for axes, part in each:
         both = part[["truth", "prediction"]].to_numpy()
         ends = [both.min(), both.max()]
@@ -57,7 +69,7 @@ def _against_truth(points: dict[str, pd.DataFrame], rows: int) -> Figure:
 
 def _residuals(points: dict[str, pd.DataFrame]) -> Figure:
     caption = "A slope or a curve is bias, and a funnel is error that depends on the value."
-    figure, each = _per_target(points, caption, (3.6, 2.4), MOST_PANELS)
+    figure, each = _per_target(points, caption, (4.6, 2.8))
     for axes, part in each:
         axes.axhline(0, **GUIDE)
         drawing.dots(axes, part["prediction"], part["residual"])
@@ -67,7 +79,7 @@ def _residuals(points: dict[str, pd.DataFrame]) -> Figure:
 
 def _spread(sheet: pd.DataFrame) -> Figure:
     targets = drawing.parts(sheet, "target")
-    figure, each = _per_target(targets, "Of all rows.", (3.6, 2.2), MOST_PANELS)
+    figure, each = _per_target(targets, "Every scored row counts here.", (4.6, 2.6))
     for axes, part in each:
         _histogram(axes, part, "n", 0)
         axes.axvline(0, **GUIDE)
@@ -75,13 +87,12 @@ def _spread(sheet: pd.DataFrame) -> Figure:
     return figure
 
 
-def _z_scores(sheet: pd.DataFrame) -> Figure:
+def _z_scores(targets: dict[str, pd.DataFrame], left_out: str) -> Figure:
     figure, each = _per_target(
-        drawing.parts(sheet, "target"),
+        targets,
         "Each residual over its predicted uncertainty. A histogram wider than the standard normal "
-        "means that the uncertainties are too small.",
-        (3.6, 2.2),
-        _MOST_Z_PANELS,
+        "means that the uncertainties are too small." + left_out,
+        (4.6, 2.6),
     )
     z, entries = np.linspace(-5, 5, 81), {}
     for axes, part in each:

@@ -4,6 +4,7 @@ Panels are placed by arithmetic in inches, since a layout pass costs as much as 
 """
 
 import io
+import re
 import threading
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
@@ -29,7 +30,7 @@ GUIDE: Mapping[str, Any] = {"color": GREY, "linewidth": 0.8, "linestyle": (0, (4
 MOST_PANELS = 12
 
 _ESTIMATE = ("value", "low", "high")
-_WIDTH = 9.0
+_WIDTH, _NARROWEST = 9.0, 2.0
 _LETTER = 0.078  # the width of an average letter, generously
 _LEFT, _RIGHT, _TOP, _BOTTOM = 0.75, 0.2, 0.32, 0.55
 _STYLE = {
@@ -53,6 +54,7 @@ _STYLE = {
     "svg.fonttype": "none",
     "svg.hashsalt": "heldout",  # so that equal results give equal bytes
 }
+_PATH, _FINER_THAN_SIGHT = re.compile('<path d="[^"]*'), re.compile(r"(?<=\.\d\d)\d+")
 _styling = threading.RLock()  # matplotlib's settings are global
 
 
@@ -74,8 +76,9 @@ def svg(figure: Figure) -> str:
     with style(), warnings.catch_warnings():
         # The text stays text, so the reader's fonts supply what matplotlib's lack.
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        figure.savefig(text, format="svg", dpi=160, metadata={"Date": None, "Creator": None})
-    return text.getvalue()
+        figure.savefig(text, format="svg", dpi=144, metadata={"Date": None, "Creator": None})
+    tight = re.sub(r"\s*\n\s*", " ", text.getvalue())
+    return _PATH.sub(lambda path: _FINER_THAN_SIGHT.sub("", path.group()), tight)
 
 
 def label(text: object, most: int = 28) -> str:
@@ -118,7 +121,7 @@ def panels(
     """A grid of panels, each `size` inches within its margins, or smaller to fit the page."""
     columns = min(columns, count)
     rows = ceil(count / columns)
-    width = min(size[0], _WIDTH / columns - left - right)
+    width = min(size[0], max(_WIDTH / columns - left - right, _NARROWEST))
     height = size[1] * width / size[0] if columns > 1 else size[1]
     across, down = left + width + right, top + height + bottom
     whole = np.array([columns * across, rows * down])

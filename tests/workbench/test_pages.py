@@ -60,8 +60,8 @@ class Visitor:
     def key(self, name):
         return next(x.key for x in self.catalogue.entries.values() if x.name == name)
 
-    def open(self, name, page="", status=200, **query):
-        return self.get(f"/bundle/{self.key(name)}{page}", status, **query)
+    def open(self, name, tab="", status=200, **query):
+        return self.get(f"/bundle/{self.key(name)}{tab}", status, **query)
 
 
 @pytest.fixture(scope="module")
@@ -162,7 +162,20 @@ def test_cells_are_found_among_many_classes_and_clashing_names(tmp_path):
     visitor = Visitor(tmp_path)
     link = visitor.open("many", "/crosstab").select_one(".fitted a")
     assert total(visitor.get(link["href"])) == int(link.text)
-    assert total(visitor.open("x", "/predictions", row="1", column="2")) == 1
+    (row,) = records(visitor.open("x", "/predictions", row="1", column="2"))
+    assert row == {"Row": "1", "true_class": "1", "predicted_class": "2", "correct": "false"}
+
+
+def test_a_bundle_that_was_evaluated_in_parts_is_browsed_up_to_a_limit(tmp_path, monkeypatch):
+    (tmp_path / "parts").mkdir()
+    for name, part in TABLE.groupby("site"):
+        part.to_parquet(tmp_path / "parts" / f"{name}.parquet")
+    heldout.save(classify(tmp_path / "parts", id="id", report=False), tmp_path / "run")
+    visitor = Visitor(tmp_path)
+    link = visitor.open("run", "/crosstab").select_one(".crosstab tbody a")
+    assert total(visitor.get(link["href"])) == int(link.contents[0])
+    monkeypatch.setattr("heldout.workbench.listing._MOST_ROWS", 100)
+    assert "Query its Parquet" in Visitor(tmp_path).open("run", "/predictions", 422).text
 
 
 @pytest.mark.parametrize("query", [{"page": "9" * 5000}, {"page": "-1"}, {"across": "²"}])

@@ -35,7 +35,7 @@ def comparison_page(comparison: Comparison) -> Page:
     if (key := comparison.headline) is not None:
         for model in comparison.models[:4]:
             own = comparison.metrics[model][key]
-            tiles.append(Tile(model, number(own.value), f"{key} {span(own.low, own.high)}"))
+            tiles.append(Tile(f"{model}: {key}", number(own.value), span(own.low, own.high)))
     tiles.append(Tile("Rows", f"{comparison.rows:,}", f"in {comparison.units:,} units"))
     adjusted = " p-values are Holm-adjusted over the pairs." * bool(comparison.adjustment)
     return Page(
@@ -77,7 +77,7 @@ def _table(comparison: Comparison, pair: Pair, keys: list[str], title: str, fold
         rows.append(
             [
                 key,
-                *(number(estimate and estimate.value) for estimate in own),
+                *(number(estimate.value if estimate else None) for estimate in own),
                 Stacked.estimate(x.value, x.low, x.high),
                 chance(x.p_value),
                 State(x.verdict) if x.verdict else "",
@@ -98,6 +98,7 @@ def _table(comparison: Comparison, pair: Pair, keys: list[str], title: str, fold
 def comparison_figures(comparison: Comparison) -> dict[str, Figure]:
     found, key = {}, comparison.headline
     caption = f"Each line is a {interval_name(comparison.level)} of a paired difference."
+    caption += " Better and worse describe the first model."
     if len(comparison.pairs) > 1 and key is not None:
         gaps = {f"{x.first} − {x.second}": x.differences[key] for x in comparison.pairs}
         found[f"Differences in {key}"] = drawing.forest(
@@ -109,13 +110,14 @@ def comparison_figures(comparison: Comparison) -> dict[str, Figure]:
         rows = _frame(gaps)
         reach = rows[["value", "low", "high"]].abs().max(axis=1).to_numpy()
         # Metrics in different units cannot share an axis: the largest would flatten the others.
-        unlike = reach.max() > 20 * np.median(reach)
+        unlike = reach.max() > 10 * np.median(reach)
         measure = f"{pair.first} − {pair.second}"
         if unlike:
             measure, rows["scale"] = (
                 "First − second, each on its own scale",
                 np.where(reach, reach, 1),
             )
+            caption += f" The first is {pair.first}, and the second {pair.second}."
         found["Paired differences"] = drawing.forest(
             rows, measure, caption + _cut(gaps, "metrics"), guide=0
         )

@@ -104,6 +104,8 @@ def _reasons(estimates: Mapping[str, Estimate]) -> Iterator[Grid]:
 
 
 def _differences(summary: Summary) -> Grid:
+    same = [key for key, x in summary.differences.items() if x.value == 0 and not (x.low or x.high)]
+    changed = [(key, x) for key, x in summary.differences.items() if key not in same]
     rows = [
         [
             key,
@@ -113,13 +115,14 @@ def _differences(summary: Summary) -> Grid:
             chance(x.p_value),
             x.reason or x.method or "",
         ]
-        for key, x in list(summary.differences.items())[:MOST_ROWS]
+        for key, x in changed[:MOST_ROWS]
     ]
     return Grid(
         ["Variant", "Its value", "Main − variant", interval_name(summary.level), "p", "Method"],
         rows,
         [1, 2, 3, 4],
         "Paired differences from each variant",
-        rest(len(rows), len(summary.differences), "differences", "summary.json"),
+        f"No difference at all: {listing(same, 12)}. " * bool(same)
+        + rest(len(rows), len(changed), "differences", "summary.json"),
         folded=len(rows) > _MOST_UNFOLDED,
     ).without_empty_columns()

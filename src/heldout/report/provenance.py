@@ -28,10 +28,11 @@ def provenance_blocks(evaluation: Evaluation) -> Iterator[Block]:
     options, defaults = evaluation.config.options, _defaults(evaluation.task)
     chosen = {k: x for k, x in options.items() if _words(x) != _words(defaults.get(k))}
     others = {k: x for k, x in options.items() if k not in chosen}
+    details = {k: x for k, x in evaluation.summary.details.items() if k != "crosstab"}
     for title, header, values in (
         ("Options", "Option", chosen),
         ("Options left at their defaults", "Option", others),
-        ("Details of the task", "Detail", evaluation.summary.details),
+        ("Details of the task", "Detail", details),
     ):
         if rows := [[name, words] for name, x in values.items() if (words := _words(x))]:
             yield Grid([header, "Value"], rows, title=title, folded=values is not chosen)

@@ -66,7 +66,7 @@ class Crosstab:
         counts = np.where(np.equal.outer(self.rows, self.columns), 0, self._counts)
         cells = np.flatnonzero(counts)
         cells = cells[np.argsort(-counts.flat[cells], kind="stable")[:_MOST_LISTED]]
-        return [self._cell(*divmod(cell, len(self.columns))) for cell in cells]
+        return [self._cell(*divmod(int(cell), len(self.columns))) for cell in cells]
 
     def _cell(self, row: int, column: int) -> Cell:
         count = self._counts[row, column]

@@ -9,6 +9,7 @@ import attrs
 import numpy as np
 import pyarrow as pa
 
+from heldout.evaluation.pipeline import stored_tables
 from heldout.evaluation.result import Evaluation
 from heldout.kernel.errors import InputError
 from heldout.kernel.target import Array
@@ -16,6 +17,7 @@ from heldout.workbench.crosstab import Declared
 from heldout.workbench.rows import Rows
 
 PAGE_ROWS = 50
+_MOST_ROWS = 20_000_000
 _PAGE_COLUMNS = 40
 _MOST_LETTERS = 300
 
@@ -60,6 +62,14 @@ class Listing:
 def indexed(evaluation: Evaluation) -> Rows:
     if "predictions" not in evaluation.stored:
         raise InputError("This bundle stores no table of predictions.")
+    if evaluation.rows > _MOST_ROWS:
+        raise InputError(
+            f"The workbench holds up to {_MOST_ROWS:,} predictions in memory, and this bundle has "
+            f"{evaluation.rows:,}. Query its Parquet files with DuckDB, polars or Dask."
+        )
+    if evaluation.config.in_parts:  # only the inputs were stored, and they do fit in memory
+        whole = attrs.evolve(evaluation, config=attrs.evolve(evaluation.config, in_parts=False))
+        return Rows(stored_tables(whole.prepared())[1]["predictions"])
     return Rows(evaluation.stored["predictions"])
 
 
@@ -81,7 +91,7 @@ def listing(evaluation: Evaluation, asked: Mapping[str, str]) -> Listing:
         (name for name in rows.columns if name not in rows.texts),
         key=set(evaluation.config.columns).__contains__,
     )
-    names = [*rows.texts, *numbers]
+    names = [name for name in (*rows.texts, *numbers) if name not in rows.repeats]
     across = Pager.of(len(names), _PAGE_COLUMNS, asked.get("across", ""))
     columns = [_column(rows, name, shown) for name in names[across.start : across.stop]]
     unscored = rows.count - np.count_nonzero(scored)
@@ -101,6 +111,10 @@ def _column(rows: Rows, name: str, shown: Array) -> Column:
     return Column(name, numeric, rows.sortable(name), [_text(x) for x in values.to_pylist()])
 
 
+def _whole(value: float) -> bool:
+    return abs(value) < 1e15 and (value.is_integer() or abs(value) >= 1e4)
+
+
 def _text(value: Any) -> str:
     match value:
         case None:
@@ -108,7 +122,7 @@ def _text(value: Any) -> str:
         case bool():
             return str(value).lower()
         case float():
-            return f"{value:.5g}" if abs(value) < 1e5 or abs(value) > 1e15 else f"{value:.0f}"
+            return f"{value:.0f}" if _whole(value) else f"{value:#.5g}"
         case list():
             return ", ".join(map(_text, value[:4])) + f", … ({len(value):,})" * (len(value) > 4)
     text = str(value)

@@ -41,6 +41,7 @@ class Rows:
         self.texts = [name for name, column in self.columns.items() if _is_text(column.type)]
         texts = [self.columns[name] for name in self.texts]
         self._indexes = list(in_threads(TextIndex, texts, self.count))
+        self.repeats = {name for name in self.texts if self._repeats_input(name)}
         self._order = lru_cache(maxsize=4)(self._sorted)
 
     def derived(self, name: str) -> str:
@@ -48,6 +49,13 @@ class Rows:
         while f"heldout_{name}" in self.columns:
             name = f"heldout_{name}"
         return name
+
+    def _repeats_input(self, name: str) -> bool:
+        """Whether a result only says again what the input of the same name does."""
+        if (plain := name.removeprefix("heldout_")) == name or plain not in self.texts:
+            return False
+        one, other = (self.columns[x].cast(pa.large_string()) for x in (name, plain))
+        return bool(one.equals(other))
 
     def search(self, query: str) -> Array:
         """The rows that meet every word: a piece of text, or a condition such as fold=2."""
