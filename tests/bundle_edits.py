@@ -34,7 +34,7 @@ def reseal(folder, change=lambda manifest: None):
 
 def checked(path, **options):
     (outcome,) = heldout.validate(path, **options)
-    assert not [x for x in outcome.problems if "the check itself failed" in x.message]
+    assert "the check itself failed" not in (found := said(outcome.problems)), found
     return outcome
 
 

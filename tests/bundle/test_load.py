@@ -11,6 +11,7 @@ import heldout
 from bundle_edits import MANIFEST, checked, edit_text, reseal
 from freeze_bundles import CASES, evaluate_case
 from heldout.bundle import contents
+from synthetic import classifier_table, classify
 
 JUNK = [None, True, -1, 10**30, 0.5, "", "x", "../x", "\ud800", "summary/1", "time", [], [[]], {}]
 
@@ -40,6 +41,12 @@ def test_what_is_no_bundle_is_bad_input(tmp_path):
             heldout.load(path)
 
 
+def test_a_small_bundle_outlives_its_folder(bundle):
+    result = heldout.load(bundle)
+    shutil.rmtree(bundle)
+    assert (len(result.predictions), len(result.tables["confusion_counts"])) == (48, 3)
+
+
 def test_a_large_bundle_is_read_on_demand_and_checked_again(bundle, monkeypatch):
     monkeypatch.setattr(contents, "_HELD_BYTES", 0)
     assert checked(bundle, recompute=True).problems == ()
@@ -50,24 +57,25 @@ def test_a_large_bundle_is_read_on_demand_and_checked_again(bundle, monkeypatch)
         result.tables["curves"]
 
 
-def test_predictions_may_be_stored_in_parts(bundle):
-    table = parquet.read_table(path := bundle / "predictions.parquet")
-    path.unlink()
-    path.mkdir()
-    names = [f"{path.name}/part-{number}.parquet" for number in range(2)]
-    for name, part in zip(names, (table[:24], table[24:]), strict=True):
-        parquet.write_table(part, bundle / name)
-
-    def in_parts(manifest):
-        entry = manifest["files"].pop(path.name)
-        manifest["files"] |= {name: {**entry, "rows": 24} for name in names}
-
-    reseal(bundle, in_parts)
-    reseal(bundle)
-    assert checked(bundle, recompute=True).problems == ()
-    assert heldout.load(bundle).stored["predictions"].to_pydict() == table.to_pydict()
-    (bundle / names[1]).unlink()
-    assert names[1] in {problem.file for problem in checked(bundle).problems}
+def test_a_table_in_parts_is_stored_validated_and_recomputed_in_parts(tmp_path):
+    table = classifier_table(300)
+    for fold, part in table.groupby("fold"):
+        (tmp_path / "table" / f"fold={fold}").mkdir(parents=True)
+        part.drop(columns="fold").to_parquet(tmp_path / "table" / f"fold={fold}" / "0.parquet")
+    result = classify(tmp_path / "table", unit="unit", fold="fold", by="site", report=False)
+    folder = heldout.save(result, tmp_path / "a")
+    shutil.rmtree(tmp_path / "table")
+    again = heldout.save(heldout.load(folder), tmp_path / "b")
+    for outcome in heldout.validate(folder, again, recompute=True):
+        assert (outcome.problems, outcome.recomputed) == ((), "fully")
+    assert sorted(heldout.load(again).predictions["p_a"]) == sorted(table["p_a"])
+    first, second, _ = sorted((folder / "predictions.parquet").iterdir())
+    rows = parquet.read_table(second)
+    parquet.write_table(rows.set_column(rows.column_names.index("y"), "y", rows["y"][::-1]), second)
+    reseal(folder)
+    assert "$.metrics.accuracy.value" in {x.path for x in checked(folder, recompute=True).problems}
+    first.unlink()
+    assert f"predictions.parquet/{first.name}" in {x.file for x in checked(folder).problems}
 
 
 def _with_junk(text, random):
@@ -114,7 +122,7 @@ def test_the_loader_ends_in_a_result_or_a_heldout_error(originals, tmp_path):
         loaded = None
         with contextlib.suppress(heldout.HeldoutError):
             loaded = heldout.load(folder)
-            repr(loaded), dict(loaded.tables), loaded.predictions
+            repr(loaded), dict(loaded.tables), loaded.predictions, loaded.job()
         assert loaded is not None or not valid
 
     damaged()

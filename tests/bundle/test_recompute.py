@@ -151,6 +151,14 @@ def test_what_only_the_writing_run_can_make_is_listed(bundle, tmp_path):
     assert (outcome.valid, [x.file for x in outcome.not_recomputed]) == (True, ["search.csv"])
 
 
+def test_a_training_run_recomputes_but_for_what_needs_the_features(tmp_path):
+    options = {"truth": "y", "unit": "unit", "features": "p_*", "report": False}
+    result = heldout.train(classifier_table(), "classification", model="logistic", **options)
+    outcome = checked(heldout.save(result, tmp_path / "a"), recompute=True)
+    assert (outcome.problems, outcome.recomputed) == ((), "partly")
+    assert {"leakage.json", "training.json"} <= {x.file for x in outcome.not_recomputed}
+
+
 def test_rounding_is_no_difference_but_one_row_in_millions_is():
     stored = {"value": 0.5 + 1e-12, "rows": 10_000_001, "low": None}
     found = data_differences("f", stored, {"value": 0.5, "rows": 10_000_000, "low": 0.0})

@@ -202,6 +202,11 @@ def test_finding_none_is_an_error(tmp_path, cli):
     assert "no file or folder" in cli("validate", tmp_path / "absent", status=2).stderr
 
 
+def test_a_barren_path_does_not_stop_the_rest(bundle, tmp_path):
+    (tmp_path / "notes.txt").write_text("x")
+    assert [x.valid for x in heldout.validate(tmp_path / "notes.txt", bundle)] == [True, False]
+
+
 def test_names_cannot_act_on_the_terminal(bundle, cli):
     (bundle / "\x1b[2Jx").write_text("")
     assert "\\x1b[2Jx" in cli("validate", bundle, status=1).stdout

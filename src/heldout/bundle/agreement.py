@@ -10,7 +10,7 @@ from heldout.bundle.differences import data_differences
 from heldout.bundle.sheets import read_blocks, unguard
 from heldout.evaluation.documents import Config, Summary
 from heldout.evaluation.job import read_options
-from heldout.kernel.errors import InputError, listing
+from heldout.kernel.errors import InputError
 from heldout.kernel.problem import Problem
 from heldout.kernel.registry import registry
 from heldout.kernel.structuring import unstructure
@@ -24,7 +24,6 @@ def disagreements(contents: Contents, sound_tables: set[str]) -> Iterator[Proble
     config, summary = contents.documents.get("config"), contents.documents.get("summary")
     if config:
         yield from option_problems(config, "config.json")
-        yield from _stored_columns(contents, config)
     if not summary:
         return
     if summary.headline is not None and summary.headline not in summary.metrics:
@@ -42,7 +41,7 @@ def disagreements(contents: Contents, sound_tables: set[str]) -> Iterator[Proble
         if (ours := {key: getattr(summary, key) for key in theirs}) != theirs:
             origin = f"{name} has"
             yield from data_differences(_SUMMARY, *map(unstructure, (ours, theirs)), origin=origin)
-    stored = [x.rows or 0 for name, x in contents.tables.items() if _is_part(name, "predictions")]
+    stored = [contents.manifest.files[name].rows or 0 for name in contents.files_of("predictions")]
     if stored and not 0 <= summary.units <= summary.rows <= sum(stored):
         counts = f"{summary.rows:,} rows in {summary.units:,} units"
         yield Problem(_SUMMARY, "$.rows", f"{counts} cannot come from {sum(stored):,} predictions.")
@@ -58,19 +57,6 @@ def option_problems(config: Config, name: str) -> Iterator[Problem]:
         except InputError as error:
             for line in str(error).splitlines():
                 yield Problem(name, "$.options", line.removeprefix(": "))
-
-
-def _is_part(name: str, table: str) -> bool:
-    return name.partition("/")[0] == f"{table}.parquet"
-
-
-def _stored_columns(contents: Contents, config: Config) -> Iterator[Problem]:
-    reshaped = any(_is_part(name, "source") for name in contents.manifest.files)
-    for name, entry in contents.tables.items():
-        if _is_part(name, "source" if reshaped else "predictions"):
-            stored = {column.name for column in entry.columns or ()}
-            if lacking := [column for column in config.columns if column not in stored]:
-                yield Problem("config.json", "$.columns", f"{name} lacks {listing(lacking)}.")
 
 
 def _overall_metrics(contents: Contents, summary: Summary) -> Iterator[Problem]:

@@ -1,7 +1,7 @@
 """Check the files of a bundle against its manifest, and keep what they hold."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -11,14 +11,15 @@ import attrs
 import pandas as pd
 import pyarrow as pa
 
-from heldout.bundle.files import digest_of, list_files, read_bytes, stays_inside, unreadable
+from heldout.bundle.files import list_files, read_bytes, stays_inside, unreadable
 from heldout.bundle.manifest import MANIFEST, OWN_DOCUMENTS, File, Manifest, changed
 from heldout.bundle.sheets import describe_columns, read_blocks, read_frame
 from heldout.evaluation.result import Evaluation, Lazy
 from heldout.kernel.documents import from_data, parse_json
 from heldout.kernel.errors import listing
-from heldout.kernel.problem import Problem, ProblemError
+from heldout.kernel.problem import Problem, ProblemError, raise_errors
 from heldout.kernel.threads import in_threads
+from heldout.tables.parts import Part, digest_of, parquet_pieces
 
 SHEET_BYTES = 8_000_000_000
 VALUES = 2_000_000_000
@@ -41,8 +42,11 @@ class Contents:
     _held: dict[str, bytes] = attrs.field(factory=dict)
 
     @classmethod
-    def read(cls, folder: Path, manifest: Manifest) -> "Contents":
-        """Checksums and documents are checked here, and tables by `check_table`."""
+    def read(cls, folder: Path, manifest: Manifest, *, keep: bool = False) -> "Contents":
+        """Checksums and documents are checked here, and tables by `check_table`.
+
+        With `keep`, a small bundle stays in memory, and so outlives its folder.
+        """
         sizes, odd = list_files(folder)
         listed = {MANIFEST, *manifest.files}
         strays = [problem for problem in odd if problem.file not in listed]
@@ -52,10 +56,13 @@ class Contents:
         contents = cls(folder.absolute(), manifest, sizes, problems, strays)
         names = [name for name in manifest.files if name in sizes]
         total = sum(sizes[name] for name in names)
-        take = partial(contents._take, hold=total <= _HELD_BYTES)
+        take = partial(contents._take, hold=keep and total <= _HELD_BYTES)
         large = sum(sizes[name] > _HELD_BYTES // 16 for name in names) > 1
         for found in in_threads(take, names, total if large else 0):
             problems += found
+        if unmet := list(contents._absent_inputs()):
+            problems += unmet
+            del contents.documents["config"]
         return contents
 
     @classmethod
@@ -103,6 +110,18 @@ class Contents:
         """The tables that are there to be read."""
         files = self.manifest.files.items()
         return {name: x for name, x in files if x.columns is not None and name in self.digests}
+
+    def files_of(self, table: str) -> list[str]:
+        """A stored table is one Parquet file, or a folder of them."""
+        return [name for name in self.tables if name.partition("/")[0] == f"{table}.parquet"]
+
+    def _absent_inputs(self) -> Iterator[Problem]:
+        config = self.documents.get("config")
+        reshaped = "source.parquet" in self.manifest.files
+        for name in self.files_of("source" if reshaped else "predictions") if config else ():
+            stored = {column.name for column in self.manifest.files[name].columns or ()}
+            if lacking := [x for x in self.documents["config"].columns if x not in stored]:
+                yield Problem("config.json", "$.columns", f"{name} lacks {listing(lacking)}.")
 
     @contextmanager
     def opened(self, name: str) -> Iterator[pa.NativeFile]:
@@ -159,6 +178,7 @@ class Contents:
             for stem in (name.removesuffix(".json") for name in self.manifest.files)
             if stem in self.documents
         }
+        divided = self.files_of("predictions") if documents["config"].in_parts else []
         return Evaluation(
             **{name: documents.pop(name) for name in OWN_DOCUMENTS},
             tables=Lazy(sheets),
@@ -166,11 +186,16 @@ class Contents:
             documents=documents,
             plugins=self.manifest.plugins,
             inputs=self.manifest.inputs,
+            parts=[Part(name, name, self._pieces) for name in divided],
         )
 
     def _frame(self, name: str) -> pd.DataFrame:
         with self._unchanged(name) as file:
             return read_frame(file, self.manifest.files[name].columns or ())
+
+    def _pieces(self, name: str, columns: Sequence[str] | None) -> Iterator[pa.Table]:
+        with self._unchanged(name) as file:
+            yield from parquet_pieces(file, columns)
 
     def _joined(self, names: list[str]) -> pa.Table:
         from pyarrow import parquet
@@ -179,20 +204,26 @@ class Contents:
         for name in names:
             with self._unchanged(name) as file:
                 stored = parquet.ParquetFile(file)
+                # Not from the column chunks: pyarrow aborts the process if one is damaged.
+                width = sum(getattr(field.type, "list_size", 1) for field in stored.schema_arrow)
                 groups = map(stored.metadata.row_group, range(stored.num_row_groups))
-                values += sum(g.column(k).num_values for g in groups for k in range(g.num_columns))
+                values += width * sum(group.num_rows for group in groups)
                 if values > VALUES:
                     message = f"this has over {VALUES:,} values, too many to open whole."
                     raise ProblemError(Problem(name, "", message))
                 tables.append(stored.read().replace_schema_metadata())
                 tables[-1].validate(full=True)
-                if tables[-1].schema != tables[0].schema:
-                    raise ProblemError(Problem(name, "header", f"this is unlike {names[0]}."))
-        return pa.concat_tables(tables)
+        if len(tables) == 1:
+            return tables[0]
+        from heldout.partitions.pieces import concatenated
+
+        return concatenated(tables)
 
     @contextmanager
     def _unchanged(self, name: str) -> Iterator[pa.NativeFile]:
-        """A large file is read some time after it was checked, so it is checked again."""
+        """Opens a table that is as declared. A large one may have changed since it was hashed."""
+        if name.endswith(".parquet"):
+            raise_errors(self.check_table(name))
         with self.opened(name) as file:
             if name not in self._held and digest_of(self.folder / name) != self.digests[name]:
                 raise ProblemError(changed(name))

@@ -1,6 +1,5 @@
 """Read a folder's files without leaving it, and without holding a large one in memory."""
 
-import hashlib
 import os
 import re
 from pathlib import Path
@@ -60,11 +59,6 @@ def read_bytes(path: Path, name: str) -> bytes:
 def read_json(path: Path, *, nan: bool = False) -> dict[str, Any]:
     """A JSON object within the limits on size and nesting. With `nan`, NaN is read as None."""
     return parse_json(read_bytes(path, path.name), path.name, nan=nan)
-
-
-def digest_of(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def unreadable(name: str, error: OSError) -> Problem:

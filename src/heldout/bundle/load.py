@@ -38,7 +38,7 @@ def read_summary(path: str | Path) -> Summary:
 
 
 def checked_contents(folder: Path, manifest: Manifest) -> Contents:
-    contents = Contents.read(folder, manifest)
+    contents = Contents.read(folder, manifest, keep=True)
     raise_errors(contents.problems)
     return contents
 

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import attrs
 
-from heldout.bundle.files import digest_of
 from heldout.bundle.folder import new_folder, refuse_existing, refuse_inside
 from heldout.bundle.load import checked_contents, opening
 from heldout.bundle.manifest import FORMAT_VERSION, changed
@@ -13,6 +12,7 @@ from heldout.bundle.write import finish, write_bundle, write_document
 from heldout.kernel.documents import schema_of
 from heldout.kernel.foreign import Format
 from heldout.kernel.problem import ProblemError
+from heldout.tables.parts import digest_of
 
 
 def migrate(bundle: str | Path, out: str | Path) -> list[str]:

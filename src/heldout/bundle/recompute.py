@@ -13,6 +13,7 @@ from heldout.bundle.differences import data_differences, table_differences
 from heldout.bundle.manifest import OWN_DOCUMENTS
 from heldout.bundle.sheets import as_arrow
 from heldout.bundle.write import heldout_version
+from heldout.evaluation.job import read_options
 from heldout.evaluation.pipeline import assess
 from heldout.evaluation.result import Evaluation
 from heldout.kernel.documents import as_data
@@ -39,7 +40,7 @@ def recomputed_differences(contents: Contents) -> Iterator[Problem]:
         owners = {x.name: registry().owner(x) for x in registry().all("metric", task)}
         # A metric that no plugin here provides is a forgery, unless its plugin is gone or altered.
         unknown = sorted({_name(key) for key in stored.metrics} - owners.keys()) if altered else []
-        fresh = assess(_without_metrics(stored, unknown).job())
+        fresh = _assess_again(_without_metrics(stored, unknown))
     except ProblemError as error:
         yield from error.problems
         yield _left("", "", "nothing, since files cannot be read.")
@@ -57,6 +58,15 @@ def recomputed_differences(contents: Contents) -> Iterator[Problem]:
     added = _added_since(stored, owners, installed)
     same_release = contents.manifest.heldout_version == heldout_version()
     yield from _Comparison(stored, fresh, frozenset({*unknown, *added}), same_release).problems()
+
+
+def _assess_again(stored: Evaluation) -> Evaluation:
+    if not stored.config.in_parts:
+        return assess(stored.job())
+    from heldout.partitions.assess import assess_parts
+
+    chosen = read_options(stored.config.task, stored.config.options, "config.json")
+    return assess_parts(stored.parts, *chosen)
 
 
 def _name(key: str) -> str:
@@ -100,10 +110,10 @@ class _Comparison:
 
     def problems(self) -> Iterator[Problem]:
         yield from self._documents()
-        for suffix, ours, theirs in (
-            ("csv", self.stored.tables, self.fresh.tables),
-            ("parquet", self.stored.stored, self.fresh.stored),
-        ):
+        kinds: list[tuple[str, Any, Any]] = [("csv", self.stored.tables, self.fresh.tables)]
+        if not self.stored.config.in_parts:  # parts hold inputs alone
+            kinds.append(("parquet", self.stored.stored, self.fresh.stored))
+        for suffix, ours, theirs in kinds:
             yield from self._lone(suffix, ours, theirs)
             for name in (name for name in ours if name in theirs):
                 yield from self._table(f"{name}.{suffix}", ours[name], theirs[name])

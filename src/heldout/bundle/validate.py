@@ -26,6 +26,8 @@ from heldout.kernel.progress import track
 from heldout.kernel.registry import registry
 from heldout.kernel.structuring import structure
 
+_WANTED = "Name a bundle, a folder or zip archive of them, a JSON document or a TOML config."
+
 
 @attrs.frozen(kw_only=True)
 class Validation:
@@ -33,7 +35,7 @@ class Validation:
 
     path: str
     kind: str
-    """"bundle", "document", "archive", "folder", or another format's name, such as "spacr"."""
+    """"bundle", "document", "archive", "other", or another format's name, such as "spacr"."""
     valid: bool
     recomputed: Literal["no", "partly", "fully"] = "no"
     problems: tuple[Problem, ...] = ()
@@ -46,24 +48,27 @@ def validate(*paths: str | Path, recompute: bool = False) -> list[Validation]:
     found = [Path(path).expanduser() for path in paths]
     if absent := [path for path in found if not os.path.lexists(path)]:
         raise InputError(f"There is no file or folder {listing(absent)}. Check the path.")
-    outcomes: dict[tuple[str, str], Validation] = {}
+    outcomes, barren = list[Validation](), list[Path]()
     for path in found:
         checks = list(_checks(path, recompute))
         here = [one for check in track(checks, "Validating", len(checks)) for one in check()]
-        if not here:
-            raise InputError(f"No bundle was found in {path}: there is no {MANIFEST} in it.")
-        outcomes |= {(one.path, one.kind): one for one in here}
+        outcomes += here
+        barren += [] if here else [path]
     if not outcomes:
-        raise InputError("Name a bundle, a folder of them, a zip archive or a document.")
-    return list(outcomes.values())
+        raise InputError(f"No bundle was found in {listing(barren) or 'an empty list'}. {_WANTED}")
+    nothing = Problem("", "", f"no bundle was found here. {_WANTED}")
+    outcomes += [_outcome(path, "other", [nothing]) for path in barren]
+    return list({(one.path, one.kind): one for one in outcomes}.values())
 
 
 def _checks(path: Path, recompute: bool) -> Iterator[Callable[[], list[Validation]]]:
     if path.name == MANIFEST:
         path = bundle_at(path) or path
     if not path.is_dir():
-        zipped = path.suffix.lower() == ".zip" and path.is_file()
-        yield partial(_archive, path, recompute) if zipped else partial(_document, path)
+        if path.suffix.lower() == ".zip" and path.is_file():
+            yield partial(_archive, path, recompute)
+        elif path.suffix.lower() in (".json", ".toml"):
+            yield partial(_document, path)
         return
     closed: list[OSError] = []
     for folder, names in walk(path, closed.append):
@@ -73,7 +78,7 @@ def _checks(path: Path, recompute: bool) -> Iterator[Callable[[], list[Validatio
             if file.is_file() and not file.is_symlink():
                 yield partial(_archive, file, recompute)
     if closed:
-        yield lambda: [_outcome(x.filename, "folder", [unreadable(".", x)]) for x in closed]
+        yield lambda: [_outcome(x.filename, "other", [unreadable(".", x)]) for x in closed]
 
 
 def _bundle(folder: Path, recompute: bool) -> list[Validation]:
@@ -120,8 +125,6 @@ def _archive(path: Path, recompute: bool) -> list[Validation]:
 
 def _document(path: Path) -> list[Validation]:
     found: list[Problem] = []
-    if path.suffix.lower() not in (".json", ".toml"):
-        raise InputError(f"{path} is no bundle, zip archive, JSON document or TOML config.")
     try:
         if path.suffix.lower() == ".toml":
             found += _config_problems(path)

@@ -1,6 +1,6 @@
 """Write an evaluation as a bundle."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache, partial
 from importlib.metadata import version
 from pathlib import Path
@@ -9,7 +9,7 @@ from typing import Any
 import attrs
 import pyarrow as pa
 
-from heldout.bundle.files import digest_of, stays_inside
+from heldout.bundle.files import stays_inside
 from heldout.bundle.folder import new_folder
 from heldout.bundle.manifest import MANIFEST, OWN_DOCUMENTS, File, Manifest, write_manifest
 from heldout.bundle.sheets import as_arrow, describe_columns, write_csv
@@ -17,6 +17,7 @@ from heldout.evaluation.result import Evaluation
 from heldout.kernel.documents import schema_of, to_json
 from heldout.kernel.errors import PluginError
 from heldout.kernel.threads import in_threads
+from heldout.tables.parts import Part, digest_of
 
 Writer = Callable[[Path], File]
 
@@ -30,8 +31,9 @@ def write_bundle(evaluation: Evaluation, folder: Path, pages: Mapping[str, bytes
     """`pages` are further files by name, such as the report."""
     documents = [(name, getattr(evaluation, name)) for name in OWN_DOCUMENTS]
     documents += evaluation.documents.items()
+    whole = () if evaluation.parts else evaluation.stored
     writers: list[tuple[str, Writer]] = [
-        *((f"{x}.parquet", partial(_stored, evaluation, x)) for x in evaluation.stored),
+        *((f"{x}.parquet", partial(_stored, evaluation, x)) for x in whole),
         *((f"{x}.json", partial(write_document, document)) for x, document in documents),
         *((f"{x}.csv", partial(_sheet, evaluation, x)) for x in evaluation.tables),
         *((name, partial(_page, page)) for name, page in pages.items()),
@@ -44,12 +46,15 @@ def write_bundle(evaluation: Evaluation, folder: Path, pages: Mapping[str, bytes
             (scratch / named[0]).parent.mkdir(parents=True, exist_ok=True)
             return named[1](scratch / named[0])
 
-        files = list(in_threads(write, writers, evaluation.rows))
+        files = dict(zip(names, in_threads(write, writers, evaluation.rows), strict=True))
+        copy = partial(_part, scratch, evaluation.config.columns)
+        for written in in_threads(copy, enumerate(evaluation.parts), evaluation.rows):
+            files |= written
         manifest = Manifest(
             heldout_version=heldout_version(),
             plugins=evaluation.plugins,
             inputs=evaluation.inputs,
-            files=dict(zip(names, files, strict=True)),
+            files=files,
         )
         finish(manifest, [document for _, document in documents], scratch)
 
@@ -66,7 +71,7 @@ def write_document(document: Any, path: Path) -> File:
     return File(sha256=digest_of(path), schema=schema_of(document).key)
 
 
-def write_parquet(table: pa.Table, path: Path) -> File:
+def _parquet(table: pa.Table, path: Path) -> File:
     from pyarrow import parquet
 
     coded = [field.name for field in table.schema if pa.types.is_dictionary(field.type)]
@@ -76,7 +81,17 @@ def write_parquet(table: pa.Table, path: Path) -> File:
 
 
 def _stored(evaluation: Evaluation, name: str, path: Path) -> File:
-    return write_parquet(evaluation.stored[name], path)
+    return _parquet(evaluation.stored[name], path)
+
+
+def _part(folder: Path, columns: Sequence[str], numbered: tuple[int, Part]) -> dict[str, File]:
+    """One file for each piece, so that recomputing meets the same pieces."""
+    files = {}
+    (folder / "predictions.parquet").mkdir(exist_ok=True)
+    for number, piece in enumerate(filter(None, numbered[1].pieces(columns))):
+        name = f"predictions.parquet/part-{numbered[0]:05}-{number:03}.parquet"
+        files[name] = _parquet(piece.replace_schema_metadata(), folder / name)
+    return files
 
 
 def _sheet(evaluation: Evaluation, name: str, path: Path) -> File:
