@@ -11,8 +11,8 @@ MEANING = {
     "failed": "Held-out rows share an identity with training rows. The scores are optimistic.",
     "allowed": "Held-out rows share an identity with training rows, and the run was allowed to "
     "go on. The scores are optimistic.",
-    "unchecked": "Leakage was not checked, so nothing here rules it out. The check needs folds "
-    "or a split, and the units or ids to hold apart.",
+    "unchecked": "Leakage was not checked in full, so it is not ruled out. The check needs folds "
+    "or a split, and the independent units to hold apart.",
 }
 _WORST_FIRST = ("failed", "allowed", "warning", "unchecked", "passed")
 _MOST_SPLITS = 1000
