@@ -1,14 +1,24 @@
-"""The contract of a named model or recipe step."""
+"""The contracts of training: a named model or recipe step, and how a task learns."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
 
 import attrs
 
+from heldout.kernel.target import Array
+
 if TYPE_CHECKING:
-    pass
+    from heldout.tables.table import Table
+
+Outputs: TypeAlias = Mapping[str, Array]
+"""A model's answers: floats, one entry per row, that an ensemble can average. An array that a
+calibrator acts on has the name that it has in a Target, with a column per target if many."""
+Facts: TypeAlias = Mapping[str, Any]
+"""JSON-ready data that a saved fit keeps: class names, horizons."""
 
 
 @attrs.frozen(eq=False)
@@ -17,3 +27,100 @@ class Estimator:
 
     name: str
     build: Callable[..., Any]
+    """(**settings) -> an unfitted estimator in scikit-learn's style."""
+    task: str | None = None
+    """None for a step that suits every task."""
+    suits_wide_data: bool = True
+    """False for a learner that is unfit for more columns than cases."""
+    trusted: Sequence[str] = ()
+    """The classes and functions, as "module:name", that a saved fit may hold on its account."""
+
+    @classmethod
+    def imported(
+        cls,
+        name: str,
+        path: str,
+        task: str | None = None,
+        *,
+        suits_wide_data: bool = True,
+        trusted: Sequence[str] = (),
+        **defaults: Any,
+    ) -> Estimator:
+        """For the class at `path` ("module:Class"), which is imported only when it is built."""
+
+        def build(**settings: Any) -> Any:
+            return resolve_name(path)(**(defaults | settings))
+
+        return cls(name, build, task, suits_wide_data, (path, *trusted))
+
+
+@attrs.frozen(eq=False)
+class Outcome:
+    """What a model is to learn, for every row of a table."""
+
+    y: Array | None
+    """The second argument of `fit`; None where the model learns from the features alone."""
+    facts: Facts = attrs.field(factory=dict)
+    known: Array | None = None
+    """A mask of the rows that have an outcome, where some lack one."""
+    stratify: str | None = None
+    """The column whose values the folds should balance, unless the user says otherwise."""
+
+
+@attrs.frozen(eq=False)
+class Axis:
+    """The columns of a feature matrix."""
+
+    names: Sequence[str]
+    wavelengths: Array | None = None
+    """Where the columns are bands, the position of each."""
+    unit: str | None = None
+    space: str | None = None
+    """Names the coordinates that a recipe has put the values in; None for those of the input."""
+
+
+class Learning(ABC):
+    """How a task trains. `outputs`, `outcome`, `metric`, `predict` and `tabulate` are required.
+
+    The methods are listed in the order in which they are called.
+    """
+
+    outputs: ClassVar[Sequence[str]]
+    """The options that name a model's output. A training run sets them, so a user may not."""
+    methods: ClassVar[Sequence[str]] = ("predict",)
+    """A learner needs one of these."""
+    rebuilds: ClassVar[bool] = False
+    """Whether the target is the recipe's own output, so that changing the recipe changes it."""
+
+    def inputs(self, table: Table, options: Any, settings: Any) -> Mapping[str, Any]:
+        """Defaults for the settings `features`, `wavelengths` and `input_unit`."""
+        return {}
+
+    @abstractmethod
+    def outcome(self, table: Table, options: Any, settings: Any) -> Outcome:
+        """Read the outcome. The columns read here cannot also be features, unless `rebuilds`."""
+
+    @abstractmethod
+    def metric(self, learner: Any, facts: Facts) -> str:
+        """The metric that tunes this unfitted learner, unless the user names another."""
+
+    @abstractmethod
+    def predict(self, learner: Any, features: Any, facts: Facts) -> Outputs:
+        """Ask a fitted learner about rows that have been through the recipe."""
+
+    @abstractmethod
+    def tabulate(
+        self, outputs: Outputs, facts: Facts, axis: Axis
+    ) -> tuple[Mapping[str, Any], Mapping[str, Any]]:
+        """The outputs as columns, and the task's options that point to those columns.
+
+        `axis` describes what the learner received if `rebuilds`, and otherwise the features.
+        """
+
+    def decide(self, outputs: Outputs, facts: Facts) -> Mapping[str, Any]:
+        """More columns for a saved fit's predictions, such as the predicted class."""
+        return {}
+
+    def entropy(self, outputs: Outputs) -> Array | None:
+        """How unsure the model is of each row, in nats, where its outputs tell."""
+        return None

@@ -1,1 +1,1 @@
-"""Nested training runs, which produce a predictions table."""
+"""Train a model inside each fold, and hand its predictions to the evaluation."""

@@ -1,1 +1,45 @@
-"""What training adds to the registry."""
+"""Training's schemas, and the recipe steps that suit every task. Loaded on every start."""
+
+from heldout.kernel.estimator import Estimator
+from heldout.kernel.hookspecs import hookimpl
+from heldout.kernel.schema import Schema
+from heldout.training.documents import Annotation, Contract, TrainingRecord
+
+_STEPS = {
+    "impute": "impute:SimpleImputer",
+    "knn_impute": "impute:KNNImputer",
+    "scale": "preprocessing:StandardScaler",
+    "robust_scale": "preprocessing:RobustScaler",
+    "min_max": "preprocessing:MinMaxScaler",
+    "power": "preprocessing:PowerTransformer",
+    "quantile": "preprocessing:QuantileTransformer",
+    "polynomial": "preprocessing:PolynomialFeatures",
+    "spline": "preprocessing:SplineTransformer",
+    "drop_constant": "feature_selection:VarianceThreshold",
+    "ica": "decomposition:FastICA",
+    "nmf": "decomposition:NMF",
+    "svd": "decomposition:TruncatedSVD",
+    "pca": "decomposition:PCA",
+}
+
+
+def _select(columns: list[int]) -> object:
+    from sklearn.compose import ColumnTransformer
+
+    kept = [("kept", "passthrough", columns)]
+    return ColumnTransformer(kept, verbose_feature_names_out=False)
+
+
+@hookimpl
+def heldout_estimators() -> list[Estimator]:
+    steps = [Estimator.imported(name, f"sklearn.{path}") for name, path in _STEPS.items()]
+    return [*steps, Estimator("select", _select)]
+
+
+@hookimpl
+def heldout_schemas() -> list[Schema]:
+    return [
+        Schema.shipped("training", 1, TrainingRecord),
+        Schema.shipped("fit", 1, Contract),
+        Schema.shipped("annotation", 1, Annotation),
+    ]

@@ -1,0 +1,79 @@
+"""heldout predict FIT TABLE"""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import click
+from pyarrow import parquet
+
+from heldout.bundle.sheets import as_arrow, write_csv
+from heldout.cli.flags import json_flag
+from heldout.cli.terminal import say, show_table
+from heldout.kernel.wording import number
+from heldout.kernel.errors import InputError
+from heldout.training.fit import load_fit
+
+_MOST_ROWS, _MOST_COLUMNS = 10, 7
+
+fit_flags = [
+    click.Option(["--input-unit"], help="The unit of the features, where the fit records one."),
+    click.Option(
+        ["--wavelengths"], type=float, multiple=True, help="A band of a matrix. Repeatable."
+    ),
+    click.Option(
+        ["--trust"], metavar="TYPE", multiple=True, help="Allow this type in the fit. Repeatable."
+    ),
+]
+
+
+@click.command("predict", params=[*fit_flags, json_flag])
+@click.argument("fit")
+@click.argument("table")
+@click.option("--out", metavar="FILE", help="Save the predictions as a new .csv or .parquet file.")
+def command(
+    fit: str,
+    table: str,
+    out: str | None,
+    input_unit: str | None,
+    wavelengths: tuple[float, ...],
+    trust: tuple[str, ...],
+    as_json: bool,
+) -> None:
+    """Apply the fit that a training run saved with save_fit to the rows of TABLE."""
+    if out and Path(out).suffix.lower() not in (".csv", ".parquet"):
+        raise InputError(f"{out} must end in .csv or .parquet. Rename it.")
+    loaded = load_fit(fit, trust=trust)
+    frame = loaded.predict(table, input_unit=input_unit, wavelengths=wavelengths or None)
+    predictions = as_arrow(frame)
+    if out:
+        with new_file(Path(out)) as path:
+            (write_csv if out.lower().endswith(".csv") else parquet.write_table)(predictions, path)
+    if as_json:
+        click.echo(json.dumps(predictions.to_pylist(), indent=1))
+        return
+    shown = predictions.select(range(min(_MOST_COLUMNS, predictions.num_columns)))
+    rows = shown.slice(0, _MOST_ROWS).to_pylist()
+    cells = ([number(x) if isinstance(x, float) else x for x in row.values()] for row in rows)
+    show_table(shown.column_names, cells)
+    size = f"{predictions.num_rows:,} rows and {predictions.num_columns:,} columns"
+    say(f"Saved {size} to {out}" if out else f"{size} in all. Save them with --out FILE.")
+
+
+@contextmanager
+def new_file(path: Path) -> Iterator[Path]:
+    """Claims a name that is free, and gives it up again if the block fails."""
+    try:
+        path.touch(exist_ok=False)
+        try:
+            yield path
+        except BaseException:
+            path.unlink()
+            raise
+    except FileExistsError:
+        raise InputError(
+            f"{path} already exists, and is never overwritten. Name a new file."
+        ) from None
+    except OSError as error:
+        raise InputError(f"{path} cannot be written: {error.strerror or error}.") from None

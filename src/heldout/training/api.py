@@ -1,0 +1,99 @@
+"""Train and evaluate, from Python or from a config."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import attrs
+
+from heldout.evaluation.config_file import ConfigFile
+from heldout.evaluation.job import Job, gather, read_options
+from heldout.evaluation.pipeline import assess
+from heldout.evaluation.result import Evaluation
+from heldout.kernel.errors import InputError, import_extra, suggest
+from heldout.kernel.registry import registry
+from heldout.kernel.structuring import structure
+from heldout.training.annotation import rank_for_annotation
+from heldout.training.fit import load_fit
+from heldout.training.settings import Settings
+
+__all__ = ["load_fit", "rank_for_annotation", "run_config", "train"]
+
+
+def train(table: Any, task: str, *, scheduler: Any = None, **keywords: Any) -> Evaluation:
+    """Fit `model` on the `features` of each training fold, and evaluate what it predicts.
+
+    The keywords are the task's options and the keys of a config's [training] section. `model` and
+    each step of `recipe` may be an estimator object. `scheduler` is a Dask address or client.
+    """
+    own, options = map(attrs.fields_dict, (Settings, registry().get("task", task).options))
+    given = {key: keywords.pop(key) for key in own if key in keywords}
+    known = [*own, *options]
+    if unknown := [key for key in keywords if key not in known]:
+        raise InputError(f"train has no keyword {unknown[0]!r}. {suggest(unknown[0], known)}")
+    settings = structure({k: x for k, x in given.items() if x is not None}, Settings, "train")
+    return _run(gather(table, *read_options(task, keywords)), settings, scheduler)
+
+
+def run_config(
+    config: ConfigFile, out: Path | None, save: Callable[[Evaluation, Path], Path]
+) -> Evaluation:
+    """With `out`, finished work is kept beside it until the bundle is saved."""
+    settings = structure(config.keys.training, Settings, f"{config.path}, [training]")
+    settings = _beside(settings, config.path.parent)
+    for name in ("save_fit", "resume"):
+        folder = getattr(settings, name)
+        if out and folder and _nested(Path(folder), out):
+            raise InputError(f"A bundle holds no models. Give {name} a folder apart from {out}.")
+    temporary = out.with_name(f".{out.name}.resume") if out and not settings.resume else None
+    if temporary:
+        settings = attrs.evolve(settings, resume=str(temporary))
+    job = gather(config.keys.table, config.task, config.options())
+    evaluation = _run(job, settings, config.keys.scheduler)
+    if out:
+        save(evaluation, out)
+    if temporary:
+        from heldout.training.workers import clear
+
+        clear(temporary)
+    return evaluation
+
+
+def _nested(one: Path, other: Path) -> bool:
+    one, other = one.resolve(), other.resolve()
+    return one.is_relative_to(other) or other.is_relative_to(one)
+
+
+def _beside(settings: Settings, folder: Path) -> Settings:
+    """Resolve a config's paths against its folder."""
+
+    def resolved(values: Mapping[str, Any], *keys: str) -> dict[str, Any]:
+        named = (key for key in keys if isinstance(values.get(key), str))
+        return {key: str(folder / Path(values[key]).expanduser()) for key in named}
+
+    changes = resolved(attrs.asdict(settings, recurse=False), "splitter", "resume", "save_fit")
+    if isinstance(given := settings.splitter, Mapping) and "content" in given:
+        changes["splitter"] = {**given, **resolved({"root": ".", **given}, "root")}
+    return attrs.evolve(settings, **changes)
+
+
+def _run(job: Job, settings: Settings, scheduler: Any) -> Evaluation:
+    import_extra("sklearn", "train")
+    from heldout.training.handover import as_job
+    from heldout.training.nested import train_folds
+    from heldout.training.preparation import set_up
+    from heldout.training.saving import check_saving, save_fits
+
+    if (
+        settings.save_fit
+        and settings.resume
+        and _nested(Path(settings.save_fit), Path(settings.resume))
+    ):
+        raise InputError("save_fit and resume need separate folders. Name another.")
+    setup = set_up(job, settings)
+    check_saving(setup)
+    trained = train_folds(setup, scheduler)
+    evaluation = assess(as_job(setup, trained))
+    if settings.save_fit:
+        save_fits(setup, trained)
+    return evaluation

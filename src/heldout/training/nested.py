@@ -1,0 +1,186 @@
+"""The nested run: tune inside each outer fold, fit the best candidate, and predict."""
+
+import json
+import sys
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+from pickle import PicklingError
+from typing import Any
+
+import attrs
+import joblib
+import numpy as np
+
+from heldout.kernel.errors import InputError
+from heldout.kernel.estimator import Axis, Outputs
+from heldout.kernel.options import Options
+from heldout.kernel.registry import registry
+from heldout.kernel.structuring import unstructure
+from heldout.kernel.target import Array
+from heldout.splitting.folds import Fold
+from heldout.splitting.split import Split
+from heldout.tables.table import to_arrow
+from heldout.training.preparation import Setup
+from heldout.training.study import Pair, Result
+from heldout.training.workers import Piece, Store, complete, runner
+
+_MOST_TRAINING_PREDICTIONS = 2_000_000
+
+
+@attrs.frozen(eq=False)
+class Whole:
+    """Every row that some fold uses, for the fit to save. The outer folds are its inner ones."""
+
+    train: Array
+    inner: Sequence[Fold]
+    label = "all rows"
+    test = np.empty(0, np.intp)
+
+
+@attrs.frozen(eq=False)
+class Trained:
+    """One outer fold's model, and what it predicted."""
+
+    fold: Fold | Whole
+    chosen: int
+    scores: Array | None
+    """Tuning splits × candidates."""
+    rows: dict[str, Array]
+    """The table's rows in each role: test, train, calibration."""
+    result: Result
+
+    @cached_property
+    def about(self) -> dict[str, Any]:
+        return dict(json.loads(str(self.result["about"])))
+
+    @property
+    def model(self) -> bytes | None:
+        return self.result["model"].tobytes() if "model" in self.result else None
+
+    def outputs(self, role: str) -> Outputs:
+        prefix = f"{role}/"
+        return {k.removeprefix(prefix): x for k, x in self.result.items() if k.startswith(prefix)}
+
+    def axis(self, unit: str | None) -> Axis:
+        bands = self.about["wavelengths"]
+        wavelengths = None if bands is None else np.array(bands)
+        return Axis(self.about["names"], wavelengths, unit, self.about["space"])
+
+
+def train_folds(setup: Setup, scheduler: Any) -> list[Trained]:
+    """One result per outer fold and then, where it is to be saved, one for all rows."""
+    settings, study = setup.settings, setup.study
+    folds: list[Fold | Whole] = list(setup.split.folds)
+    if settings.save_fit and len(folds) > 1:
+        folds.append(_whole(setup.split))
+    store = Store(Path(settings.resume), _digest(setup)) if settings.resume else None
+    with runner(study, settings.jobs, scheduler) as run:
+        scores: list[Array | None] = [None] * len(folds)
+        chosen = [0] * len(folds)
+        if study.criterion is not None:
+            splits = [tuning_splits(setup, fold) for fold in folds]
+            pieces = (Piece(s.label, "tune", pair(setup, s)) for own in splits for s in own)
+            found = iter(complete(pieces, sum(map(len, splits)), "Tuning", run, store))
+            for at, own in enumerate(splits):
+                scores[at] = table = np.array([next(found)["scores"] for _ in own])
+                chosen[at] = study.criterion.best(table)
+        rows = [_rows(setup, fold) for fold in folds]
+        pieces = _finishes(setup, folds, chosen, rows)
+        results = complete(pieces, len(folds), "Fitting", run, store)
+    return [Trained(*parts) for parts in zip(folds, chosen, scores, rows, results, strict=True)]
+
+
+def _whole(split: Split) -> Whole:
+    first = [fold for fold in split.folds if fold.repeat == split.folds[0].repeat]
+    used = np.zeros(split.rows, bool)
+    for fold in first:
+        used[fold.train] = used[fold.test] = True
+    return Whole(np.flatnonzero(used), first)
+
+
+def tuning_splits(setup: Setup, fold: Fold | Whole) -> Sequence[Fold]:
+    return fold.inner if isinstance(fold, Whole) or setup.settings.tune_on == "inner" else [fold]
+
+
+def pair(setup: Setup, fold: Fold) -> Pair:
+    return learnable(setup, fold.train, fold.label), learnable(setup, fold.test, fold.label)
+
+
+def learnable(setup: Setup, rows: Array, label: str) -> Array:
+    if not len(rows := rows[setup.learnable[rows]]):
+        raise InputError(
+            f"One side of {label} has no row with an outcome. Use fewer folds, or remove such rows."
+        )
+    return rows
+
+
+def _rows(setup: Setup, fold: Fold | Whole) -> dict[str, Array]:
+    if isinstance(fold, Whole):
+        return {}
+    rows, wanted = {"test": fold.test}, setup.settings.training_scores
+    if wanted is None:  # leave-one-out would predict rows² of them
+        width = len(setup.study.features.T) if setup.study.learning.rebuilds else 1
+        wanted = (
+            len(setup.split.folds) - 1
+        ) * setup.split.rows * width <= _MOST_TRAINING_PREDICTIONS
+        wanted = wanted or len(setup.split.folds) <= 10
+    if wanted:
+        rows["train"] = learnable(setup, fold.train, fold.label)
+    if setup.study.calibrator is not None:
+        rows["calibration"] = np.concatenate([pair(setup, inner)[1] for inner in fold.inner])
+    return rows
+
+
+def _finishes(
+    setup: Setup,
+    folds: Sequence[Fold | Whole],
+    chosen: Sequence[int],
+    rows: Sequence[dict[str, Array]],
+) -> Iterator[Piece]:
+    settings, study = setup.settings, setup.study
+    for fold, number, own in zip(folds, chosen, rows, strict=True):
+        refit: tuple[Array, Array | None] = learnable(setup, fold.train, fold.label), None
+        if settings.early_stopping:
+            refit = pair(setup, tuning_splits(setup, fold)[-1])
+        nested = study.ensemble or study.calibrator is not None
+        inner = [pair(setup, inner) for inner in fold.inner] if nested else []
+        wanted = {role: x for role, x in own.items() if role != "calibration"}
+        keep = bool(settings.save_fit) and (settings.save_fold_fits or fold is folds[-1])
+        yield Piece(fold.label, "finish", (number, refit, inner, wanted, keep))
+
+
+def libraries(setup: Setup) -> dict[str, str]:
+    """The versions of the packages that the estimators come from."""
+    steps = {type(step) for candidate in setup.study.candidates for _, step in candidate.steps}
+    modules = {kind.__module__.partition(".")[0] for step in steps for kind in step.__mro__}
+    loaded = {name: sys.modules.get(name) for name in sorted({*modules, "numpy", "scipy"})}
+    return {name: str(x.__version__) for name, x in loaded.items() if hasattr(x, "__version__")}
+
+
+def _digest(setup: Setup) -> str:
+    """Of all that a piece depends on, besides its own rows."""
+    study, settings, options = setup.study, setup.settings, setup.job.options
+    # Options that only shape the evaluation can change without a refit.
+    shared = attrs.fields_dict(Options)
+    own = {key: x for key, x in unstructure(options).items() if key not in shared}
+    used = [setup.job.task, study.criterion and study.criterion.metric, study.calibrator]
+    used += registry().all("estimator", setup.job.task)
+    parts = (
+        (study.features, study.y, study.judge.weight, unstructure(study.inputs)),
+        [
+            (name, to_arrow(x).to_numpy(zero_copy_only=False))
+            for name, x in study.judge.table.columns.items()
+        ],
+        (settings.recipe, settings.model, settings.grid, options.seed, settings.weigh_fit),
+        (study.criterion and study.criterion.key, study.calibrator and study.calibrator.name),
+        (setup.job.task.name, own, study.ensemble, study.early_stopping),
+        (libraries(setup), sorted({str(registry().owner(item)) for item in used})),
+    )
+    try:
+        return str(joblib.hash(parts, "sha1"))
+    except (PicklingError, TypeError, AttributeError) as error:
+        raise InputError(
+            f"resume cannot tell this model from another ({error!s:.120}). Define its classes and "
+            "functions at the top of a module, or leave resume out."
+        ) from None

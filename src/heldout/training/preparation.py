@@ -1,0 +1,197 @@
+"""Read and check everything that a training run needs, before anything is fitted."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+from sklearn.utils.validation import has_fit_parameter
+
+from heldout.audit.document import Leakage
+from heldout.evaluation.job import Job
+from heldout.kernel.calibrator import Calibrator
+from heldout.kernel.errors import InputError, listing
+from heldout.kernel.estimator import Learning
+from heldout.kernel.registry import registry
+from heldout.kernel.target import Array
+from heldout.review.gates import parse_gate
+from heldout.splitting.make import audit_split
+from heldout.splitting.split import Split
+from heldout.tables.design import read_design
+from heldout.tables.identities import with_identities
+from heldout.tables.table import Table
+from heldout.training.division import divide
+from heldout.training.features import choose_inputs, read_features
+from heldout.training.judge import Criterion, Judge, metric_named
+from heldout.training.settings import Settings
+from heldout.training.study import Study
+from heldout.training.workflow import Candidate, Workflow, read_workflow
+
+_INNER_FOLDS = 3
+
+
+@attrs.frozen(eq=False, kw_only=True)
+class Setup:
+    job: Job
+    settings: Settings
+    workflow: Workflow
+    study: Study
+    split: Split
+    leakage: Leakage
+    learnable: Array
+    """A mask of the rows that have an outcome and a positive weight."""
+    named: frozenset[str]
+    """The columns that an option names."""
+
+    @property
+    def optimistic(self) -> bool:
+        chooses = self.study.criterion is not None or self.settings.early_stopping
+        return chooses and self.settings.tune_on == "test"
+
+
+def set_up(job: Job, settings: Settings) -> Setup:
+    task, options, learning = job.task, job.options, _learning_of(job)
+    defaults = learning.inputs(attrs.evolve(job.table, used={}), options, settings)
+    settings = attrs.evolve(
+        settings, **{k: x for k, x in defaults.items() if not getattr(settings, k)}
+    )
+    workflow = read_workflow(settings, task)
+    calibrator = _calibrator(job)
+
+    table = attrs.evolve(job.table, used={})
+    outcome = learning.outcome(table, options, settings)
+    truth = dict(table.used)
+    split = divide(job.table, options, settings.splitter, outcome.stratify)
+    weight = _check_design(table, job)
+    named = frozenset({*table.used, *_named_columns(table, options, split.options)})
+    banded = workflow.uses_wavelengths or bool(settings.input_unit)
+    inputs = choose_inputs(table, settings, named, banded=banded)
+    if answers := [name for name in inputs.columns if name in truth and not learning.rebuilds]:
+        raise table.error("this is the outcome, so it cannot be a feature. Exclude it.", answers[0])
+    if settings.save_fit and inputs.wavelengths and not inputs.unit:
+        raise InputError("A saved fit of spectra must record their unit. Give it with input_unit.")
+    features = read_features(table, inputs)
+
+    learnable = np.ones(table.rows, bool) if outcome.known is None else outcome.known
+    learnable = learnable if weight is None else learnable & (weight > 0)
+    candidates = workflow.candidates(inputs, options.seed)
+    sample_weight = weight if settings.weigh_fit else None
+    _check_candidates(candidates, settings, learning, weighed=sample_weight is not None)
+    tunes = len(candidates) > 1
+    criterion = None
+    if tunes or settings.tune_metric:
+        key = settings.tune_metric or learning.metric(candidates[0].steps[-1][1], outcome.facts)
+        criterion = Criterion.named(key, task)
+    chooses_inside = (tunes or settings.early_stopping) and settings.tune_on == "inner"
+    if chooses_inside or calibrator or settings.final == "ensemble":
+        split = split.nested(_INNER_FOLDS)
+
+    # Features stay out of the predictions, unless an option such as `by` needs them.
+    dropped = set(inputs.columns) - named
+    carried = {n: table.used.get(n, x) for n, x in table.columns.items() if n not in dropped}
+    kept = attrs.evolve(table, columns=carried or {"row": np.arange(1, table.rows + 1)}, used={})
+    needed = {name: x for name, x in kept.columns.items() if name in named} or kept.columns
+    study = Study(
+        learning=learning,
+        inputs=inputs,
+        features=features,
+        y=outcome.y,
+        sample_weight=sample_weight,
+        judge=Judge(task, options, attrs.evolve(kept, columns=needed), weight, outcome.facts),
+        candidates=candidates,
+        criterion=criterion if tunes else None,
+        calibrator=calibrator,
+        ensemble=settings.final == "ensemble",
+        early_stopping=settings.early_stopping,
+    )
+    return Setup(
+        job=attrs.evolve(job, table=kept),
+        settings=settings,
+        workflow=workflow,
+        study=study,
+        split=split,
+        leakage=audit_split(split, features),
+        learnable=learnable,
+        named=named,
+    )
+
+
+def _learning_of(job: Job) -> Learning:
+    if (learning := job.task.training) is None:
+        able = ", ".join(task.name for task in registry().all("task") if task.training)
+        raise InputError(f"Task {job.task.name} cannot train. Those that can are {able}.")
+    fields = attrs.fields_dict(job.task.options)
+    for name in learning.outputs:
+        if getattr(job.options, name) != fields[name].default:
+            raise InputError(f"{name} describes predictions, which training makes. Leave it out.")
+    return learning
+
+
+def _calibrator(job: Job) -> Calibrator | None:
+    name = job.options.calibrate
+    if job.calibration is not None:
+        raise InputError(
+            "A calibration file belongs to the model that it was fitted for, and training makes "
+            "new ones. Give calibrate a calibrator's name."
+        )
+    if not name or name.casefold() == "none":
+        return None
+    return registry().get("calibrator", name, job.task)  # type: ignore[no-any-return]
+
+
+def _check_design(table: Table, job: Job) -> Array | None:
+    """Refuse now what the evaluation would refuse after the fits. Gives the weights."""
+    options = job.options
+    for gate in options.require:
+        parse_gate(gate)
+    for name in options.metric:
+        metric_named(name, job.task)
+    whole = with_identities(table, options.id, options.identities)
+    weight = read_design(whole, options).weight
+    table.used.update({name: x for name, x in whole.used.items() if name in table.columns})
+    return weight
+
+
+def _named_columns(table: Table, *groups: Any) -> Iterator[str]:
+    for options in groups:
+        for field in attrs.fields(type(options)):
+            value = getattr(options, field.name)
+            # A choice or a default, such as interval="auto", is no column.
+            if value != field.default:
+                for key in value if isinstance(value, tuple) else [value]:
+                    parts = [key, *key.split("+")] if isinstance(key, str) else []
+                    yield from (table.find(part) for part in parts if part in table)
+
+
+def _check_candidates(
+    candidates: Sequence[Candidate], settings: Settings, learning: Learning, *, weighed: bool
+) -> None:
+    learners = {type(c.steps[-1][1]): c.steps[-1] for c in candidates}
+    for name, learner in learners.values():
+        if not any(hasattr(learner, method) for method in learning.methods):
+            raise InputError(
+                f"{name!r} predicts nothing for this task: it has none of the methods "
+                f"{listing(learning.methods)}. Put it in the recipe, and name another model."
+            )
+        if weighed and not has_fit_parameter(learner, "sample_weight"):
+            raise InputError(
+                f"{name!r} takes no sample weights. Use another model, or set weigh_fit to false "
+                "to weigh only the scores."
+            )
+        stops = any(has_fit_parameter(learner, key) for key in ("X_val", "eval_set"))
+        if settings.early_stopping and not stops:
+            raise InputError(
+                f"early_stopping needs a learner whose fit takes X_val or eval_set, and {name!r} "
+                "takes neither. Use boosting, or leave it out."
+            )
+    recipes = {candidate.marks[:-1] for candidate in candidates}
+    if learning.rebuilds and len(recipes) > 1:
+        raise InputError(
+            "This task's target is in the recipe's coordinates, so the scores of different recipes "
+            "cannot be compared. Tune only the model."
+        )
+    if learning.rebuilds and settings.final == "ensemble" and recipes != {()}:
+        raise InputError(
+            "Each inner model would have its own recipe's coordinates, which cannot be averaged. "
+            "Set final to refit."
+        )

@@ -1,0 +1,93 @@
+"""Write fitted models, each with its contract and the identities that it must not be taught."""
+
+import hashlib
+from collections.abc import Sequence
+from pathlib import Path
+
+import attrs
+import numpy as np
+import pyarrow as pa
+from pyarrow import parquet
+
+from heldout.bundle.folder import new_folder, refuse_existing
+from heldout.kernel.documents import to_json
+from heldout.kernel.errors import InputError, import_extra
+from heldout.training.documents import Contract, FittedCalibrator, Identity
+from heldout.training.fit import CONTRACT, HELD_OUT, MODEL, identities
+from heldout.training.model import blamed_on
+from heldout.training.nested import Trained, Whole, libraries
+from heldout.training.preparation import Setup
+
+
+def check_saving(setup: Setup) -> None:
+    """Refuse before training what could not be saved after it."""
+    if not setup.settings.save_fit:
+        if setup.settings.save_fold_fits:
+            raise InputError("save_fold_fits needs a folder. Name one with save_fit.")
+        return
+    refuse_existing(Path(setup.settings.save_fit))
+    skops = import_extra("skops.io", "train")
+    with blamed_on("This model cannot be saved without pickle. Leave save_fit out; skops"):
+        own = skops.dumps(setup.study.candidates[0].steps)
+        skops.loads(own, trusted=skops.get_untrusted_types(data=own))
+
+
+def save_fits(setup: Setup, trained: Sequence[Trained]) -> None:
+    """The last fit goes in the folder itself, and any others in fold_1, fold_2..."""
+    assert setup.settings.save_fit
+    with new_folder(Path(setup.settings.save_fit)) as scratch:
+        _write(setup, trained[-1], scratch)
+        for number, one in enumerate(trained[:-1], 1):
+            if one.model is not None:
+                (folder := scratch / f"fold_{number}").mkdir()
+                _write(setup, one, folder)
+
+
+def _write(setup: Setup, one: Trained, folder: Path) -> None:
+    study, split, model = setup.study, setup.split.options, one.model
+    assert model is not None
+    sources = (split.source,) if split.source and not split.window else ()
+    identity = Identity(setup.job.options.id or split.id, (*split.unit, *sources), split.identities)
+    held_out = _held_out(setup, one, identity)
+    calibrator = study.calibrator and FittedCalibrator(
+        study.calibrator.name, tuple(one.about["calibrator"])
+    )
+    contract = Contract(
+        task=setup.job.task.name,
+        fitted_on=one.fold.label
+        if isinstance(one.fold, Whole)
+        else f"training rows of {one.fold.label}",
+        inputs=study.inputs,
+        output_space=one.about["space"] if study.learning.rebuilds else None,
+        facts=dict(study.judge.facts),
+        calibrator=calibrator,
+        identity=identity,
+        chosen=dict(study.candidates[one.chosen].settings),
+        libraries=libraries(setup),
+        model_sha256=hashlib.sha256(model).hexdigest(),
+        held_out_sha256=hashlib.sha256(held_out).hexdigest(),
+    )
+    (folder / MODEL).write_bytes(model)
+    (folder / HELD_OUT).write_bytes(held_out)
+    (folder / CONTRACT).write_bytes(to_json(contract).encode())
+
+
+def _held_out(setup: Setup, one: Trained, identity: Identity) -> bytes:
+    """The identities of every row that was scored, or kept from this fit by an embargo."""
+    outside = np.ones(setup.split.rows, bool)
+    outside[one.fold.train] = False
+    for fold in setup.split.folds if isinstance(one.fold, Whole) else ():
+        outside[fold.test] = True
+    levels = identities(attrs.evolve(setup.split.table, used={}), identity)
+    values = [
+        x.take(np.flatnonzero(outside)).compact().values.cast(pa.string()) for x in levels.values()
+    ]
+    table = pa.table(
+        {
+            "level": pa.array(np.repeat(list(levels), list(map(len, values))), pa.string()),
+            "value": pa.chunked_array(values, pa.string()),
+        }
+    )
+    sink = pa.BufferOutputStream()
+    parquet.write_table(table, sink)
+    return bytes(sink.getvalue())

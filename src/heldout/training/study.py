@@ -1,0 +1,197 @@
+"""The work done on one split. It may run in another process, so it takes and gives plain arrays."""
+
+import json
+from collections.abc import Iterator, Sequence
+from copy import deepcopy
+from typing import Any
+
+import attrs
+import numpy as np
+from sklearn.base import clone
+from sklearn.utils.validation import has_fit_parameter
+
+from heldout.kernel.calibrator import Calibrator
+from heldout.kernel.errors import InputError, import_extra
+from heldout.kernel.estimator import Axis, Learning, Outputs
+from heldout.kernel.target import Array
+from heldout.training.documents import Inputs
+from heldout.training.features import as_given, axis_of
+from heldout.training.judge import Criterion, Judge
+from heldout.training.model import Member, axis_after, blamed_on, finite, predict, transform
+from heldout.training.workflow import Candidate
+
+Result = dict[str, Array]
+Pair = tuple[Array, Array]
+"""The rows to fit on, and those held out from that fit."""
+
+
+@attrs.frozen(eq=False)
+class _Stage:
+    """Rows that have come through the first steps of a recipe."""
+
+    steps: Member
+    marks: tuple[int, ...]
+    train: Any
+    held: Any
+    axis: Axis
+
+
+@attrs.frozen(eq=False, kw_only=True)
+class Study:
+    """All that a fit can see. Only the rows named in a call reach an estimator."""
+
+    learning: Learning
+    inputs: Inputs
+    features: Array
+    y: Array | None
+    sample_weight: Array | None
+    judge: Judge
+    candidates: Sequence[Candidate]
+    criterion: Criterion | None
+    calibrator: Calibrator | None
+    ensemble: bool
+    early_stopping: bool
+
+    def tune(self, train: Array, held: Array) -> Result:
+        """Every candidate's score on one split."""
+        assert self.criterion is not None
+        judge, scores = self.judge.take(held), np.empty(len(self.candidates))
+        for number, stage in self._recipes(range(len(scores)), train, held):
+            candidate = self.candidates[number]
+            with blamed_on(_described(candidate)):
+                learner = self._learn(candidate, _own_rows(stage), train, held)
+                outputs = self._predict([[learner]], deepcopy(stage.held))
+                scores[number] = judge.score(outputs, stage.axis, self.criterion)
+        return {"scores": scores}
+
+    def finish(
+        self,
+        number: int,
+        refit: tuple[Array, Array | None],
+        inner: Sequence[Pair],
+        wanted: dict[str, Array],
+        keep: bool,
+    ) -> Result:
+        """Fit the chosen candidate, and predict each set of `wanted` rows. With `keep`, save it.
+
+        `refit` is its training rows, and those to stop on. Arrays come back keyed SET/OUTPUT.
+        """
+        nested = self.ensemble or self.calibrator is not None
+        fits = [self._fit(number, *pair) for pair in inner] if nested else []
+        final = fits if self.ensemble else [self._fit(number, *refit)]
+        members, (_, axis, _) = [member for member, _, _ in final], final[0]
+        outputs = {name: self._predict(members, self._rows(rows)) for name, rows in wanted.items()}
+        about: dict[str, Any] = {
+            "columns": max(width for _, _, width in final),
+            "names": list(axis.names),
+            "wavelengths": None if axis.wavelengths is None else axis.wavelengths.tolist(),
+            "space": axis.space,
+        }
+        if self.calibrator is not None:
+            held = [rows for _, rows in inner]
+            parts = [
+                self._predict([f[0]], self._rows(rows)) for f, rows in zip(fits, held, strict=True)
+            ]
+            outputs["calibration"] = stacked(parts)
+            if keep:
+                judge = self.judge.take(np.concatenate(held))
+                targets = judge.targets(outputs["calibration"], axis, complete=False)
+                about["calibrator"] = [dict(self.calibrator.fit(target)) for target in targets]
+        result = {
+            f"{part}/{name}": x for part, found in outputs.items() for name, x in found.items()
+        }
+        if keep:
+            model = import_extra("skops.io", "train").dumps(members)
+            result["model"] = np.frombuffer(model, np.uint8)
+        return {**result, "about": np.array(json.dumps(about))}
+
+    def _rows(self, rows: Array) -> Any:
+        return as_given(self.features[rows], self.inputs)
+
+    def _predict(self, members: Sequence[Member], features: Any) -> Outputs:
+        outputs = predict(members, features, self.learning, self.judge.facts)
+        if self.calibrator is not None and self.calibrator.array not in outputs:
+            raise InputError(
+                f"the calibrator {self.calibrator.name} acts on {self.calibrator.array}, which "
+                "this model does not give. Use another model, or leave calibrate out."
+            )
+        return outputs
+
+    def _fit(self, number: int, train: Array, held: Array | None) -> tuple[Member, Axis, int]:
+        """A fitted member, and the columns and width of what its learner received."""
+        held = held if self.early_stopping else None
+        _, stage = next(self._recipes([number], train, held))
+        learner = self._learn(self.candidates[number], stage, train, held)
+        return [*stage.steps, learner], stage.axis, np.shape(stage.train)[1]
+
+    def _recipes(
+        self, numbers: Sequence[int], train: Array, held: Array | None
+    ) -> Iterator[tuple[int, _Stage]]:
+        """Each candidate's fitted recipe. A step is fitted once for all that share it."""
+        first = None if held is None else self._rows(held)
+        stages = [_Stage([], (), self._rows(train), first, axis_of(self.inputs))]
+        for number in sorted(numbers, key=lambda number: self.candidates[number].marks):
+            candidate = self.candidates[number]
+            while stages[-1].marks != candidate.marks[:-1][: len(stages) - 1]:
+                stages.pop()
+            for at in range(len(stages) - 1, len(candidate.steps) - 1):
+                # A step may work in place, on rows that another candidate has yet to use.
+                stage = _own_rows(stages[-1]) if len(numbers) > 1 else stages[-1]
+                stages.append(
+                    self._advance(stage, *candidate.steps[at], candidate.marks[at], train)
+                )
+            yield number, stages[-1]
+
+    def _advance(self, stage: _Stage, name: str, unfitted: Any, mark: int, train: Array) -> _Stage:
+        step, axis = clone(unfitted, safe=False), stage.axis
+        if getattr(step, "wavelengths", ()) is None:
+            step.wavelengths = axis.wavelengths
+        y = None if self.y is None else self.y[train]
+        with blamed_on(name), np.errstate(divide="ignore", invalid="ignore"):
+            if hasattr(step, "fit_transform"):
+                values = finite(stage.train, step.fit_transform(stage.train, y))
+            else:
+                values = finite(stage.train, step.fit(stage.train, y).transform(stage.train))
+        if self.learning.rebuilds or axis.wavelengths is not None:
+            axis = axis_after(name, step, axis, np.shape(values)[1])
+        held = None if stage.held is None else transform(name, step, stage.held)
+        return _Stage([*stage.steps, (name, step)], (*stage.marks, mark), values, held, axis)
+
+    def _learn(
+        self, candidate: Candidate, stage: _Stage, train: Array, held: Array | None
+    ) -> tuple[str, Any]:
+        name, learner = candidate.steps[-1][0], clone(candidate.steps[-1][1], safe=False)
+        keywords: dict[str, Any] = {}
+        if self.sample_weight is not None:
+            keywords["sample_weight"] = self.sample_weight[train]
+        if self.early_stopping and held is not None:
+            y = None if self.y is None else self.y[held]
+            if has_fit_parameter(learner, "eval_set"):
+                keywords["eval_set"] = [(stage.held, y)]
+            else:
+                keywords |= {"X_val": stage.held, "y_val": y}
+                if self.sample_weight is not None and has_fit_parameter(
+                    learner, "sample_weight_val"
+                ):
+                    keywords["sample_weight_val"] = self.sample_weight[held]
+                if hasattr(learner, "early_stopping"):
+                    learner.early_stopping = True
+        with blamed_on(name):
+            learner.fit(stage.train, None if self.y is None else self.y[train], **keywords)
+        return name, learner
+
+
+def _own_rows(stage: _Stage) -> _Stage:
+    return attrs.evolve(stage, train=deepcopy(stage.train), held=deepcopy(stage.held))
+
+
+def stacked(parts: Sequence[Outputs]) -> Outputs:
+    if any(part.keys() != parts[0].keys() for part in parts):
+        raise InputError(
+            "The folds chose models with different kinds of output. Give the grid one kind."
+        )
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
+def _described(candidate: Candidate) -> str:
+    return "with " + ", ".join(f"{key}={value}" for key, value in candidate.settings.items())
