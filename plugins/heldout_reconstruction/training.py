@@ -42,7 +42,7 @@ class ReconstructionLearning(Learning):
         self, outputs: Outputs, facts: Facts, axis: Axis
     ) -> tuple[Mapping[str, Any], Mapping[str, Any]]:
         names, space = self.feature_names(facts, axis), axis.space or facts["space"]
-        columns, pointers = {}, {}
+        columns, pointers = dict[str, Any](), dict[str, Any]()
         for side, prefix in _PREFIXES.items():
             columns |= {prefix + n: x for n, x in zip(names, outputs[side].T, strict=True)}
             pointers |= {side: f"{prefix}*", f"{side}_space": space}

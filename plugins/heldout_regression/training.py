@@ -60,7 +60,7 @@ class RegressionLearning(Learning):
     def tabulate(
         self, outputs: Outputs, facts: Facts, axis: Axis
     ) -> tuple[Mapping[str, Any], Mapping[str, Any]]:
-        names, columns = list(dict.fromkeys(facts["columns"])), {}
+        names, columns = list(dict.fromkeys(facts["columns"])), dict[str, Any]()
         for kind, values in outputs.items():
             pairs = zip(names, [values] if len(names) == 1 else values.T, strict=True)
             columns |= {_PREFIXES[kind] + name: column for name, column in pairs}

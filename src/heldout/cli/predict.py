@@ -11,8 +11,8 @@ from pyarrow import parquet
 from heldout.bundle.sheets import as_arrow, write_csv
 from heldout.cli.flags import json_flag
 from heldout.cli.terminal import say, show_table
-from heldout.kernel.wording import number
 from heldout.kernel.errors import InputError
+from heldout.kernel.wording import number
 from heldout.training.fit import load_fit
 
 _MOST_ROWS, _MOST_COLUMNS = 10, 7

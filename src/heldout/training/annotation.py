@@ -51,8 +51,8 @@ def rank_for_annotation(
             else "Remove them, or ask for skip_held_out (--skip-held-out)."
         )
         raise LeakageError(
-            f"{np.count_nonzero(held_out):,} of the pool's rows were held out, or share a unit with "
-            f"one that was: {examples}. Labelling them by the model's doubt would bias its score. "
+            f"{np.count_nonzero(held_out):,} of the pool's rows were held out, or share a unit "
+            f"with one that was: {examples}. Labelling them by the model's doubt would bias its score. "
             + remedy
         )
     # In the order of their ids, so that the order of the rows changes nothing.

@@ -152,15 +152,13 @@ def refuse_mismatch(
         raise InputError("A matrix does not name its bands. Give them with wavelengths.")
     if wavelengths is not None and tuple(wavelengths) != inputs.wavelengths:
         fitted = listing(inputs.wavelengths) if inputs.wavelengths else "not recorded"
-        raise InputError(
-            f"These bands are not the fit's ({fitted}). Resample, or train again."
-        )
+        raise InputError(f"These bands are not the fit's ({fitted}). Resample, or train again.")
 
 
 def _refuse_other_unit(fitted: str | None, given: str | None) -> None:
     if fitted is not None and given is None:
         raise InputError(
-            f"The fit takes {fitted!r}. Declare these rows' unit with input_unit (--input-unit)."
+            f"The fit takes {fitted!r}. Declare the rows' unit with input_unit (--input-unit)."
         )
     if fitted is None and given is not None:
         raise InputError(
@@ -168,5 +166,5 @@ def _refuse_other_unit(fitted: str | None, given: str | None) -> None:
         )
     if fitted != given:
         raise InputError(
-            f"These rows are in {given!r}, but the fit takes {fitted!r}. Convert them, or train again."
+            f"These rows are in {given!r}, but the fit takes {fitted!r}. Convert them first."
         )

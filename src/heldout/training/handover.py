@@ -113,7 +113,7 @@ def _without_clashes(
 def _searched(setup: Setup, outer: Sequence[Trained]) -> Iterator[Searched]:
     candidates = setup.study.candidates
     for name in dict.fromkeys(key for candidate in candidates for key in candidate.settings):
-        values = [candidate.settings.get(name) for candidate in candidates]
+        values: list[Any] = [candidate.settings.get(name) for candidate in candidates]
         numbers = sorted({x for x in values if type(x) in (int, float)})
         chosen = [values[one.chosen] for one in outer]
         if len(numbers) > 1:
@@ -179,7 +179,7 @@ def _record(setup: Setup, trained: Sequence[Trained]) -> TrainingRecord:
             test_rows=len(one.fold.test),
             learner_columns=one.about["columns"],
             chosen=dict(study.candidates[one.chosen].settings),
-            model_sha256=one.model and hashlib.sha256(one.model).hexdigest(),
+            model_sha256=hashlib.sha256(one.model).hexdigest() if one.model else None,
         )
         for one in trained
     )
@@ -188,7 +188,7 @@ def _record(setup: Setup, trained: Sequence[Trained]) -> TrainingRecord:
         recipe=tuple(setup.workflow.described[:-1]),
         model=setup.workflow.described[-1],
         candidates=len(study.candidates),
-        tune_metric=study.criterion and study.criterion.key,
+        tune_metric=study.criterion.key if study.criterion else None,
         tune_on=settings.tune_on,
         final=settings.final,
         early_stopping=settings.early_stopping,

@@ -104,7 +104,7 @@ class Judge:
                     f"{key} is undefined ({estimate.reason}). "
                     "Use fewer inner folds, or another tune_metric."
                 )
-        return float(np.mean([estimate.value for estimate in found.values()]))
+        return float(np.array([estimate.value for estimate in found.values()]).mean())
 
 
 def _lacking(metric: Metric, targets: Sequence[Target]) -> str:

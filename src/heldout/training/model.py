@@ -54,7 +54,9 @@ def predict(members: Sequence[Member], features: Any, learning: Learning, facts:
             values = transform(name, step, values)
         with blamed_on(member[-1][0]):
             answers.append(learning.predict(member[-1][1], values, facts))
-    return {name: sum(answer[name] for answer in answers) / len(answers) for name in answers[0]}
+    if len(answers) == 1:
+        return answers[0]
+    return {name: np.mean([answer[name] for answer in answers], axis=0) for name in answers[0]}
 
 
 def axis_after(name: str, step: Any, axis: Axis, width: int) -> Axis:

@@ -25,6 +25,7 @@ from heldout.training.preparation import Setup
 from heldout.training.study import Pair, Result
 from heldout.training.workers import Piece, Store, complete, runner
 
+_FEW_FOLDS = 10
 _MOST_TRAINING_PREDICTIONS = 2_000_000
 
 
@@ -86,8 +87,7 @@ def train_folds(setup: Setup, scheduler: Any) -> list[Trained]:
                 scores[at] = table = np.array([next(found)["scores"] for _ in own])
                 chosen[at] = study.criterion.best(table)
         rows = [_rows(setup, fold) for fold in folds]
-        pieces = _finishes(setup, folds, chosen, rows)
-        results = complete(pieces, len(folds), "Fitting", run, store)
+        results = complete(_finishes(setup, folds, chosen, rows), len(folds), "Fitting", run, store)
     return [Trained(*parts) for parts in zip(folds, chosen, scores, rows, results, strict=True)]
 
 
@@ -120,11 +120,9 @@ def _rows(setup: Setup, fold: Fold | Whole) -> dict[str, Array]:
         return {}
     rows, wanted = {"test": fold.test}, setup.settings.training_scores
     if wanted is None:  # leave-one-out would predict rows² of them
-        width = len(setup.study.features.T) if setup.study.learning.rebuilds else 1
-        wanted = (
-            len(setup.split.folds) - 1
-        ) * setup.split.rows * width <= _MOST_TRAINING_PREDICTIONS
-        wanted = wanted or len(setup.split.folds) <= 10
+        study, folds = setup.study, len(setup.split.folds)
+        values = study.features.size if study.learning.rebuilds else len(study.features)
+        wanted = folds <= _FEW_FOLDS or folds * values <= _MOST_TRAINING_PREDICTIONS
     if wanted:
         rows["train"] = learnable(setup, fold.train, fold.label)
     if setup.study.calibrator is not None:
@@ -154,8 +152,9 @@ def libraries(setup: Setup) -> dict[str, str]:
     """The versions of the packages that the estimators come from."""
     steps = {type(step) for candidate in setup.study.candidates for _, step in candidate.steps}
     modules = {kind.__module__.partition(".")[0] for step in steps for kind in step.__mro__}
-    loaded = {name: sys.modules.get(name) for name in sorted({*modules, "numpy", "scipy"})}
-    return {name: str(x.__version__) for name, x in loaded.items() if hasattr(x, "__version__")}
+    names = sorted({*modules, "numpy", "scipy"})
+    versions = {name: getattr(sys.modules.get(name), "__version__", None) for name in names}
+    return {name: str(version) for name, version in versions.items() if version}
 
 
 def _digest(setup: Setup) -> str:

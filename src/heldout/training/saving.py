@@ -49,9 +49,9 @@ def _write(setup: Setup, one: Trained, folder: Path) -> None:
     sources = (split.source,) if split.source and not split.window else ()
     identity = Identity(setup.job.options.id or split.id, (*split.unit, *sources), split.identities)
     held_out = _held_out(setup, one, identity)
-    calibrator = study.calibrator and FittedCalibrator(
-        study.calibrator.name, tuple(one.about["calibrator"])
-    )
+    calibrator = None
+    if study.calibrator is not None:
+        calibrator = FittedCalibrator(study.calibrator.name, tuple(one.about["calibrator"]))
     contract = Contract(
         task=setup.job.task.name,
         fitted_on=one.fold.label
@@ -84,7 +84,7 @@ def _held_out(setup: Setup, one: Trained, identity: Identity) -> bytes:
     ]
     table = pa.table(
         {
-            "level": pa.array(np.repeat(list(levels), list(map(len, values))), pa.string()),
+            "level": pa.chunked_array(map(pa.repeat, levels, map(len, values)), pa.string()),
             "value": pa.chunked_array(values, pa.string()),
         }
     )

@@ -1,5 +1,6 @@
 """Run pieces of a study locally or on a Dask cluster, and keep what is finished."""
 
+import pickle
 import uuid
 import zipfile
 from collections.abc import Callable, Iterable, Iterator
@@ -38,10 +39,6 @@ def _work(study: Study, number: int, piece: Piece) -> tuple[int, Result]:
         return number, getattr(study, piece.method)(*piece.arguments)
 
 
-def _share(study: Study) -> Study:
-    return study
-
-
 @contextmanager
 def runner(study: Study, jobs: int | None, scheduler: Any) -> Iterator[Runner]:
     if scheduler is not None:
@@ -54,8 +51,10 @@ def runner(study: Study, jobs: int | None, scheduler: Any) -> Iterator[Runner]:
         try:
             yield from parallel(joblib.delayed(_work)(study, *piece) for piece in pieces)
         except BrokenProcessPool as error:
-            problem = "A training process died, perhaps for lack of memory. Use fewer jobs."
-            raise InputError(problem) from error
+            raise InputError(
+                "A training process ran out of memory, crashed or could not load the model. "
+                "Use fewer jobs; with one, the cause will show."
+            ) from error
 
     yield locally
 
@@ -65,8 +64,10 @@ def _on_cluster(study: Study, scheduler: Any) -> Iterator[Runner]:
     distributed = import_extra("distributed", "dask")
     with connected(scheduler) as client:
         # A task, since Dask can run that again when a worker dies. Scattered data, which joblib's
-        # Dask backend uses, would be lost with the worker.
-        shared = client.submit(_share, study, pure=False)
+        # Dask backend uses, would be lost with the worker. The task does the unpickling, so that a
+        # worker that lacks a package reports an error.
+        packed = import_extra("cloudpickle", "dask").dumps(study)
+        shared = client.submit(pickle.loads, packed, pure=False)
 
         def run(pieces: Iterable[Numbered]) -> Iterator[tuple[int, Result]]:
             labels = {client.submit(_work, shared, *p, pure=False): p[1].label for p in pieces}

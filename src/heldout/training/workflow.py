@@ -81,7 +81,7 @@ class Workflow:
 
 def read_workflow(settings: Settings, task: Task[Any]) -> Workflow:
     steps: Steps = []
-    described, suits_wide_data = [], True
+    described, suits_wide_data = list[Step](), True
     for spec in (*settings.recipe, settings.model):
         if isinstance(spec, str | Mapping):
             entry, given = _look_up(spec, task)
@@ -113,6 +113,10 @@ def _look_up(spec: str | Mapping[str, Any], task: Task[Any]) -> tuple[Estimator,
     given = {"name": spec} if isinstance(spec, str) else dict(spec)
     if not isinstance(name := given.pop("name", None), str):
         raise InputError(f'The step {spec!r:.60} has no name. Add one, as in {{name = "pca"}}.')
+    for key, value in given.items():
+        # TOML's keys are text, but numbered classes, as in class_weight, reach a model as numbers.
+        if isinstance(value, Mapping) and all(str(inner).isdecimal() for inner in value):
+            given[key] = {int(inner): item for inner, item in value.items()}
     return registry().get("estimator", name, task), given
 
 
