@@ -52,8 +52,8 @@ def rank_for_annotation(
         )
         raise LeakageError(
             f"{np.count_nonzero(held_out):,} of the pool's rows were held out, or share a unit "
-            f"with one that was: {examples}. Labelling them by the model's doubt would bias its score. "
-            + remedy
+            f"with one that was: {examples}. Labelling them by the model's doubt would bias "
+            f"its score. {remedy}"
         )
     # In the order of their ids, so that the order of the rows changes nothing.
     rows = np.flatnonzero(~held_out)

@@ -110,7 +110,7 @@ def read_workflow(settings: Settings, task: Task[Any]) -> Workflow:
 
 
 def _look_up(spec: str | Mapping[str, Any], task: Task[Any]) -> tuple[Estimator, dict[str, Any]]:
-    given = {"name": spec} if isinstance(spec, str) else dict(spec)
+    given: dict[str, Any] = {"name": spec} if isinstance(spec, str) else dict(spec)
     if not isinstance(name := given.pop("name", None), str):
         raise InputError(f'The step {spec!r:.60} has no name. Add one, as in {{name = "pca"}}.')
     for key, value in given.items():
