@@ -35,7 +35,4 @@ def test_the_wheel_runs_the_main_job_outside_the_checkout(tmp_path):
     )
     assert json.loads(summary)["rows"] == 569
     run(*python, "heldout", "validate", "run", "--recompute")
-    assert (
-        "<svg" in (tmp_path / "run" / "report.html").read_text()
-        or "data:image" in (tmp_path / "run" / "report.html").read_text()
-    )
+    assert "<figure" in (tmp_path / "run" / "report.html").read_text()

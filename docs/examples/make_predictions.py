@@ -1,4 +1,4 @@
-"""Make the example tables from data sets that ship with scikit-learn. README.md here credits them."""
+"""Make the example tables from a data set in scikit-learn. README.md here credits it."""
 
 from pathlib import Path
 

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from heldout.plugin import Array, InputError, Table, Target, canonical, limits, listing
+from heldout.plugin import Array, InputError, Table, Target, canonical, in_threads, limits, listing
 from heldout_classification.classes import find_classes, find_positive, position_of, read_labels
 from heldout_classification.options import ClassificationOptions
 
+_RUN_VALUES = 1 << 18
 _OUTPUTS = ("probabilities", "logits", "score")
 
 
@@ -34,9 +35,11 @@ def bind_classifier(table: Table, options: ClassificationOptions) -> Target:
             arrays |= _from_column(table, kind, spec, classes, positive)
         output = arrays.get("probabilities", arrays.get("score"))
         assert output is not None
-        known["output"] = np.ones(len(output), bool)
-        if np.isnan(output.min()):
-            known["output"] = ~np.isnan(output if output.ndim == 1 else output.sum(axis=1))
+        # Rescaling leaves a row of probabilities with all of its values, or none.
+        first = (
+            output if output.ndim == 1 else output.sum(axis=1) if kind == "score" else output[:, 0]
+        )
+        known["output"] = ~np.isnan(first)
     _check_threshold(options, classes, positive, "probabilities" in arrays)
     has_truth = known.pop("truth", None)
     has_prediction = np.logical_and.reduce(list(known.values()))
@@ -72,8 +75,8 @@ def _class_columns(table: Table, pattern: str, options: ClassificationOptions) -
     columns = {canonical(star): name for star, name in matched.items()}
     if len(columns) < len(matched) or not 2 <= len(columns) <= limits.CLASSES:
         raise table.error(
-            f"the pattern {pattern!r} matches {listing(matched.values())}, but must match one column "
-            f"for each of 2 to {limits.CLASSES:,} classes. Name a single column without a *."
+            f"the pattern {pattern!r} matches {listing(matched.values())}, but must match one "
+            f"column for each of 2 to {limits.CLASSES:,} classes. Name a single column without a *."
         )
     return columns
 
@@ -98,8 +101,10 @@ def _from_pattern(
             return {"score": matrix}
         if kind == "logits":
             return {"probabilities": special.softmax(matrix, axis=1)}
-        _refuse_non_probabilities(table, matrix, names)
-        return {"probabilities": _rescaled(table, matrix)}
+        if not _is_flawless(matrix):
+            _refuse_non_probabilities(table, matrix, names)
+            matrix = _rescaled(table, matrix)
+        return {"probabilities": matrix}
     except InputError as error:
         seen = np.bincount(labels["truth"], minlength=len(names)) if "truth" in labels else None
         if seen is None or seen.all():
@@ -137,6 +142,17 @@ def _from_column(
     return {"probabilities": matrix}
 
 
+def _is_flawless(matrix: Array) -> bool:
+    """Whether every row is a distribution as it stands, in one pass over the memory."""
+
+    def fits(start: int) -> bool:
+        sums = (run := matrix[start : start + step]).sum(axis=1)
+        return bool(run.min() >= 0 and sums.min() >= 1 - 1e-12 and sums.max() <= 1 + 1e-12)
+
+    step = max(_RUN_VALUES // matrix.shape[1], 4096)
+    return all(in_threads(fits, range(0, len(matrix), step), matrix.size // 16))
+
+
 def _refuse_non_probabilities(table: Table, matrix: Array, names: list[str]) -> None:
     if np.fmin.reduce(matrix, axis=None) < 0 or np.fmax.reduce(matrix, axis=None) > 1 + 1e-6:
         for name, values in zip(names, matrix.T, strict=True):
@@ -151,8 +167,6 @@ def _refuse_non_probabilities(table: Table, matrix: Array, names: list[str]) -> 
 def _rescaled(table: Table, matrix: Array) -> Array:
     """Allow for rounding in a row's sum, and for nothing more."""
     sums = matrix.sum(axis=1)
-    if sums.min() >= 1 - 1e-12 and sums.max() <= 1 + 1e-12:
-        return matrix
     off = np.abs(sums - 1)
     if (bad := off > min(0.005 * matrix.shape[1], 0.05) + 1e-12).any():
         row = int(bad.argmax())
@@ -161,7 +175,7 @@ def _rescaled(table: Table, matrix: Array) -> Array:
             "or give rankings as score (--score).",
             row=row,
         )
-    rounded = off > 1e-12
+    rounded = ~(off <= 1e-12)
     return matrix / np.where(rounded, sums, 1)[:, None] if rounded.any() else matrix
 
 

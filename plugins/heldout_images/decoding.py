@@ -30,7 +30,7 @@ from heldout_images.policies import CROP_FORMATS, DECLARED, UNMARKED, upright
 MOST_PIXELS = 50_000_000
 _WINDOW_PIXELS = 16_000_000
 _WINDOW_IMAGES = 512
-_GROUP = 8  # images handed to a thread at once
+_GROUP = 32  # images handed to a thread at once
 
 
 class Crop(NamedTuple):
@@ -116,7 +116,8 @@ class _Decoding:
             yield from self._finish_all(window, pixels)
 
     def _finish_all(self, window: list[_Pending], pixels: int) -> list[Crop]:
-        groups = [window[start : start + _GROUP] for start in range(0, len(window), _GROUP)]
+        size = min(_GROUP, len(window) // 8 + 1)  # a window of large images holds few
+        groups = [window[start : start + size] for start in range(0, len(window), size)]
         values = 3 * pixels // len(groups)
         done = in_threads(lambda group: list(map(self.finish, group)), groups, values)
         return [crop for group in done for crop in group]

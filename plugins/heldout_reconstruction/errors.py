@@ -1,4 +1,4 @@
-"""One pass over the two matrices, in pieces that stay in the cache."""
+"""One pass over the two matrices, in pieces, so that no temporary is as large as they are."""
 
 from collections.abc import Callable, Iterator
 from typing import TypeVar
@@ -10,7 +10,7 @@ from heldout.plugin import Array, Target, in_threads
 
 T = TypeVar("T")
 
-_PIECE_VALUES = 1 << 16
+_PIECE_VALUES = 1 << 19
 _FEWEST_PIECE_ROWS = 8
 
 

@@ -3,6 +3,7 @@
 import hashlib
 from pathlib import Path
 
+import attrs
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -23,15 +24,16 @@ def load(folder: Path) -> Evaluation:
     columns = {name: as_given(bundle, values) for name, values in texts.items()}
     for side in ("true", "predicted"):
         columns[f"{side}_class"] = classes.take(bundle.column(f"{side}_label"))
-    for name, values in zip(classes.to_pylist(), bundle.matrix("prob").T, strict=True):
-        columns[f"prob_{name}"] = values
+    for kind in ("raw_prob", "prob"):
+        for name, values in zip(classes.to_pylist(), bundle.matrix(kind).T, strict=True):
+            columns[f"{kind}_{name}"] = values
     units = [x for x in (protected_level(bundle), "object") if _all_known(identities[x])]
     folded = pc.count_distinct(columns["fold"]).as_py() > 1
     distinct = pc.count_distinct(columns["sample"]).as_py() == len(columns["sample"])
     path = folder / bundle.file("predictions")
     with path.open("rb") as file:
         digest = hashlib.file_digest(file, "sha256").hexdigest()
-    return heldout.evaluate(
+    result = heldout.evaluate(
         Table(columns, str(path), digest=digest),
         "classification",
         truth="true_class",
@@ -44,6 +46,11 @@ def load(folder: Path) -> Evaluation:
         bins=bundle.bins,
         allow_leakage=True,  # an archive must open, and then show its leaks
     )
+    # No metric reads the raw probabilities or the finer identities, but people do.
+    stored = result.stored["predictions"]
+    for name in (name for name in columns if name not in result.config.columns):
+        stored = stored.append_column(name, pa.array(columns[name]))
+    return attrs.evolve(result, stored={"predictions": stored})
 
 
 def _all_known(texts: pa.Array) -> bool:

@@ -4,10 +4,17 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from heldout.api import compare as compare
     from heldout.api import evaluate as evaluate
     from heldout.api import run as run
     from heldout.api import save as save
+    from heldout.bundle.export import export as export
+    from heldout.bundle.find import find_bundles as find_bundles
     from heldout.bundle.load import load as load
+    from heldout.bundle.load import read_summary as read_summary
+    from heldout.bundle.migrate import migrate as migrate
+    from heldout.bundle.validate import validate as validate
+    from heldout.evaluation.frozen import apply_calibration as apply_calibration
     from heldout.evaluation.result import Evaluation as Evaluation
     from heldout.kernel.errors import BundleError as BundleError
     from heldout.kernel.errors import HeldoutError as HeldoutError
@@ -17,6 +24,14 @@ if TYPE_CHECKING:
     from heldout.kernel.hookspecs import hookimpl as hookimpl
     from heldout.kernel.metric import Metric as Metric
     from heldout.kernel.registry import using as using
+    from heldout.report.api import figures as figures
+    from heldout.report.api import write_report as write_report
+    from heldout.splitting.api import check_leakage as check_leakage
+    from heldout.splitting.api import load_split as load_split
+    from heldout.splitting.api import split as split
+    from heldout.training.api import load_fit as load_fit
+    from heldout.training.api import rank_for_annotation as rank_for_annotation
+    from heldout.training.api import train as train
 
 # Each name loads on first use, so that `import heldout` and `heldout --help` are instant.
 _HOMES = {

@@ -22,7 +22,8 @@ def predictions(rows, classes, units=None, decimals=None, seed=0):
 
 def scikit_learn(truth, matrix):
     """Point values of the default metrics that scikit-learn has."""
-    label, binary = matrix.argmax(axis=1), matrix.shape[1] == 2
+    binary = matrix.shape[1] == 2
+    label = (matrix[:, 1] >= 0.5).astype(int) if binary else matrix.argmax(axis=1)
     precision, recall, f1, support = sk.precision_recall_fscore_support(
         truth, label, zero_division=0
     )

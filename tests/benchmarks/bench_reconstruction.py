@@ -28,6 +28,13 @@ def scikit_learn(truth, prediction):
     }
 
 
+def with_baseline(truth, prediction):
+    """The model's values, after those of the mean spectrum that it is held against."""
+    mean = np.broadcast_to(truth.mean(axis=0), truth.shape)
+    sk.root_mean_squared_error(truth, mean), sk.pairwise.paired_cosine_distances(truth, mean)
+    return scikit_learn(truth, prediction)
+
+
 def same_values(result, values):
     for key, value in values.items():
         np.testing.assert_allclose(result.metrics[key].value, value, rtol=1e-6, err_msg=key)
@@ -39,7 +46,7 @@ def race(rows, bands, target):
         f"Reconstruction with intervals and its baseline, {rows:,} spectra × {bands} bands",
         lambda: heldout.evaluate(table, "reconstruction", truth="truth", prediction="prediction"),
         "scikit-learn, no intervals",
-        lambda: scikit_learn(**table),
+        lambda: with_baseline(**table),
         target,
         same_values,
         memory=("the input", 2 * table["truth"].nbytes, 1.5) if rows > 1000 else None,
@@ -47,5 +54,5 @@ def race(rows, bands, target):
 
 
 def races(rows=1_000_000):
-    yield race(rows, 100, 1)
+    yield race(rows, 100, 2)
     yield race(1000, 401, 1)

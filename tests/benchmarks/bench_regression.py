@@ -73,6 +73,17 @@ def libraries(table):
     }
 
 
+def with_intervals(table):
+    """Adds the intervals that SciPy has for those metrics, and the test against the mean."""
+    y, mu, s = (table[name].to_numpy() for name in ("y_0", "mu_0", "s_0"))
+    r = mu - y
+    stats.ttest_1samp([r, r**2, abs(r)], 0, axis=1).confidence_interval()
+    stats.ttest_rel([r**2, abs(r)], [(y - y.mean()) ** 2, abs(y - y.mean())], axis=1)
+    for values, share in ((r, 0.5), (r / s, 0.5), (s, 0.16), (s, 0.5), (s, 0.84)):
+        stats.quantile_test(values, p=share).confidence_interval()
+    return libraries(table)
+
+
 def same_values(result, values):
     for key, value in values.items():
         np.testing.assert_allclose(result.metrics[key].value, value, rtol=1e-8, err_msg=key)
@@ -96,13 +107,14 @@ def races(rows=1_000_000):
         1 / 5,
     )
     small = catalogue(1200, 1, 0).dropna().head(1000)
-    yield Race(
-        "All regression metrics with intervals, 1,000 rows",
-        lambda: heldout.evaluate(
-            small, "regression", truth="y_0", prediction="mu_0", uncertainty="s_0"
-        ),
-        "scikit-learn, SciPy and NumPy, no intervals",
-        lambda: libraries(small),
-        1,
-        same_values,
-    )
+    for name, peer in (("no intervals", libraries), ("some intervals", with_intervals)):
+        yield Race(
+            "All regression metrics with intervals, 1,000 rows",
+            lambda: heldout.evaluate(
+                small, "regression", truth="y_0", prediction="mu_0", uncertainty="s_0"
+            ),
+            f"scikit-learn and SciPy, {name}",
+            lambda peer=peer: peer(small),
+            1,
+            same_values,
+        )

@@ -12,7 +12,7 @@ PEERS = {"accuracy": sk.accuracy_score, "sensitivity": sk.recall_score, "ppv": s
 
 
 def sliced(rows, slices, classes=2):
-    table, truth, matrix = predictions(rows, classes)
+    table, _, matrix = predictions(rows, classes)
     names = np.array([f"site {number}" for number in range(slices)], object)
     site = names[np.random.default_rng(1).integers(0, slices, rows)]
     return table.assign(site=pd.array(site, "string"), guess=matrix.argmax(axis=1))

@@ -24,9 +24,9 @@ class Race:
 
 
 def best_time(work, budget=2.0, most=15):
-    """The fastest of as many calls as fit in the budget, and at least two unless one is long."""
+    """The fastest of as many calls as fit in the budget, and at least three unless one is long."""
     times = []
-    while len(times) < most and (sum(times) < budget or (len(times) < 2 and times[0] < 5)):
+    while len(times) < most and (sum(times) < budget or (len(times) < 3 and times[0] < 10)):
         gc.collect()
         start = time.perf_counter()
         result = work()

@@ -99,7 +99,8 @@ def test_every_outer_and_inner_split_is_listed_with_its_overlaps(plain):
     names = [f"fold {outer}{inner}" for outer in "12" for inner in ("", ", inner 1", ", inner 2")]
     splits = [SplitAudit(name, 80, 20, (Check("well", "passed", 0),)) for name in names]
     splits[4] = SplitAudit(names[4], 80, 20, (Check("well", "allowed", 2, (SCRIPT, "B02")),))
-    soup = soup_of(attrs.evolve(plain, leakage=Leakage("allowed", tuple(splits))))
+    total = attrs.evolve(splits[4], name="all")
+    soup = soup_of(attrs.evolve(plain, leakage=Leakage("allowed", (total, *splits))))
     rows = rows_of(soup, "leakage")
     assert rows[0] == ["well", "allowed", "1 of 6"]
     assert rows[1] == [names[4], "well", "allowed", "2", f"{SCRIPT}, B02"]
@@ -115,7 +116,8 @@ def test_no_audit_is_never_shown_as_a_pass(plain):
 def test_a_leak_among_thousands_of_splits_is_shown(plain):
     splits = [SplitAudit(f"s{k}", 9, 1, (Check("id", "passed", 0),)) for k in range(3000)]
     splits.append(SplitAudit("last", 9, 1, (Check("id", "allowed", 1, ("x",)),)))
-    page = render(attrs.evolve(plain, leakage=Leakage("allowed", tuple(splits))))
+    total = attrs.evolve(splits[-1], name="all")
+    page = render(attrs.evolve(plain, leakage=Leakage("allowed", (total, *splits))))
     assert page.count(">last<") == 2
     assert "Shown: 1,000 of 3,001 splits" in page
     assert len(page) < 500_000

@@ -142,7 +142,7 @@ def test_a_slip_among_numbered_folds_is_refused(slip, tmp_path):
 
 def test_other_scripts(tmp_path):
     (path := tmp_path / "t.csv").write_text("метка,p_猫,p_犬\n猫,0.9,0.1\n犬,0.6,0.4\n", "utf-8")
-    assert classify(path, truth="МЕТКА").metrics["recall[猫]"].value == 1
+    assert classify(path, truth="метка".upper()).metrics["recall[猫]"].value == 1
 
 
 def test_standard_input(cli):

@@ -32,3 +32,8 @@ class Leakage:
     status: Status
     splits: tuple[SplitAudit, ...] = ()
     warnings: tuple[str, ...] = ()
+
+    @property
+    def each(self) -> tuple[SplitAudit, ...]:
+        """The single splits. Where there are several, the first entry sums them up."""
+        return self.splits[1:] or self.splits

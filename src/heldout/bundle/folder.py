@@ -41,3 +41,21 @@ def new_folder(folder: Path) -> Iterator[Path]:
         raise InputError(f"{folder} cannot be written: {error.strerror or error}.") from None
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
+
+
+@contextmanager
+def new_file(path: Path) -> Iterator[Path]:
+    """Claims a name that is free, and gives it up again if the block fails."""
+    try:
+        path.touch(exist_ok=False)
+        try:
+            yield path
+        except BaseException:
+            path.unlink()
+            raise
+    except FileExistsError:
+        raise InputError(
+            f"{path} already exists, and is never overwritten. Name a new file."
+        ) from None
+    except OSError as error:
+        raise InputError(f"{path} cannot be written: {error.strerror or error}.") from None

@@ -5,8 +5,9 @@ from typing import Any
 
 import click
 
+from heldout.bundle.folder import new_file
 from heldout.cli.flags import json_flag
-from heldout.cli.predict import fit_flags, new_file
+from heldout.cli.predict import fit_flags
 from heldout.cli.terminal import say, show_table
 from heldout.kernel.documents import to_json
 from heldout.kernel.wording import number

@@ -1,13 +1,12 @@
 """heldout predict FIT TABLE"""
 
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import click
 from pyarrow import parquet
 
+from heldout.bundle.folder import new_file
 from heldout.bundle.sheets import as_arrow, write_csv
 from heldout.cli.flags import json_flag
 from heldout.cli.terminal import say, show_table
@@ -59,21 +58,3 @@ def command(
     show_table(shown.column_names, cells)
     size = f"{predictions.num_rows:,} rows and {predictions.num_columns:,} columns"
     say(f"Saved {size} to {out}" if out else f"{size} in all. Save them with --out FILE.")
-
-
-@contextmanager
-def new_file(path: Path) -> Iterator[Path]:
-    """Claims a name that is free, and gives it up again if the block fails."""
-    try:
-        path.touch(exist_ok=False)
-        try:
-            yield path
-        except BaseException:
-            path.unlink()
-            raise
-    except FileExistsError:
-        raise InputError(
-            f"{path} already exists, and is never overwritten. Name a new file."
-        ) from None
-    except OSError as error:
-        raise InputError(f"{path} cannot be written: {error.strerror or error}.") from None

@@ -94,5 +94,7 @@ def config_schema(task: Task[Any]) -> dict[str, Any]:
         "task": {"const": task.name},
         **schema["properties"],
     }
+    training = registry().get("schema", "training_settings/1").definition
+    schema["properties"]["training"] = {key: training[key] for key in training if key != "$schema"}
     schema["required"] = own["required"]
     return {**schema, "title": f"heldout config for {task.name}"}

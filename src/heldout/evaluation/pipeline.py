@@ -119,7 +119,8 @@ def _score(ready: Prepared, target: Target, metrics: Sequence[Metric]) -> Scored
     if not test.target.rows:
         return Scored(target, test, nothing_measured(target, metrics))
     scored = score(target, test, metrics, ready.options)
-    if design.roles is None or design.scored == Role.TRAIN or target.variant:
+    observed = all(name in target for name in ready.task.observed)
+    if design.roles is None or design.scored == Role.TRAIN or target.variant or not observed:
         return scored
     if not (mask := design.having(Role.TRAIN) & usable(target, design)).any():
         return scored

@@ -24,7 +24,7 @@ class Target:
     variant: str = ""
     """Marks a second view of the same target, such as "raw". Variants are not reviewed."""
     paired: bool = False
-    """Whether a variant is also reported as a paired difference from its main target."""
+    """Whether a variant is reported as a difference from its main target, and not by slice."""
     labels: Array | None = None
     """Where truth and prediction are codes, the labels that they stand for."""
     has_truth: Array | None = None
@@ -51,7 +51,7 @@ class Target:
 
     @property
     def rows(self) -> int:
-        if isinstance(self.arrays, _Subset):
+        if type(self.arrays) is _Subset:
             return self.arrays.rows
         return len(next(iter(self.arrays.values())))
 
@@ -113,7 +113,8 @@ class _Subset(Mapping[str, Array]):
 
     def __getitem__(self, name: str) -> Array:
         if name not in self.taken:
-            whole, rows = self.whole, self.selection
+            whole: Any = self.whole
+            rows = self.selection
             # A subset of a subset reads from the source, so that the one between is never copied.
             while (
                 isinstance(whole, _Subset)

@@ -2,29 +2,51 @@
 
 import os
 import threading
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextvars import copy_context
+from functools import cache
 from typing import TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
 
-_WORTH_THREADS = 50_000
+_WORTH_THREADS = 25_000
 _MOST = 8
 _NAME = "heldout"
 
 
+def _cores() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(cores or 1, _MOST)
+
+
+@cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """One per process, since a forked child has none of its parent's threads."""
+    return ThreadPoolExecutor(_cores(), _NAME)
+
+
 def in_threads(work: Callable[[T], R], items: Iterable[T], size: int) -> Iterator[R]:
     """Map in order, on threads if each item touches `size` values and that repays them."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    nested = threading.current_thread().name.startswith(_NAME)
-    if size < _WORTH_THREADS or nested or (cores or 1) == 1:
+    if size < _WORTH_THREADS or threading.current_thread().name.startswith(_NAME) or _cores() == 1:
         yield from map(work, items)
         return
-    context = copy_context()  # carries NumPy's error state
-    pool = ThreadPoolExecutor(min(cores or 1, _MOST), _NAME)
+    pool, pending = _pool(os.getpid()), deque[Future[R]]()
     try:
-        yield from pool.map(lambda item: context.copy().run(work, item), items)
+        for item in items:
+            # The context carries NumPy's error state.
+            pending.append(pool.submit(copy_context().run, work, item))
+            if len(pending) > 4 * _MOST:  # results that wait hold memory
+                yield _first(pending)
+        while pending:
+            yield _first(pending)
     finally:
-        pool.shutdown(cancel_futures=True)
+        wait([future for future in pending if not future.cancel()])
+
+
+def _first(pending: deque[Future[R]]) -> R:
+    result = pending[0].result()  # it stays listed until done, so that an interrupt waits for it
+    pending.popleft()
+    return result

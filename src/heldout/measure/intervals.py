@@ -1,5 +1,7 @@
 """Interval formulas. All of them broadcast."""
 
+import math
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -10,11 +12,18 @@ from heldout.kernel.target import Array
 
 def critical_value(level: float, freedom: Any = np.inf) -> Any:
     """The two-sided quantile of Student's t, or of the normal distribution by default."""
-    if np.ndim(freedom) == 0:
-        tail = (1 + level) / 2
-        return special.ndtri(tail) if np.isinf(freedom) else special.stdtrit(freedom, tail)
+    if not isinstance(freedom, np.ndarray):
+        return _critical_value(level, float(freedom))
+    if freedom.size == 1:
+        return np.full(freedom.shape, _critical_value(level, float(freedom.item())))
     distinct, position = np.unique(freedom, return_inverse=True)
-    return np.array([critical_value(level, one) for one in distinct])[position]
+    return np.array([_critical_value(level, one) for one in distinct.tolist()])[position]
+
+
+@lru_cache(maxsize=4096)
+def _critical_value(level: float, freedom: float) -> Any:
+    tail = (1 + level) / 2
+    return special.ndtri(tail) if math.isinf(freedom) else special.stdtrit(freedom, tail)
 
 
 def two_sided_p(statistic: Any, freedom: Any = np.inf) -> Any:
@@ -32,23 +41,29 @@ def on_fitting_scale(value: Any, margin: Any, bounds: tuple[float, float]) -> tu
     """value ± margin, carried by the delta method to a scale that cannot leave the bounds."""
     floor, ceiling = bounds
     above, below = value - floor, ceiling - value
-    if np.isfinite(floor) and np.isfinite(ceiling):
+    if math.isfinite(floor) and math.isfinite(ceiling):
         span = ceiling - floor
         centre, reach = np.log(above / below), margin * span / (above * below)
         low, high = (floor + span * special.expit(centre + sign * reach) for sign in (-1, 1))
-    elif np.isfinite(floor):
+    elif math.isfinite(floor):
         low, high = (floor + above * np.exp(sign * margin / above) for sign in (-1, 1))
-    elif np.isfinite(ceiling):
+    elif math.isfinite(ceiling):
         low, high = (ceiling - below * np.exp(sign * margin / below) for sign in (1, -1))
     else:
         return value - margin, value + margin
     usable = (above > 0) & (below > 0) & np.isfinite(low) & np.isfinite(high)
+    if usable.all():
+        return low, high
     plain_low, plain_high = clipped(value, margin, bounds)
     return np.where(usable, low, plain_low), np.where(usable, high, plain_high)
 
 
 def clipped(value: Any, margin: Any, bounds: tuple[float, float]) -> tuple[Array, Array]:
-    return np.clip(value - margin, *bounds), np.clip(value + margin, *bounds)
+    floor, ceiling = bounds
+    low, high = (
+        np.minimum(np.maximum(x, floor), ceiling) for x in (value - margin, value + margin)
+    )
+    return low, high
 
 
 def exact_mcnemar(only_first: Any, only_second: Any) -> Any:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from functools import cache, cached_property
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -61,6 +62,7 @@ class Quantiles(Ranking):
         super().__init__(target)
         self._sorted, self._terms = values, terms
         self._independent = target.unit is None and target.weight is None
+        self._ends: dict[tuple[float, float], tuple[float, float, float]] = {}
         self.value = self._combine(None)
 
     def _combine(self, edges: Array | None) -> float:
@@ -83,6 +85,11 @@ class Quantiles(Ranking):
 
     def _inverted(self, p: float, level: float) -> tuple[float, float, float]:
         """The percentiles at both ends of the share's interval, and the slope between them."""
+        if (p, level) not in self._ends:
+            self._ends[p, level] = self._invert(p, level)
+        return self._ends[p, level]
+
+    def _invert(self, p: float, level: float) -> tuple[float, float, float]:
         variance = p * (1 - p) / self.target.rows
         if not self._independent:
             # Ties, or a few alike units, must not claim more than independent rows would give.
@@ -105,14 +112,14 @@ class Quantiles(Ranking):
         for p, slope in self._slopes.items():
             below = self._sorted.values <= self._sorted.at(p)
             total -= slope * (below - np.average(below, weights=weight))
-        return total * weight / weight.sum()
+        return np.asarray(total * weight / weight.sum())
 
     def error(self) -> Any:
         if not self._independent:
             return super().error()
-        shares, slopes = np.array(list(self._slopes)), np.array(list(self._slopes.values()))
-        covariance = np.minimum.outer(shares, shares) - np.outer(shares, shares)
-        return np.sqrt(slopes @ covariance @ slopes / self.target.rows)
+        pairs = product(self._slopes.items(), repeat=2)
+        variance = sum(one * other * (min(p, q) - p * q) for (p, one), (q, other) in pairs)
+        return np.sqrt(variance / self.target.rows)
 
     def bounds(self, level: float) -> tuple[float, float] | None:
         if list(self._terms.values()) != [1]:

@@ -98,8 +98,9 @@ def score(
     brief: bool = False,
 ) -> Scored:
     """Measure the selected rows. When `brief`, without slices or intervals."""
+    sliced = not (brief or whole.paired)
     plan = Plan(interval="none") if brief else test.plan(options)
-    groupings = [None] + ([] if brief else [test.codes(labels) for _, labels in test.design.slices])
+    groupings = [None] + [test.codes(labels) for _, labels in test.design.slices if sliced]
     overall, *slices = measure(test.target, metrics, plan, groupings, test.ranking_folds(options))
     codes = test.codes(test.design.folds)
     folds = None if codes is None else measure_folds(test.target, overall, codes)

@@ -19,7 +19,7 @@ class Tallied:
         self.given = {name: ledger.target[name] for name in self.metric.given}
         self.totals = [ledger.totals(tally) for tally in self.metric.tallies]
         found.value[:] = self.finish(self.totals)
-        for group in np.flatnonzero(np.isnan(found.value).any(axis=1)):
+        for group in np.nonzero(np.isnan(found.value).any(axis=1))[0]:
             reason = self.metric.undefined
             if callable(reason):
                 reason = reason(ledger.target, *(total[group] for total in self.totals))
@@ -38,6 +38,8 @@ class Tallied:
             classical = np.zeros(len(grouping), bool)
         if classical.any():
             self._add_classical(classical[:, None], plan)
+            if classical.all():
+                return
         wanted = ~classical & (grouping.units > 1) & ~np.isnan(found.value).all(axis=1)
         if wanted.any():
             se = standard_errors(self.ledger, self.metric.tallies, self.finish, found.value, wanted)

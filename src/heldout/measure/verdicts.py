@@ -29,7 +29,8 @@ def from_error(
     if plan.differences:
         p_value = two_sided_p(found.value / se, np.maximum(freedom, 1))
         np.copyto(found.p_value, p_value, where=where)
-    found.void_interval(where & (freedom < 1), "no interval: it rests on a single unit")
+    if freedom.min() < 1:
+        found.void_interval(where & (freedom < 1), "no interval: it rests on a single unit")
 
 
 def settle(found: Estimates, units: Array, plan: Plan, rarest: Callable[[], Array] | None) -> None:
@@ -37,7 +38,10 @@ def settle(found: Estimates, units: Array, plan: Plan, rarest: Callable[[], Arra
 
     `rarest` counts the units behind a tally's rarest class, which bound a perfect score.
     """
-    flat = found.high - found.low <= 1e-12 * np.abs(found.value)
+    width, rounding = found.high - found.low, 1e-12 * np.abs(found.value)
+    if ((width > rounding) & (width < np.inf)).all() and units.min() > 1:
+        return
+    flat = width <= rounding
     floor, ceiling = found.metric.range
     if plan.differences:
         found.p_value[flat] = np.where(found.value[flat] == 0, 1, np.nan)

@@ -12,7 +12,6 @@ import pandas as pd
 import pyarrow as pa
 
 from heldout.audit.document import Leakage
-from heldout.evaluation.documents import Counts
 from heldout.evaluation.job import Job
 from heldout.evaluation.pipeline import sheets_of
 from heldout.evaluation.prepare import Prepared, prepare

@@ -81,7 +81,7 @@ def _product(one: Added, other: Added) -> Added:
             return attrs.evolve(binned, values=values)
     left, right = (_spread_out(side) for side in (one, other))
     product = np.einsum("na,nb->nab", left.reshape(len(left), -1), right.reshape(len(right), -1))
-    return product.reshape(len(left), -1) if max(left.ndim, right.ndim) > 1 else product.ravel()
+    return np.reshape(product, (len(left), -1) if max(left.ndim, right.ndim) > 1 else -1)
 
 
 def _spread_out(added: Added) -> Array:

@@ -6,6 +6,7 @@ from matplotlib.figure import Figure
 
 from heldout import drawing
 from heldout.bundle.find import bundle_at
+from heldout.bundle.folder import new_file
 from heldout.evaluation.result import Evaluation
 from heldout.kernel.errors import InputError
 from heldout.report.comparison import comparison_figures
@@ -34,11 +35,6 @@ def write_report(result: Evaluation | Comparison, path: str | Path) -> Path:
 def write_new(path: Path, text: str) -> Path:
     if bundle_at(path.parent):
         raise InputError(f"{path} lies in a bundle, which never changes. Name a file outside it.")
-    try:
-        with path.open("xb") as file:
-            file.write(text.encode())
-    except FileExistsError:
-        raise InputError(f"{path} exists, and is never overwritten. Name a new file.") from None
-    except OSError as error:
-        raise InputError(f"{path} cannot be written: {error.strerror or error}.") from None
+    with new_file(path):
+        path.write_bytes(text.encode())
     return path

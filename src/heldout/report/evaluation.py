@@ -44,7 +44,7 @@ def evaluation_page(evaluation: Evaluation) -> Page:
 
 
 def _tiles(evaluation: Evaluation) -> list[Tile]:
-    summary, splits = evaluation.summary, len(evaluation.leakage.splits)
+    summary, splits = evaluation.summary, len(evaluation.leakage.each)
     audited = f"{counted(splits, 'split')} audited" if summary.leakage != "unchecked" else ""
     tiles = [
         *_headline(summary),

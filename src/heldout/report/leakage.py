@@ -1,6 +1,6 @@
 """The report's section on leakage."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from heldout.audit.document import Leakage, SplitAudit
@@ -26,30 +26,29 @@ def leakage_blocks(leakage: Leakage) -> Iterator[Block]:
         yield Bullets(leakage.warnings[:_MOST_OVERLAPS])
     if not leakage.splits:
         return
-    yield _by_level(leakage.splits)
-    if (overlaps := _overlaps(leakage.splits)).rows:
+    yield _by_level(leakage.splits[0], leakage.splits[1:])
+    if (overlaps := _overlaps(leakage)).rows:
         yield overlaps
-    if len(leakage.splits) > 1:
-        yield _by_split(leakage.splits)
+    if len(leakage.each) > 1:
+        yield _by_split(leakage.each)
 
 
-def _by_level(splits: Sequence[SplitAudit]) -> Grid:
-    states, notes = defaultdict[str, Counter[str]](Counter), dict[str, str]()
-    for split in splits:
-        for check in split.checks:
-            states[check.level][check.status] += 1
-            if check.note and not check.count:
-                notes.setdefault(check.level, check.note)
+def _by_level(overall: SplitAudit, splits: Sequence[SplitAudit]) -> Grid:
+    seen = Counter((check.level, check.status) for split in splits for check in split.checks)
     rows: list[list[Cell]] = []
-    for level, seen in list(states.items())[:MOST_ROWS]:
-        worst = min(seen, key=_WORST_FIRST.index)
-        share = f"{seen[worst]:,} of {seen.total():,}" if len(splits) > 1 else ""
-        rows.append([level, State(worst), share, notes.get(level, "")])
+    for check in overall.checks[:MOST_ROWS]:
+        alike = seen[check.level, check.status]
+        share = f"{alike:,} of {len(splits):,}" if alike else ""
+        rows.append(
+            [check.level, State(check.status), share, "" if check.count else check.note or ""]
+        )
     return Grid(["Level", "Result", "Splits", "Note"], rows, [2]).without_empty_columns()
 
 
-def _overlaps(splits: Sequence[SplitAudit]) -> Grid:
-    found = [(split, check) for split in splits for check in split.checks if check.count]
+def _overlaps(leakage: Leakage) -> Grid:
+    found = [(split, check) for split in leakage.each for check in split.checks if check.count]
+    levels, overall = {check.level for _, check in found}, leakage.splits[0]
+    found += [(overall, x) for x in overall.checks if x.count and x.level not in levels]
     found.sort(key=lambda pair: _WORST_FIRST.index(pair[1].status))
     rows: list[list[Cell]] = [
         [

@@ -201,7 +201,7 @@ def _target_findings(
 
 def _unchecked(samples: Sequence[Sample], leakage: Leakage) -> Iterator[str]:
     if leakage.status == "unchecked":
-        yield "Leakage was not checked: that takes a fold or split, and a unit or id."
+        yield "Leakage is not ruled out: checking it takes a fold or split, and a unit."
     yield from leakage.warnings[:MOST_ALIKE]
     if all(one.cases_per_predictor is None for one in samples):
         lacking = "predictors (--predictors)" if samples[0].predictors is None else "training rows"

@@ -103,10 +103,9 @@ def parquet_pieces(
     from pyarrow import parquet
 
     with parquet.ParquetFile(source, buffer_size=1 << 20, pre_buffer=False) as file:
-        about = file.metadata
-        first = about.row_group(0) if about.num_row_groups else None
-        cells = sum(first.column(n).num_values for n in range(first.num_columns)) if first else 0
-        width = cells // max(first.num_rows, 1) if first else 1
+        # Arrow's column statistics would tell the width, but abort on a damaged footer.
+        first = next(file.iter_batches(1, groups, columns), pa.record_batch([]))
+        width = sum(len(x.flatten()) if hasattr(x, "value_lengths") else 1 for x in first.columns)
         for batch in file.iter_batches(_piece_rows(width), groups, columns):
             yield pa.table(batch)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any, TypeAlias
 
@@ -22,6 +22,7 @@ from heldout.tables.parsing import FLAGS, CellError, parse_dates, parse_numbers
 
 Column: TypeAlias = Any
 """An Arrow array, a NumPy array of one or two dimensions, or Labels."""
+_RUN_VALUES = 1 << 22
 _NO_LABEL = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan")
 
 
@@ -128,7 +129,11 @@ class Table:
 
     def _own(self, name: str, values: Array) -> Array:
         """Copy a caller's array, who may fill it anew before the result is saved."""
-        return values.copy(order="K") if values is self.columns[name] else values
+        if values is not self.columns[name]:
+            return values
+        copy: Array = np.empty_like(values)
+        list(_in_runs(lambda rows: np.copyto(copy[rows], values[rows]), values))
+        return copy
 
     def _vector(self, name: str) -> Array:
         if (values := self._numbers(name)).ndim != 1:
@@ -140,8 +145,8 @@ class Table:
             values = parse_numbers(self._plain(name), self.decimal)
         except CellError as cell:
             raise self.error(cell.message, name, cell.row) from None
-        if (infinite := np.isinf(values)).any():
-            row = int(np.argwhere(infinite)[0, 0])
+        if any(_in_runs(lambda rows: np.isinf(values[rows]).any(), values)):
+            row = int(np.argwhere(np.isinf(values))[0, 0])
             raise self.error("the value is infinite. Correct it, or leave it empty.", name, row)
         return values
 
@@ -251,6 +256,13 @@ class Table:
     def _plain(self, name: str) -> Any:
         column = self.columns[name]
         return column.to_arrow() if isinstance(column, Labels) else column
+
+
+def _in_runs(work: Callable[[slice], Any], values: Array) -> Iterator[Any]:
+    """Go over a large array in runs of rows, on threads."""
+    step = max(1, _RUN_VALUES * len(values) // max(values.size, 1))
+    runs = [slice(start, start + step) for start in range(0, len(values), step)]
+    return in_threads(work, runs, _RUN_VALUES * (len(runs) > 1))
 
 
 def fold_case(name: str) -> str:

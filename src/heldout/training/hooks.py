@@ -3,7 +3,9 @@
 from heldout.kernel.estimator import Estimator
 from heldout.kernel.hookspecs import hookimpl
 from heldout.kernel.schema import Schema
+from heldout.kernel.shapes import json_schema
 from heldout.training.documents import Annotation, Contract, TrainingRecord
+from heldout.training.settings import Settings
 
 _STEPS = {
     "impute": "impute:SimpleImputer",
@@ -42,4 +44,5 @@ def heldout_schemas() -> list[Schema]:
         Schema.shipped("training", 1, TrainingRecord),
         Schema.shipped("fit", 1, Contract),
         Schema.shipped("annotation", 1, Annotation),
+        Schema("training_settings", 1, Settings, json_schema(Settings, typed_by_hand=True)),
     ]
