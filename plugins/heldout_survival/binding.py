@@ -51,7 +51,8 @@ def bind_survival(table: Table, options: SurvivalOptions) -> Target:
         arrays["risk"] = table.numbers(ranking) if options.risk else -table.numbers(ranking)
         missing[f"column {table.find(ranking)!r}"] = np.isnan(arrays["risk"])
     if options.survival:
-        columns = _survival_columns(table, options.survival, horizons)
+        taken = {table.find(name) for name in (options.time, options.event, ranking) if name}
+        columns = _survival_columns(table, options.survival, horizons, taken)
         horizons, arrays["survival"] = list(columns), table.matrix(columns.values())
         for name, chances in zip(columns.values(), arrays["survival"].T, strict=True):
             problem = "{} is no chance of surviving. Give values from 0 to 1."
@@ -66,8 +67,10 @@ def bind_survival(table: Table, options: SurvivalOptions) -> Target:
     )
 
 
-def _survival_columns(table: Table, pattern: str, wanted: list[float]) -> dict[float, str]:
-    """The column of each horizon, earliest first."""
+def _survival_columns(
+    table: Table, pattern: str, wanted: list[float], taken: set[str]
+) -> dict[float, str]:
+    """The column of each horizon, earliest first. A surv_time that is `taken` is no horizon."""
     if "*" not in pattern:
         if len(wanted) != 1:
             raise InputError(
@@ -76,7 +79,9 @@ def _survival_columns(table: Table, pattern: str, wanted: list[float]) -> dict[f
             )
         return {wanted[0]: table.find(pattern)}
     found: dict[float, str] = {}
-    for text, name in table.match(pattern).items():
+    matched = table.match(pattern)
+    free = {text: name for text, name in matched.items() if name not in taken}
+    for text, name in (free or matched).items():
         try:
             horizon = float(text)
         except ValueError:

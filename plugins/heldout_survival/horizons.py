@@ -7,9 +7,10 @@ from typing import Any
 import attrs
 import numpy as np
 
-from heldout.plugin import Array, Auc, Contest, Ranking, Target, in_threads
+from heldout.plugin import Array, Auc, Ranking, Target, in_threads
 from heldout_survival.censoring import UNWEIGHABLE, Censoring
 from heldout_survival.draws import Batched
+from heldout_survival.ties import contest
 from heldout_survival.timeline import timeline
 
 _NO_CONTROL = "no row is followed beyond the horizon"
@@ -60,7 +61,7 @@ class DynamicAuc(Ranking):
             return f"{UNWEIGHABLE} at an event"
         score = target["risk"] if "risk" in target else -target["survival"][:, position]
         weight = weight if target.weight is None else weight * target.weight
-        return Auc(attrs.evolve(target, unit=None), Contest(score, cases, controls), weight)
+        return Auc(attrs.evolve(target, unit=None), contest(score, cases, controls), weight)
 
     def under(self, counts: Array) -> Array:
         as_case = counts * _finite(self._censoring.growth(counts)[0])

@@ -46,7 +46,7 @@ _PAIRS = (
     "Pairs of an event and a row that lasted longer.",
     "Comparable pairs whose event has the higher risk.",
     "Comparable pairs whose event has the lower risk.",
-    "Comparable pairs with equal risks.",
+    "Comparable pairs with risks within 1e-8.",
     "Comparable pairs of an event and a censoring at the same time.",
 )
 METRICS = [

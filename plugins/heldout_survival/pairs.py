@@ -9,6 +9,7 @@ import numpy as np
 
 from heldout.plugin import Array, Target, running_total
 from heldout_survival.counting import greater_before, remaining
+from heldout_survival.ties import Windows, exact_runs
 from heldout_survival.timeline import timeline
 
 
@@ -28,9 +29,9 @@ class Partners(NamedTuple):
 class Ladder:
     """Rows sorted by risk, then by level."""
 
-    def __init__(self, level: Array, same_risk: Array) -> None:
+    def __init__(self, level: Array, same_risk: Array, windows: Windows) -> None:
         """`same_risk` tells, for each row but the last, whether the next one ties with it."""
-        self.level, self._same_risk = level, same_risk
+        self.level, self._same_risk, self._windows = level, same_risk, windows
         self._tied = tied = _in_runs(same_risk)
         run_ends = ~np.append(same_risk, False)[tied]
         level_ends = run_ends | (np.diff(level[tied], append=-1) != 0)
@@ -38,7 +39,8 @@ class Ladder:
 
     def mirrored(self) -> Ladder:
         """In reverse order, a row's partners are those at a lower level, with a higher risk."""
-        return Ladder(self.level.max() - self.level[::-1], self._same_risk[::-1])
+        windows = self._windows.mirrored(len(self.level))
+        return Ladder(self.level.max() - self.level[::-1], self._same_risk[::-1], windows)
 
     def partners(self, weight: Array | None) -> Partners:
         lower = greater_before(self.level, weight)
@@ -50,6 +52,9 @@ class Ladder:
             total = running_total(weight[..., self._tied])
             tied[..., self._tied] = total[..., self._after_run] - total[..., self._after_level]
             per_level = np.apply_along_axis(lambda one: np.bincount(self.level, one), -1, weight)
+        if len(at := self._windows.at):
+            before, tied[..., at] = self._windows.tied(weight)
+            lower[..., at] -= before
         above = remaining(per_level)[..., 1:].astype(float)
         return Partners(lower, tied, above.take(self.level, axis=-1))
 
@@ -76,7 +81,7 @@ class Pairs:
         state = np.empty(target.rows, np.int32)
         state[line.rows] = line.event_times_outlived() << 1 | line.event
         rows, ordered = risk.argsort(), np.sort(risk)
-        same = ordered[1:] == ordered[:-1]
+        same, wide = exact_runs(ordered)
         if len(tied := _in_runs(same)):
             run = np.append(True, ~same)[tied].cumsum()
             rows[tied] = rows[tied][np.argsort(run << 32 | state[rows[tied]])]
@@ -84,7 +89,7 @@ class Pairs:
         self.rows = rows
         self.weight = None if target.weight is None else target.weight[rows]
         self.event_weight = state & 1 if self.weight is None else (state & 1) * self.weight
-        self.ladder = Ladder(state >> 1, same)
+        self.ladder = Ladder(state >> 1, same, Windows(wide, ordered[wide], state[wide] >> 1))
 
     @cached_property
     def later(self) -> Partners:

@@ -7,11 +7,14 @@ import numpy as np
 from heldout.plugin import Baseline, Estimate, Finding, Target, number
 from heldout_survival.censoring import Censoring
 from heldout_survival.options import SurvivalOptions
+from heldout_survival.ties import TOLERANCE
 from heldout_survival.timeline import timeline
 
 _FEW_EVENTS = 20
 _THIN_FOLLOW_UP = 0.05
 _ROUNDING = 1e-6
+_TINY_RISK = 100 * TOLERANCE
+_TINY_SHARE = 0.1
 
 
 def baselines(test: Target, training: Target | None) -> Iterator[Baseline]:
@@ -54,6 +57,8 @@ def findings(
             "run the other way, or the status may mark censoring.",
             f"Check that event is 1 for an event, and whether the {given} column is a {other}.",
         )
+    if "risk" in test:
+        yield from _tiny_risks(test)
     if "uno_concordance" in metrics:
         yield from _thin_follow_up(test)
     if "survival" in test and (
@@ -64,6 +69,19 @@ def findings(
             "warning",
             f"In {rising:,} of {test.rows:,} rows the chance of surviving rises with time.",
             "If the columns hold the chance of the event, give 1 minus each value.",
+        )
+
+
+def _tiny_risks(test: Target) -> Iterator[Finding]:
+    risk = test["risk"]
+    tiny = np.count_nonzero((risk > -_TINY_RISK) & (risk < _TINY_RISK) & (risk != 0))
+    if tiny > _TINY_SHARE * test.rows:
+        yield Finding(
+            "TINY_RISKS",
+            "warning",
+            f"In {tiny:,} of {test.rows:,} rows the risk is within {_TINY_RISK:g} of 0. Risks "
+            f"within {TOLERANCE:g} of each other count as tied, which draws scores towards 0.5.",
+            "Rescale the risks, or give their logarithms.",
         )
 
 

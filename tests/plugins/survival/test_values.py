@@ -199,9 +199,51 @@ def test_a_censored_row_is_compared_only_with_earlier_events(score):
     assert values(result, "concordance", "comparable_pairs", "events") == [1, 2, 2]
 
 
-def test_the_scale_of_risks_does_not_matter(table, score):
-    tiny = table.assign(risk=table.risk * 1e-12)
-    assert values(score(tiny), "concordance") == values(score(table), "concordance")
+NEAR_TIES = {
+    "noise": lambda risk, noise: risk + noise * 1e-13,
+    "short chains": lambda risk, noise: risk + noise * 1e-8,
+    "one chain": lambda risk, noise: (risk + noise) * 3e-8,
+    "eight decimals": lambda risk, _: (0.3 + risk * 1e-7).round(8),
+}
+
+
+@pytest.mark.parametrize("kind", NEAR_TIES)
+def test_near_risks_tie_as_in_scikit_survival(kind, table, score):
+    table["risk"] = NEAR_TIES[kind](table.risk, np.random.default_rng(1).normal(size=len(table)))
+    for weight, rows in ((None, table), ("w", table.loc[table.index.repeat(table.w)])):
+        result = score(table, survival="s_*", tau=30, weight=weight)
+        expected = by_scikit_survival(rows, rows)
+        assert values(result, *expected) == close(list(expected.values()))
+
+
+@pytest.mark.parametrize("kind", NEAR_TIES)
+def test_near_ties_reach_the_intervals(kind, table, score):
+    table["risk"] = NEAR_TIES[kind](table.risk, np.random.default_rng(1).normal(size=len(table)))
+    time, event, risk = (table[name].to_numpy() for name in ("time", "event", "risk"))
+    pairs = ((time > time[:, None]) | ((time == time[:, None]) & ~event)) * event[:, None]
+    gap = risk[:, None] - risk
+    won = pairs * np.where(abs(gap) <= 1e-8, 0.5, gap > 0)
+    surplus = (won - pairs * won.sum() / pairs.sum()) / pairs.sum()
+    assert score(table).metrics["concordance"].se == close(
+        np.linalg.norm(surplus.sum(axis=0) + surplus.sum(axis=1))
+    )
+    table["unit"] = np.arange(len(table)) % 5
+    kept = [np.ix_(table.unit != k, table.unit != k) for k in range(5)]
+    shifts = [won[rows].sum() / pairs[rows].sum() - won.sum() / pairs.sum() for rows in kept]
+    found = score(table, unit="unit").metrics["concordance"]
+    assert found.se == close(np.linalg.norm(shifts) * np.sqrt(4 / 5))
+
+
+def test_risks_too_small_to_tell_apart_raise_a_warning(table, score):
+    tiny = score(table.assign(risk=table.risk * 1e-12))
+    assert values(tiny, "concordance") == [0.5]
+    assert "TINY_RISKS" in [one.code for one in tiny.findings]
+    assert "TINY_RISKS" not in [one.code for one in score(table.assign(risk=table.event)).findings]
+
+
+def test_a_pattern_passes_over_the_column_of_times(table, score):
+    result = score(table.rename(columns={"time": "s_time"}), time="s_time", survival="s_*")
+    assert at(result, "brier") == at(score(table, survival="s_*"), "brier")
 
 
 def test_kaplan_meier_by_risk_group(table, score):
