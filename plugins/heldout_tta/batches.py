@@ -41,23 +41,37 @@ def find_channels(images: Any, declared: Channels | None) -> Channels:
     if declared or not len(images):
         return declared or "last"
     first = images[0]
-    shape, usual = np.shape(first), "first" if is_tensor(first) else "last"
+    usual: Channels = "first" if is_tensor(first) else "last"
+    shape = np.shape(first)
     if len(shape) == 3 and shape[0 if usual == "first" else 2] > _MOST_COLOURS:
         raise InputError(
             f"An image has the shape {tuple(shape)}. Say which axis holds its channels, with "
             "channels='first' or channels='last'."
         )
-    return "first" if is_tensor(first) else "last"
+    return usual
 
 
-def batches(
-    images: Iterable[tuple[str, Any]], size: int, transform: Callable[[Array], Any] | None
-) -> Iterator[Batch]:
+def transformed(
+    images: Iterable[tuple[str, Any]], transform: Callable[[Array], Any], channels: Channels
+) -> Iterator[tuple[str, Array]]:
+    """Refuses a transform that moves the channels, since the views would then mix them up."""
+    own, other = (0, 2) if channels == "first" else (2, 0)
+    for name, image in images:
+        before = as_array(image).copy()  # a transform may work in place
+        after, count = as_array(transform(before)), before.shape[own] if before.ndim == 3 else 1
+        if after.ndim == 3 and after.shape[own] > max(count, _MOST_COLOURS) >= after.shape[other]:
+            raise InputError(
+                f"transform turned image {name} from the shape {before.shape} into {after.shape}. "
+                f"Keep the channels {channels}: a PyTorch model gets them first in any case."
+            )
+        yield name, after
+
+
+def batches(images: Iterable[tuple[str, Any]], size: int) -> Iterator[Batch]:
     """Neighbours of one shape, up to `size` of them and BATCH_BYTES in all."""
     names, held = list[str](), list[Array]()
     for name, image in images:
-        # A transform that works in place must not reach the caller's array.
-        pixels = as_array(transform(as_array(image).copy()) if transform else image)
+        pixels = as_array(image)
         if pixels.ndim not in (2, 3) or pixels.dtype.kind not in "fiub":
             raise InputError(
                 f"Image {name} is {pixels.dtype} of shape {pixels.shape}. Give numbers, as "

@@ -10,8 +10,8 @@ import attrs
 import numpy as np
 
 from heldout.plugin import Array, InputError, canonical, listing, track
-from heldout_images import Images, policy_of, training_policy
-from heldout_tta.batches import Channels, batches, find_channels, is_tensor
+from heldout_images import Images, decode, policy_of, training_policy
+from heldout_tta.batches import Channels, batches, find_channels, is_tensor, transformed
 from heldout_tta.models import Framework, Output, calling, checked, is_module
 from heldout_tta.orientations import views
 from heldout_tta.scores import ViewScores
@@ -46,9 +46,10 @@ def predict(
     chosen = views(rotations, horizontal_flip, vertical_flip) if enabled else views()
     source = _open(images, ids, policy, checkpoint, channels)
     framework = framework or ("torch" if is_module(model) or source.tensors else "numpy")
+    pixels = transformed(source.images, transform, source.channels) if transform else source.images
     names, found = list[str](), list[Array]()
     with calling(model, framework, source.channels) as call, _reporting(progress) as report:
-        for batch in track(batches(source.images, batch_size, transform), "Scoring batches"):
+        for batch in track(batches(pixels, batch_size), "Scoring batches"):
             axes = (2, 3) if batch.pixels.ndim == 4 and source.channels == "first" else (1, 2)
             results = [
                 checked(call(view.apply(batch.pixels, axes)), batch.names, output, view.name)
@@ -138,8 +139,19 @@ def _open(
         )
     channels = find_channels(images, channels)
     names = _names(ids, len(images))
-    pairs = zip(names, images, strict=True)
+    pairs = ((name, _pixels(name, one, policy)) for name, one in zip(names, images, strict=True))
     return _Source(pairs, lambda: len(names), policy, "id", channels, is_tensor(images[0]))
+
+
+def _pixels(name: str, image: Any, policy: str | None) -> Any:
+    """A Pillow image is not decoded yet, so the policy that the bundle will record must apply."""
+    if not hasattr(image, "getbands"):
+        return image
+    if policy:
+        return decode(image, policy)
+    if "P" in image.getbands():
+        raise InputError(f"Image {name} holds palette indices, not colours. Name a policy.")
+    return image
 
 
 def _names(ids: Sequence[Any] | None, count: int) -> list[str]:

@@ -119,8 +119,17 @@ class ViewScores:
         column = given.get("id") or self.id_column
         return attrs.evolve(self, id_column=column), {**given, **fixed, "id": column}
 
+    def _indexes(self, truth: Any) -> bool:
+        """Whether this is a Series by id. Ids that are only positions match an index by chance."""
+        return (
+            isinstance(truth, pd.Series)
+            and self.ids != list(map(str, range(len(self.ids))))
+            and truth.index.is_unique
+            and set(self.ids) <= set(map(str, truth.index))
+        )
+
     def _labels(self, truth: Mapping[Any, Any] | Callable[[str], Any] | Any) -> pa.Array:
-        if isinstance(truth, Mapping):
+        if isinstance(truth, Mapping) or self._indexes(truth):
             by_id = {str(key): label for key, label in truth.items()}
             if absent := [name for name in self.ids if name not in by_id]:
                 raise InputError(

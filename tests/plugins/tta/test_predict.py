@@ -192,3 +192,33 @@ def test_columns_match_spacr(torch, outputs, rule):
     items = scores.aggregate(aggregation=rule, threshold=0.4 if outputs < 3 else None)
     for name, values in {"pred": pred, "predicted_label": label, **others}.items():
         assert_allclose(items[name], values, atol=1e-6, err_msg=name)
+
+
+@pytest.mark.parametrize(
+    ("images", "move"),
+    [
+        (PIXELS.repeat(2, axis=1), lambda image: np.moveaxis(image, 2, 0)),
+        (PIXELS[..., 0], lambda image: image[None]),
+    ],
+)
+def test_a_transform_may_not_move_the_channels(images, move):
+    with pytest.raises(InputError, match="Keep the channels last"):
+        predict(corner, images, output="logits", transform=move, **ALL)
+
+
+def test_pillow_images_go_through_the_policy_that_is_recorded():
+    deep = [Image.fromarray(np.full((2, 2), 32768, np.uint16))]
+    for policy, level in ((DECLARED, 128), (STORED, 255)):
+        scores = predict(corner, deep, output="logits", policy=policy)
+        assert (scores.decoding, scores.values.tolist()) == (policy, [[[level / 64] * 3]])
+    with pytest.raises(InputError, match="palette indices"):
+        predict(corner, [Image.fromarray(PIXELS[0]).convert("P")], output="logits")
+
+
+def test_a_series_of_truth_is_joined_on_ids_but_not_on_positions(folder):
+    named, plain = (predict(corner, source, output="logits") for source in (folder, PIXELS))
+    right = named.aggregate()["predicted_label"].to_numpy()
+    by_path = pd.Series(right, named.ids).sample(frac=1, random_state=0)
+    assert named.evaluate(by_path).metrics["accuracy"].value == 1
+    shuffled_index = pd.Series(right, np.arange(len(right))[::-1])
+    assert plain.evaluate(shuffled_index).metrics["accuracy"].value == 1
