@@ -1,3 +1,4 @@
+import io
 import os
 import tarfile
 
@@ -138,3 +139,40 @@ def test_links_and_repeated_names(pack, encode, rgb, tmp_path):
     ):
         with pytest.raises(InputError, match=f"{other}: .*{message}"):
             packed(mode, "a.png", other)
+
+
+def _fields(member):
+    return member.name, member.type, member.size, member.offset_data
+
+
+@pytest.mark.parametrize("layout", ["USTAR", "GNU", "PAX"])
+def test_ordinary_headers_are_read_as_tarfile_reads_them(layout, encode, rgb, tmp_path):
+    names = ["a.png", "n" * 96 + ".png", "d" * 90 + "/" + "e" * 40 + ".png", "with space.png"]
+    names += ["größe/細胞.png", "é" * 48 + ".png", "caf\udce9.png"]
+    if layout != "USTAR":
+        names += ["n" * 97 + ".png", "d" * 99 + "/" + "e" * 200 + ".png", "x" * 120 + "é.png"]
+    names.append("z.png")
+    path = tmp_path / "crops.tar"
+    with tarfile.open(path, "w", format=getattr(tarfile, f"{layout}_FORMAT")) as tar:
+        for position, name in enumerate(names):
+            fillers = {f"{position}.txt": bytes(256 * position), name: encode(rgb + position)}
+            for each, data in fillers.items():
+                member = tarfile.TarInfo(each)
+                member.size, member.mtime = len(data), position / 2  # a fraction needs pax
+                member.uname = "josé" if position == 3 else "user"
+                tar.addfile(member, io.BytesIO(data))
+        tar.add(tmp_path, "folder.png", recursive=False)
+    with tarfile.open(path) as theirs, archive._open(path) as ours:
+        assert list(map(_fields, ours)) == list(map(_fields, theirs))
+        assert (ours.members[0].uname, theirs.members[0].uname) == ("", "user"), "no short path"
+    decoded = dict(Images(path))
+    assert list(decoded) == names
+    assert_array_equal(list(decoded.values()), [rgb + position for position in range(len(names))])
+
+
+def test_a_change_to_any_byte_of_an_ordinary_header_is_noticed(pack, encode, rgb):
+    whole = (path := pack("tar", {"a.png": encode(rgb), "b.png": encode(rgb)})).read_bytes()
+    for at in {*range(1024, 1536)} - {1024 + 154, 1024 + 155}:  # the checksum's own ending
+        path.write_bytes(whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :])
+        with pytest.raises(InputError, match="pack it again"):
+            list(Images(path))
