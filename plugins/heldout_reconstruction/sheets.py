@@ -39,9 +39,11 @@ def _feature_errors(target: Target, weight: Array, sums: Array) -> dict[str, Any
 
 
 def _lowest(values: Array, count: int) -> Array:
-    """Positions, lowest value first."""
-    chosen = np.argpartition(values, count - 1)[:count]
-    return chosen[np.argsort(values[chosen])]
+    """Positions, lowest value first. Values that only rounding tells apart go in row order."""
+    mantissa, exponent = np.frexp(values)
+    coarse = np.ldexp(mantissa.astype(np.float32).astype(float), exponent)
+    chosen = np.flatnonzero(coarse <= np.partition(coarse, count - 1)[count - 1])
+    return chosen[np.argsort(coarse[chosen], kind="stable")[:count]]
 
 
 def _extreme_rows(target: Target) -> dict[str, Any]:

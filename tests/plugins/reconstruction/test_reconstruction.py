@@ -260,3 +260,9 @@ def test_angles_of_scaled_and_nudged_rows_against_exact_fractions(power, scale):
     exact = math.atan2(math.sqrt((t @ t) * (p @ p) - (t @ p) ** 2), t @ p)
     found = values(of([truth], [prediction]), "spectral_angle")[0]
     assert found == pytest.approx(exact, rel=1e-11, abs=1e-15)
+
+
+def test_rows_that_tie_up_to_rounding_are_shown_in_order():
+    truth = np.random.default_rng(0).random((50, 4))
+    sheet = of(truth, truth + 0.1).tables["extreme_rows"]
+    assert sheet.drop_duplicates(["kind", "rank"]).row.tolist() == [1, 2, 3] * 2
