@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from heldout import plugin
 from heldout.kernel import hookspecs
 from heldout.kernel.registry import KINDS
 from heldout.testing import checks
@@ -10,6 +11,9 @@ from regression_tables import simple
 
 PAGE = (Path(__file__).parents[2] / "docs" / "hooks.md").read_text()
 SECTIONS = dict(re.findall(r"^## (.+?)\n(.*?)(?=^## |\Z)", PAGE, re.MULTILINE | re.DOTALL))
+NAMED = set(re.findall(r"\w+", " ".join(re.findall(r"`([^`]+)`", PAGE))))
+CONTRACTS = [kind for kind in KINDS.values() if kind is not plugin.Metric]
+CONTRACTS += [plugin.Traits, plugin.Ranking, plugin.Sketch, plugin.Target, plugin.Learning]
 HOOKS = [name for name in vars(hookspecs) if name.startswith("heldout_")]
 
 
@@ -18,6 +22,17 @@ def test_each_hook_has_a_section_on_its_contract(hook):
     contract = KINDS[hook.removeprefix("heldout_").removesuffix("s")]
     assert f"`{contract.__name__}`" in SECTIONS[hook]
     assert f"(#{hook})" in PAGE
+
+
+def test_every_name_of_the_plugin_api_is_on_the_page():
+    assert set(plugin.__all__) - NAMED == set()
+
+
+@pytest.mark.parametrize("contract", CONTRACTS)
+def test_every_member_of_a_contract_is_on_the_page(contract):
+    members = {*vars(contract), *contract.__annotations__} - NAMED
+    internal = {"definition", "derive", "shipped"} if contract is plugin.Schema else set()
+    assert {name for name in members if not name.startswith("_")} <= internal
 
 
 def test_no_section_describes_a_hook_that_is_gone():
