@@ -5,63 +5,23 @@ from __future__ import annotations
 import io
 import lzma
 import posixpath
-import re
 import tarfile
 import zlib
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 from heldout.plugin import InputError
 from heldout_images.files import Encoded, Listing, is_image, refuse_large
+from heldout_images.headers import StrictMember
 from heldout_images.markers import MARKER, MOST_MARKER_BYTES, STAGED, Marker
 from heldout_images.policies import UNMARKED
 
 LOOKAHEAD_BYTES = 64_000_000
-# Name, size and checksum of a POSIX or GNU header of type 0 whose name has no prefix.
-_ORDINARY_HEADER = re.compile(
-    rb"(.{100}).{24}([0-7]{11})[\0 ].{12}([0-7]{6})\0 0.{100}ustar.{83}\0.{166}", re.DOTALL
-)
+_TAIL_BYTES = 1 << 20
 _DAMAGE = (tarfile.TarError, OSError, EOFError, zlib.error, lzma.LZMAError)
-
-
-class _StrictMember(tarfile.TarInfo):
-    """tarfile takes a damaged or missing header for the end, and would lose the rest unnoticed."""
-
-    @classmethod
-    def fromtarfile(cls, archive: tarfile.TarFile) -> Any:
-        if member := cls._ordinary(archive):
-            return member
-        try:
-            return super().fromtarfile(archive)
-        except tarfile.EOFHeaderError:  # type: ignore[attr-defined]
-            raise
-        except tarfile.HeaderError as error:
-            raise tarfile.ReadError(error) from None
-
-    @classmethod
-    def _ordinary(cls, archive: tarfile.TarFile) -> tarfile.TarInfo | None:
-        """Read only the name and size of a regular file: all 16 fields cost more than a crop."""
-        file = archive.fileobj
-        if not isinstance(file, io.BufferedReader) or archive.pax_headers:
-            return None
-        header = file.read(tarfile.BLOCKSIZE)
-        fields = _ORDINARY_HEADER.match(header)
-        # Adler-32's low half is 1 plus the sum of the bytes, while that stays under 65,521.
-        if not (
-            fields
-            and header.isascii()
-            and (zlib.adler32(header) & 0xFFFF) - 1
-            == int(fields[3], 8) + sum(header[148:156]) - 256
-        ):
-            file.seek(-len(header), io.SEEK_CUR)
-            return None
-        member = cls(fields[1].partition(b"\0")[0].decode())
-        member.size, member.offset_data = int(fields[2], 8), file.tell()
-        archive.offset = member.offset_data + member.size + -member.size % tarfile.BLOCKSIZE
-        return member
 
 
 @contextmanager
@@ -79,8 +39,8 @@ def list_archive(
 
 def _open(source: Path | IO[bytes]) -> tarfile.TarFile:
     if isinstance(source, Path):
-        return tarfile.open(source, "r:*", tarinfo=_StrictMember)
-    return tarfile.open(fileobj=source, mode="r|*", tarinfo=_StrictMember)
+        return tarfile.open(source, "r:*", tarinfo=StrictMember)
+    return tarfile.open(fileobj=source, mode="r|*", tarinfo=StrictMember)
 
 
 @contextmanager
@@ -130,7 +90,6 @@ class _Reader:
                     first, data = waiting.popleft()
                     held, given[first] = held - len(data), self._format_of(first)
                     yield Encoded(first, data, given[first])
-            self._archive.fileobj.read(tarfile.RECORDSIZE * 100)  # on to the compressor's checksum
         for name, crop_format in given.items():
             if crop_format != self._format_of(name):
                 raise self._error(
@@ -158,6 +117,13 @@ class _Reader:
             elif posixpath.basename(name) == MARKER and self._crop_format is None:
                 self._add_marker(name, member)
             self._seen[name] = member
+        self._finish()
+
+    def _finish(self) -> None:
+        """tarfile stops at the first blank header. Reading on also checks a compressor's sum."""
+        while rest := self._archive.fileobj.read(_TAIL_BYTES):
+            if rest.strip(b"\0"):
+                raise tarfile.ReadError("data follows its end, as when archives are joined by cat")
 
     def _add_marker(self, name: str, member: tarfile.TarInfo) -> None:
         try:

@@ -187,6 +187,7 @@ class Images:
         prefix = f"{self._label}, "
         self._decoding = _Decoding.of(policy, crop_format, legacy_orient, max_pixels, prefix)
         self.crop_loading_policy = self._decoding.decoder.name
+        self._spent = False
         self.total: int | None = None
         """How many images there are, once reading has begun, unless the archive is a stream."""
 
@@ -206,4 +207,7 @@ class Images:
         source, crop_format = self._source, self._decoding.crop_format
         if isinstance(source, Path) and source.is_dir():
             return nullcontext(list_folder(source, crop_format))
+        if self._spent:
+            raise InputError(f"{self._label} is a stream, and has been read. Give a path instead.")
+        self._spent = not isinstance(source, Path)
         return list_archive(source, self._label, crop_format)

@@ -1,6 +1,6 @@
 """A model's outputs for every view, and the way from there to per-item results."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import attrs
@@ -128,7 +128,7 @@ class ViewScores:
             and set(self.ids) <= set(map(str, truth.index))
         )
 
-    def _labels(self, truth: Mapping[Any, Any] | Callable[[str], Any] | Any) -> pa.Array:
+    def _labels(self, truth: Any) -> pa.Array:
         if isinstance(truth, Mapping) or self._indexes(truth):
             by_id = {str(key): label for key, label in truth.items()}
             if absent := [name for name in self.ids if name not in by_id]:

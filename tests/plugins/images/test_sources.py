@@ -1,3 +1,4 @@
+import gzip
 import io
 import os
 import tarfile
@@ -108,6 +109,23 @@ def test_a_damaged_archive_loses_no_image_silently(pack, encode, rgb):
         path.write_bytes(data)
         with pytest.raises(InputError, match=r"[Pp]ack it again"):
             list(Images(path))
+
+
+def test_images_past_a_blank_header_are_not_lost(pack, encode, rgb):
+    whole = (path := pack("tar", {"a.png": encode(rgb), "b.png": encode(rgb)})).read_bytes()
+    joined = whole + pack("tar", {"c.png": encode(rgb)}).read_bytes()
+    for data in (joined, gzip.compress(joined), whole[:1024] + bytes(512) + whole[1536:]):
+        path.write_bytes(data)
+        for source in (path, io.BytesIO(data)):
+            with pytest.raises(InputError, match="data follows its end"):
+                list(Images(source))
+
+
+def test_a_stream_is_read_once(pack, encode, rgb):
+    stream, file = (Images(pack(kind, {"a.png": encode(rgb)})) for kind in ("stream", "tar"))
+    assert [len(list(images)) for images in (file, file, stream)] == [1, 1, 1]
+    with pytest.raises(InputError, match="has been read"):
+        list(stream)
 
 
 def test_nothing_is_extracted(pack, encode, rgb, tmp_path, monkeypatch):
