@@ -2,13 +2,16 @@
 
 import gzip
 import io
+import json
 
+import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
 
 from heldout import InputError
+from heldout.tables.read import read_table
 from synthetic import assert_same_estimates, classifier_table, classify
 
 TABLE = classifier_table(60, 2).assign(
@@ -43,6 +46,13 @@ def workbook(**style):
     return buffer.getvalue()
 
 
+def workbook_with_notes():
+    with pd.ExcelWriter(buffer := io.BytesIO()) as book:
+        pd.DataFrame({"Read me": ["Exported today"]}).to_excel(book, sheet_name="a", index=False)
+        TABLE.set_index(["site", "id"]).sort_index().to_excel(book, startrow=2, startcol=1)
+    return buffer.getvalue()
+
+
 def feather():
     TABLE.to_feather(buffer := io.BytesIO())
     return buffer.getvalue()
@@ -67,6 +77,11 @@ FORMS = {
     "gzip": gzip.compress(CLEAN.encode()),
     "title": "Predictions of model 3, final\n\n" + CLEAN,
     "padded title": "Predictions,,,,,,,,\nExported,2024,,,,,,,\n,,,,,,,,\n" + CLEAN,
+    "title as wide as the table": "Model,a,b,c,d,e,f,g,h\n\n" + CLEAN,
+    "title nearly as wide": "Run 7, model A, seeds, 1, 2, final\n" + CLEAN,
+    "comment as wide as the table": "# a, b, c, d, e, f, g, h, i\n" + CLEAN,
+    "header that starts with #": f"#n,{HEADER},note\n"
+    + "".join(f"1,{x},\n" for x in BODY.splitlines()),
     "empty rows": f"\n{HEADER}\n\n" + BODY.replace("\n", "\n,,,,,,,,\n \n", 3) + ",,\n\n",
     "trailing separators": CLEAN.replace("\n", ",,\n"),
     "trailing separators on rows": f"{HEADER}\n" + BODY.replace("\n", ",\n"),
@@ -76,9 +91,16 @@ FORMS = {
     "upper-case header": f"{HEADER.upper()}\n{BODY}",
     "upper-case classes and roles": CLEAN.replace(",a,", ",A,", 9).replace("test", "TEST", 5),
     "line break in a cell": TABLE.assign(note="one\ntwo, three").to_csv(index=False),
+    "quotes in a cell with a line break": TABLE.assign(note='"a",\n,"b"').to_csv(index=False),
+    "inch marks": TABLE.assign(note="12in").to_csv(index=False).replace("12in", '12"'),
     "xlsx": workbook(),
+    "xlsx with notes and merged cells": workbook_with_notes(),
     "xlsx with an offset": workbook(startrow=3, startcol=1),
     "JSON Lines": TABLE.to_json(orient="records", lines=True, double_precision=15),
+    "JSON Lines as Python writes it": "\n".join(
+        json.dumps(row | {"age": [float("nan"), "unknown", 3][number % 3]})
+        for number, row in enumerate(TABLE.to_dict("records"))
+    ),
     "Feather": feather(),
     "Parquet": TABLE.to_parquet(),
 }
@@ -145,6 +167,29 @@ def test_other_scripts(tmp_path):
     assert classify(path, truth="метка".upper()).metrics["recall[猫]"].value == 1
 
 
+@pytest.mark.parametrize("names", [["2024-01-01", "2024-01-02"], [10**19 + 1, 10**19 + 2]])
+def test_names_in_json_lines_stay_as_written(names, tmp_path):
+    rows = (json.dumps({"y": y, "p": 0.5, "u": name}) for y, name in enumerate(names))
+    (path := tmp_path / "t.jsonl").write_text("\n".join(rows))
+    assert classify(path, probabilities="p", unit="u").predictions["u"].tolist() == [
+        str(name) for name in names
+    ]
+
+
+def test_two_sheets_of_data_are_refused(tmp_path):
+    with pd.ExcelWriter(path := tmp_path / "t.xlsx") as book:
+        TABLE.to_excel(book, sheet_name="old")
+        TABLE.to_excel(book, sheet_name="new")
+    with pytest.raises(InputError, match="sheets 'old', 'new'"):
+        classify(path)
+
+
+@pytest.mark.parametrize("scale", [0, 1e-200, 1e200])
+def test_weights_too_extreme_to_multiply_are_refused(scale):
+    with pytest.raises(InputError, match=r"column 'w'.*weight"):
+        classify(TABLE.assign(w=TABLE["w"] * scale), weight="w")
+
+
 def test_standard_input(cli):
     result = cli("evaluate", "classification", "-", "--truth=y", "--probabilities=p_*", stdin=CLEAN)
     assert "60 rows" in result.output
@@ -173,6 +218,13 @@ def test_a_callers_array_may_be_reused_after_the_call():
         ("y,p,u\n1,0.2,a\n0,0.3,NA\n", "row 2: NA reads as a missing unit"),
         ("y\tp\tu\n1\t1,250\ta\n0\t2\tb\n", "'1,250' may mark decimals or thousands"),
         ("y;p;u\n1;1.250;a\n0;0,5;b\n", "'1.250' may mark decimals or thousands"),
+        ('y,p,u\n1,0.2,a\n0,0.3,"b\n1,0.4,c', "line 3: a cell opens with a quote"),
+        ('y,p,u\r1,0.2,"a\r0,0.3,b\r1,0.4,"c\r', "line 2: a cell opens with a quote"),
+        ('y,p,u\n1,0.2,a\n"0,0.3,b\n1,0.4,c\n', "line 3: a cell opens with a quote"),
+        ("y,p,u\n1,0.2,a\ny,p,u\n0,0.3,b\n", "line 3: the header comes again"),
+        ('"y"\t"p"\n"1"\t1\t0.2\n"2"\t0\t0.3\n', "line 2: .* ragged.*write.table"),
+        ('[{"y": 1, "p": 0.2}]', "line 1: this is not one whole JSON object"),
+        ('{"y": 1, "p": 0.2}\n{"y": 0, "p"', "line 2: this is not one whole JSON object"),
         ("PAR1 cut short", "is damaged"),
         ("\x1f\x8b cut short", "is damaged"),
         ("PK\x03\x04 cut short", "not a readable workbook"),
@@ -183,3 +235,9 @@ def test_unclear_files_get_a_message_naming_the_cause(content, message, tmp_path
     (path := tmp_path / "bad.csv").write_bytes(content.encode("latin-1"))
     with pytest.raises(InputError, match=rf"bad\.csv.*{message}"):
         classify(path, score="p", unit="u")
+
+
+def test_the_shape_of_a_flattened_column_is_kept():
+    table = read_table({"image": np.zeros((2, 3, 4))}).with_columns({"cube": np.zeros((2, 4, 3))})
+    assert table.shapes == {"image": (3, 4), "cube": (4, 3)}
+    assert table.matrix("cube").shape == (2, 12)

@@ -69,7 +69,8 @@ def gather(source: Any, task: Task[Any], options: Options) -> Job:
                     f"{path} has the shape {array.shape}, but {table.source} has {table.rows:,} "
                     "rows. Give one entry per row."
                 )
-            table = table.with_columns({changes[field.name]: array.reshape(len(array), -1)})
+            column = array[:, None] if array.ndim == 1 else array
+            table = table.with_columns({changes[field.name]: column})
     calibration = read_calibration(options.calibrate)
     if calibration is not None:
         changes["calibrate"] = PurePath(str(options.calibrate)).name

@@ -85,7 +85,7 @@ def prepare(job: Job, *, whole: bool = True) -> Prepared:
     table = task.reshape(job.table, options)
     reshaped = table is not job.table
     table = with_identities(table, options.id, options.identities)
-    design = read_design(table, options if whole else attrs.evolve(options, id=None))
+    design = read_design(table, options, whole=whole)
     with np.errstate(all="ignore"):
         bound = task.bind(table, options, design)
         _refuse_missing_predictions(bound, table, design, options)
@@ -127,7 +127,7 @@ def _refuse_missing_predictions(
             wanted = design.having(design.scored) & usable(target, design, predicted=False)
             if (missing := wanted & ~target.has_prediction).any():
                 raise table.error(
-                    f"{target.source} is missing or NaN here ({np.count_nonzero(missing):,} rows "
+                    f"{target.source} is missing or NaN here ({np.count_nonzero(missing):,} "
                     "in all). Leaving such rows out flatters the model: fill them in, or ask for "
                     "drop_missing (--drop-missing).",
                     row=int(missing.argmax()),

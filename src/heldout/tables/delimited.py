@@ -1,10 +1,10 @@
 """Delimited text: finds the separator and the header, and leaves every cell as text."""
 
+import codecs
 import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Sequence
 from itertools import islice
 from typing import Any
 
@@ -13,9 +13,9 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from heldout.kernel.errors import InputError
+from heldout.tables.layout import SAMPLE_ROWS, drop_blank_rows, filled, find_header
 
 _SEPARATORS = "\t;|,"  # a tie goes to the one least likely to stand inside a cell
-_SAMPLE_LINES = 40
 _DECIMAL_COMMA = re.compile(r"\s*-?\d+,\d+([eE][+-]?\d+)?\s*")
 
 
@@ -29,9 +29,8 @@ def to_utf8(data: bytes) -> bytes:
 
 
 def read_delimited(data: bytes, source: str) -> tuple[list[str], list[Any], str]:
-    """The header, the columns, and the decimal mark."""
-    data = to_utf8(data)
-    lines = b"".join(islice(io.BytesIO(data), _SAMPLE_LINES)).splitlines(True)[:_SAMPLE_LINES]
+    """The header, the columns, and the decimal mark, from UTF-8."""
+    lines = b"".join(islice(io.BytesIO(data), SAMPLE_ROWS)).splitlines(True)[:SAMPLE_ROWS]
     if b"\0" in data[:4096]:
         raise InputError(f"{source} is not text. Save it as CSV in UTF-8, or as Parquet or .xlsx.")
     try:
@@ -43,18 +42,18 @@ def read_delimited(data: bytes, source: str) -> tuple[list[str], list[Any], str]
     separator = max(samples, key=lambda mark: _regularity(samples[mark][0]))
     rows, ends = samples[separator]
     position = find_header(rows, source)
-    if any(
-        cell.startswith(' "') for cell in rows[position]
-    ):  # a space hides a quote from the parser
+    # A space hides a quote from the parser.
+    if any(cell.startswith(' "') for cell in rows[position]):
         tight = re.sub(rb"(%b) +(?=\")" % re.escape(separator.encode()), rb"\1", data)
         if tight != data:
             return read_delimited(tight, source)
-    header, body = rows[position], [row for row in rows[position + 1 :] if _filled(row)]
-    if not body and len(lines) < _SAMPLE_LINES:
+    header, body = rows[position], [row for row in rows[position + 1 :] if filled(row)]
+    if not body and len(lines) < SAMPLE_ROWS:
         raise InputError(f"{source} has a header and no rows. Add the predictions below it.")
     header = _fit_header(header, body)
     start = sum(map(len, lines[: ends[position]]))
-    columns = _read_body(data, start, separator, len(header), ends[position], source)
+    columns = drop_blank_rows(_read_body(data, start, separator, len(header), source))
+    _refuse_second_header(data, lines[ends[position] - 1], start, separator, source)
     commas = any(_DECIMAL_COMMA.fullmatch(cell) for row in body for cell in row)
     return header, columns, "," if separator == ";" and commas else "."
 
@@ -66,51 +65,22 @@ def _split(lines: list[bytes], separator: str) -> tuple[list[list[str]], list[in
     return [row for row, _ in read], [end for _, end in read]
 
 
-def _filled(row: Sequence[Any]) -> int:
-    return sum(1 for cell in row if cell is not None and str(cell).strip())
-
-
 def _regularity(rows: list[list[str]]) -> int:
     """How many rows are split at all, and how many of those into the usual number of cells."""
     widths = Counter(len(row) for row in rows if len(row) > 1)
     return widths.total() + max(widths.values(), default=0)
 
 
-def find_header(rows: Sequence[Sequence[Any]], source: str) -> int:
-    """The first row that is as full as the data. Titles and notes above it are shorter."""
-    counts = [_filled(row) for row in rows]
-    if not any(counts):
-        raise InputError(f"{source} is empty. Give a table with a header and a row per prediction.")
-    usual = max(Counter(filter(None, counts)).items(), key=lambda pair: pair[::-1])[0]
-    for position, count in enumerate(counts):
-        remark = (
-            count and str(rows[position][0]).startswith("#") and len(str(rows[position][0])) > 1
-        )
-        below = next((later for later in counts[position + 1 :] if later), 0)
-        # Index columns have no name, but a title is never followed by a row as short as the data.
-        words = position + 1 < len(rows) and not any(map(_is_number, rows[position + 1]))
-        title = count < below and (count <= max(usual // 2, 1) or (words and count < usual - 1))
-        if count and not title and not (remark and count != usual) and count * 2 > usual:
-            return position
-    return counts.index(max(counts))
-
-
-def _is_number(cell: Any) -> bool:
-    return bool(re.fullmatch(r"\s*-?[\d.,]+([eE][+-]?\d+)?\s*", str(cell)))
-
-
 def _fit_header(header: list[str], body: list[list[str]]) -> list[str]:
     """Allow for trailing separators on only the header, or on only the rows."""
     widths = Counter(map(len, body))
     width = max(widths, key=lambda size: (widths[size], size == len(header)), default=len(header))
-    if width > len(header) and not any(_filled(row[len(header) :]) for row in body):
+    if width > len(header) and not any(filled(row[len(header) :]) for row in body):
         return header + [""] * (width - len(header))
-    return header if _filled(header[width:]) else header[:width]
+    return header if filled(header[width:]) else header[:width]
 
 
-def _read_body(
-    data: bytes, start: int, separator: str, width: int, lines_above: int, source: str
-) -> list[Any]:
+def _read_body(data: bytes, start: int, separator: str, width: int, source: str) -> list[Any]:
     names = [str(position) for position in range(width)]
     ragged: list[Any] = []
 
@@ -122,37 +92,70 @@ def _read_body(
 
     quoted = data.find(b'"', start) >= 0
     try:
-        return list(
-            pyarrow.csv.read_csv(
-                pa.BufferReader(pa.py_buffer(data)[start:]),
-                pyarrow.csv.ReadOptions(column_names=names, block_size=max(1 << 22, width << 12)),
-                pyarrow.csv.ParseOptions(
-                    delimiter=separator, newlines_in_values=quoted, invalid_row_handler=on_odd_row
-                ),
-                pyarrow.csv.ConvertOptions(
-                    column_types=dict.fromkeys(names, pa.string()), check_utf8=False
-                ),
-            ).columns
+        table = pyarrow.csv.read_csv(
+            pa.BufferReader(pa.py_buffer(data)[start:]),
+            pyarrow.csv.ReadOptions(column_names=names, block_size=max(1 << 22, width << 12)),
+            pyarrow.csv.ParseOptions(
+                delimiter=separator, newlines_in_values=quoted, invalid_row_handler=on_odd_row
+            ),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.string()), check_utf8=False
+            ),
         )
     except pa.ArrowInvalid as error:
+        _refuse_stray_quote(data, start, separator, source)
         if not ragged:
             raise InputError(f"{source} cannot be read as a table ({error}).") from None
         row = ragged[0]
-        offset = data.find(b"\n" + row.text.encode() + b"\n", start - 1)
-        offset = offset if offset >= 0 else data.find(row.text.encode(), start) - 1
-        line = lines_above + data.count(b"\n", start, offset + 1) + 1
+        offset = data.find(b"\n" + row.text.encode() + b"\n", start - 1) + 1
+        offset = offset or data.find(row.text.encode(), start)
+        remedy = f"Mend or remove the row, and put quotes around any cell that holds {separator!r}."
+        if offset == start and row.actual_columns == width + 1:
+            remedy += " If rows start with a row name, as R's write.table has it, name that column."
         raise InputError(
-            f"{source}, line {line}: this row is ragged, with {row.actual_columns} cells where the "
-            f"header has {width} columns: {row.text!r:.80}. Mend or remove the row, and put quotes "
-            f"around any cell that holds {separator!r}."
+            f"{_place(data, offset, source)}: this row is ragged, with {row.actual_columns} cells "
+            f"where the header has {width} columns: {row.text!r:.80}. {remedy}"
         ) from None
+    if quoted and _has_line_breaks(table, data, start):
+        _refuse_stray_quote(data, start, separator, source)
+    return list(table.columns)
 
 
-def drop_blank_rows(columns: list[Any]) -> list[Any]:
-    blank = None
-    for column in columns:
-        empty = pc.fill_null(pc.or_(pc.equal(column, ""), pc.utf8_is_space(column)), True)
-        blank = empty if blank is None else pc.and_(blank, empty)
-        if not pc.any(blank).as_py():
-            return columns
-    return [column.filter(pc.invert(blank)) for column in columns]
+def _has_line_breaks(table: pa.Table, data: bytes, start: int) -> bool:
+    """Whether any cell has one. Counting the lines settles it for most files."""
+    if _breaks(data, start, len(data)) + (not data.endswith((b"\n", b"\r"))) == table.num_rows:
+        return False
+    return any(pc.any(pc.match_substring_regex(x, "[\r\n]")).as_py() for x in table.columns)
+
+
+def _refuse_stray_quote(data: bytes, start: int, separator: str, source: str) -> None:
+    """A quote that opens a cell and does not close it takes the rows below into that cell."""
+    ends = re.escape(separator.encode()) + rb"\r\n"
+    quoted = re.compile(rb'(?<![^%b])"((?:[^"]++|"")*+)(" *(?![^%b]))?' % (ends, ends))
+    for cell in quoted.finditer(data, start):
+        if not cell[2] and len(cell[1].splitlines()) > 1:
+            raise InputError(
+                f"{_place(data, cell.start(), source)}: a cell opens with a quote that is not "
+                'closed, and would take in the rows below. Close it, or write the mark as "".'
+            )
+
+
+def _refuse_second_header(
+    data: bytes, header: bytes, start: int, separator: str, source: str
+) -> None:
+    """Files that were joined end to end would gain a row, and a class, for each header."""
+    if separator.encode() not in header:
+        return
+    offset = data.find(header, start)
+    while offset >= 0:
+        if data.endswith((b"\n", b"\r", codecs.BOM_UTF8), 0, offset):
+            raise InputError(f"{_place(data, offset, source)}: the header comes again. Remove it.")
+        offset = data.find(header, offset + 1)
+
+
+def _breaks(data: bytes, start: int, stop: int) -> int:
+    return data.count(b"\n", start, stop) or data.count(b"\r", start, stop)
+
+
+def _place(data: bytes, offset: int, source: str) -> str:
+    return f"{source}, line {_breaks(data, 0, offset) + 1}"

@@ -20,6 +20,9 @@ from heldout.tables.table import Table
 from heldout.tables.units import link, unit_level
 
 NO_VALUE = "(missing)"
+_EXTREME_WEIGHT = 1e50
+"""Some metrics multiply four totals of weights, which must neither overflow nor vanish."""
+_RESCALE = "Divide the weights by their mean."
 
 
 class Role(IntEnum):
@@ -82,18 +85,19 @@ class Design:
             yield np.flatnonzero(others) if others.any() else None, test
 
 
-def read_design(table: Table, options: Options) -> Design:
+def read_design(table: Table, options: Options, *, whole: bool = True) -> Design:
+    """Of a table that is not `whole`, ids are not read, and nothing is asked of all its rows."""
     if options.repeat and not (options.fold and options.unit_keys()):
         raise InputError("repeat needs fold, and id or unit to tell which rows recur. Add them.")
     levels = {key: unit_level(table, key) for key in options.unit_keys()}
     folds = _folds(table, options.fold) if options.fold else None
     repeats = _folds(table, options.repeat) if options.repeat else None
     ids = None
-    if options.id:
+    if options.id and whole:
         # Across folds or sides, a repeated id is leakage, which the audit reports as such.
         audited = options.fold or options.split
         ids = table.ids(options.id) if audited else unique_ids(table, options.id)
-    return Design(
+    design = Design(
         rows=table.rows,
         ids=ids,
         levels=levels,
@@ -104,6 +108,20 @@ def read_design(table: Table, options: Options) -> Design:
         weight=_weights(table, options.weight) if options.weight else None,
         slices=tuple(pair for key in dict.fromkeys(options.by) for pair in _slices(table, key)),
     )
+    if whole:
+        _refuse_nothing_to_score(table, design, options)
+    return design
+
+
+def _refuse_nothing_to_score(table: Table, design: Design, options: Options) -> None:
+    if design.roles is not None and (design.roles == Role.EXCLUDED).all():
+        raise table.error("every row is excluded. Mark the held-out rows as test.", options.split)
+    if design.weight is not None and (largest := design.weight.max()) < 1 / _EXTREME_WEIGHT:
+        problem = f"the largest weight is {largest:.3g}. {_RESCALE}"
+        raise table.error(
+            problem if largest else "every weight is 0. Give some rows a positive weight.",
+            options.weight,
+        )
 
 
 def _complete(table: Table, name: str) -> Labels:
@@ -130,16 +148,13 @@ def _roles(table: Table, name: str) -> Array:
     table.refuse(roles < 0, name, "'{}' is no role. Use train, calibration, test or excluded.")
     if Role.TEST not in words:  # a train/validation split holds out its validation rows
         roles[roles == Role.CALIBRATION] = Role.TEST
-    if (roles == Role.EXCLUDED).all():
-        raise table.error("every row is excluded. Mark the held-out rows as test.", name)
     return roles
 
 
 def _weights(table: Table, name: str) -> Array:
     weight = table.numbers(name)
     table.refuse(~(weight >= 0), name, "the weight is missing or negative. Give 0 or more.")
-    if not weight.any():
-        raise table.error("every weight is 0. Give some rows a positive weight.", name)
+    table.refuse(weight > _EXTREME_WEIGHT, name, f"the weight {{}} is too large. {_RESCALE}")
     return weight
 
 

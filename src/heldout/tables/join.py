@@ -39,6 +39,7 @@ def join(table: Table, reference: Table, key: str) -> Table:
             problem = f"{{}} disagrees with {reference.source}. Keep this column in one table only."
             table.refuse(copy.codes != table.text(name).codes, name, problem)
     joined = table.with_columns(added)
+    joined.shapes = {**reference.shapes, **joined.shapes}
     joined.typed = table.typed and reference.typed
     joined.decimal = "," if "," in (table.decimal, reference.decimal) else table.decimal
     return joined

@@ -13,7 +13,7 @@ from heldout.kernel.target import Array
 FLAGS = dict.fromkeys(("1", "true", "t", "yes", "y"), 1.0) | dict.fromkeys(
     ("0", "false", "f", "no", "n"), 0.0
 )
-_MISSING = ["", "na", "n/a", "#n/a", "<na>", "nan", "null", "none"]
+MISSING = ["", "na", "n/a", "#n/a", "<na>", "nan", "null", "none"]
 _NUMBER = r"(?i)^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
 _DAY_AND_MONTH = re.compile(r"(\d{1,2})[./-](\d{1,2})[./-]\d{2,4}(?!\d)")
 
@@ -61,7 +61,7 @@ def _parse_text(column: Any, decimal: str) -> Any:
         except pa.ArrowInvalid:
             pass  # blanks, NA, stray spaces or a decimal comma
     text = pc.replace_substring(pc.utf8_trim_whitespace(column), "−", "-")
-    text = pc.if_else(pc.is_in(pc.utf8_lower(text), pa.array(_MISSING)), None, text)
+    text = pc.if_else(pc.is_in(pc.utf8_lower(text), pa.array(MISSING)), None, text)
     grouping = "." if decimal == "," else ","
     marked = pc.match_substring(text, grouping)
     if pc.any(marked).as_py():
@@ -101,7 +101,7 @@ def _parse_date_text(column: Any) -> Array:
     import pandas as pd
 
     codes, distinct = pd.factorize(column.to_pandas().astype("string").str.strip())
-    texts = [text if text.lower() not in _MISSING else None for text in distinct]
+    texts = [text if text.lower() not in MISSING else None for text in distinct]
 
     def first_row(position: int) -> int:
         return int((codes == position).argmax())

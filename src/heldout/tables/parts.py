@@ -16,6 +16,7 @@ from heldout.kernel.errors import InputError
 ROWS_AT_ONCE = 500_000
 CELLS_AT_ONCE = 10_000_000
 _ROWS_PER_PART = 4_000_000
+_NULL_FOLDER = "__HIVE_DEFAULT_PARTITION__"
 
 
 @attrs.frozen(eq=False)
@@ -88,7 +89,11 @@ def _file_parts(path: Path, root: Path) -> Iterator[Part]:
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"{path} cannot be read as Parquet ({error}). Write it again.") from None
     pairs = (name.partition("=") for name in path.relative_to(root).parts[:-1])
-    constants = {unquote(key): unquote(value) for key, equals, value in pairs if equals}
+    constants = {
+        unquote(key): "" if value == _NULL_FOLDER else unquote(value)
+        for key, equals, value in pairs
+        if equals
+    }
     sizes = [about.row_group(group).num_rows for group in range(about.num_row_groups)]
     batch = (np.cumsum(sizes) - sizes) // _ROWS_PER_PART
     for number in np.unique(batch):

@@ -3,6 +3,7 @@
 import hashlib
 import io
 import os
+import re
 import sys
 import unicodedata
 import zipfile
@@ -17,8 +18,12 @@ import pyarrow as pa
 
 from heldout.kernel.errors import InputError, listing
 from heldout.kernel.target import Array
-from heldout.tables.delimited import drop_blank_rows, find_header, read_delimited, to_utf8
-from heldout.tables.table import Column, Table
+from heldout.tables.delimited import read_delimited, to_utf8
+from heldout.tables.json_lines import read_json_lines
+from heldout.tables.table import Column, Table, flattened
+from heldout.tables.workbook import read_workbook
+
+_JSON = re.compile(rb"\s*(\[\s*)?\{")
 
 
 def read_table(source: Any) -> Table:
@@ -92,44 +97,13 @@ def _parse(data: bytes, source: str) -> Table:
             names = [name.removesuffix(".npy") for name in archive.namelist()]
         return _assemble(names, [_from_values(read_array(f"{source}:{n}")) for n in names], source)
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        return _read_workbook(data, source)
-    if data[:64].lstrip(b"\xef\xbb\xbf\xff\xfe\0 \r\n").startswith(b"{"):
-        return _read_json_lines(data, source)
+        return _assemble(*read_workbook(data, source), source, typed=False)
+    data = to_utf8(data)
+    if _JSON.match(data):
+        values = read_json_lines(data, source)
+        return _assemble(list(values), list(map(_from_values, values.values())), source)
     names, columns, decimal = read_delimited(data, source)
-    return _assemble(names, drop_blank_rows(columns), source, typed=False, decimal=decimal)
-
-
-def _read_json_lines(data: bytes, source: str) -> Table:
-    from pyarrow import json
-
-    return _from_arrow(json.read_json(pa.BufferReader(to_utf8(data))), source)
-
-
-def _read_workbook(data: bytes, source: str) -> Table:
-    from python_calamine import CalamineError, CalamineWorkbook
-
-    try:
-        book = CalamineWorkbook.from_filelike(io.BytesIO(data))
-        sheets = {
-            name: book.get_sheet_by_name(name, load_merged_cells=False).to_python()
-            for name in book.sheet_names
-        }
-    except CalamineError as error:
-        raise InputError(f"{source} is not a readable workbook ({error}). Save it again.") from None
-    filled = {name: rows for name, rows in sheets.items() if rows}
-    if len(filled) > 1:
-        raise InputError(
-            f"{source} has data in the sheets {listing(filled)}. Save the one to use on its own."
-        )
-    rows = next(iter(filled.values()), [])
-    header = find_header(rows[:40], source)
-    cells = [[_cell_text(cell) for cell in column] for column in zip(*rows[header:], strict=True)]
-    columns = drop_blank_rows([pa.array(column[1:], pa.string()) for column in cells])
-    return _assemble([column[0] for column in cells], columns, source, typed=False)
-
-
-def _cell_text(cell: Any) -> str:
-    return str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
+    return _assemble(names, columns, source, typed=False, decimal=decimal)
 
 
 def _from_arrow(table: pa.Table, source: str = "the table") -> Table:
@@ -143,12 +117,11 @@ def _from_arrow(table: pa.Table, source: str = "the table") -> Table:
 def _from_values(values: Any) -> Column:
     if isinstance(values, pa.Array | pa.ChunkedArray):
         return values
-    if np.ndim(values) == 0 if not isinstance(values, list | tuple) else False:
+    if not isinstance(values, list | tuple) and np.ndim(values) == 0:
         raise InputError(f"Each column must hold one value per row, but one is {values!r:.40}.")
     dtype = getattr(values, "dtype", None)
     if isinstance(dtype, np.dtype) and dtype.kind in "fiub" and not np.ma.isMaskedArray(values):
-        array = np.asarray(values)
-        return array.reshape(len(array), -1) if array.ndim > 2 else array
+        return np.asarray(values)
     if hasattr(values, "to_arrow"):
         return values.to_arrow()
     if hasattr(values, "detach"):
@@ -176,4 +149,5 @@ def _assemble(
         raise InputError(f"{source}: the columns differ in length ({sizes}). Make them equal.")
     if not any(lengths):
         raise InputError(f"{source} is empty: it has no rows. Give a row per prediction.")
-    return Table(named, source, **traits)
+    flat, shapes = flattened(named)
+    return Table(flat, source, shapes=shapes, **traits)

@@ -38,6 +38,8 @@ class Table:
     """The file's decimal mark, or "" where its separator leaves that open."""
     digest: str | None = None
     """The SHA-256 of the file that was read."""
+    shapes: Mapping[str, tuple[int, ...]] = attrs.field(factory=dict)
+    """The shape of one row, for each column that was flattened from more dimensions."""
     used: dict[str, Column] = attrs.field(factory=dict)
     """The columns read so far, in the form in which a bundle stores them."""
     _encoded: dict[str, Labels] = attrs.field(factory=dict, init=False)
@@ -137,7 +139,11 @@ class Table:
 
     def _vector(self, name: str) -> Array:
         if (values := self._numbers(name)).ndim != 1:
-            raise self.error("this holds a matrix. Name a column with one number per row.", name)
+            raise self.error(
+                "this holds a matrix. Name a column with one number per row, or give each of its "
+                "columns a name and use a pattern such as 'p_*'.",
+                name,
+            )
         return values
 
     def _numbers(self, name: str) -> Array:
@@ -245,7 +251,9 @@ class Table:
     def with_columns(self, columns: Mapping[str, Column]) -> Table:
         """A table with columns added or replaced."""
         used = {name: column for name, column in self.used.items() if name not in columns}
-        return attrs.evolve(self, columns={**self.columns, **columns}, used=used)
+        flat, shapes = flattened(columns)
+        shapes |= {name: shape for name, shape in self.shapes.items() if name not in columns}
+        return attrs.evolve(self, columns={**self.columns, **flat}, shapes=shapes, used=used)
 
     def take(self, rows: Array, names: Sequence[str] | None = None) -> Table:
         """The given rows, of all columns or of those named."""
@@ -263,6 +271,15 @@ def _in_runs(work: Callable[[slice], Any], values: Array) -> Iterator[Any]:
     step = max(1, _RUN_VALUES * len(values) // max(values.size, 1))
     runs = [slice(start, start + step) for start in range(0, len(values), step)]
     return in_threads(work, runs, _RUN_VALUES * (len(runs) > 1))
+
+
+def flattened(
+    columns: Mapping[str, Column],
+) -> tuple[dict[str, Column], dict[str, tuple[int, ...]]]:
+    """The columns with images and cubes as matrices, and the shapes that their rows had."""
+    deep = {name: x for name, x in columns.items() if isinstance(x, np.ndarray) and x.ndim > 2}
+    flat = {name: x.reshape(len(x), -1) for name, x in deep.items()}
+    return {**columns, **flat}, {name: x.shape[1:] for name, x in deep.items()}
 
 
 def fold_case(name: str) -> str:

@@ -1,0 +1,80 @@
+"""Where the table lies in a sheet or a text file: below any title, and between blank rows."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import pyarrow.compute as pc
+
+from heldout.kernel.errors import InputError
+from heldout.tables.parsing import MISSING
+
+SAMPLE_ROWS = 40
+Row = Sequence[Any]
+
+
+def filled(row: Row) -> int:
+    return sum(1 for cell in row if cell is not None and str(cell).strip())
+
+
+def find_header(rows: Sequence[Row], source: str) -> int:
+    """The first row that is as full as the data, unless the names plainly come after it."""
+    counts = [filled(row) for row in rows]
+    if not any(counts):
+        raise InputError(f"{source} is empty. Give a table with a header and a row per prediction.")
+    usual = max(Counter(filter(None, counts)).items(), key=lambda pair: pair[::-1])[0]
+    first = _first_full_row(rows, counts, usual)
+    named = _words_above_numbers(rows, counts, usual)
+    if named is None or named == first:
+        return first
+    if named < first:  # it was passed over for its #, as in "#id"
+        return named if counts[named] >= usual else first
+    # Otherwise the later row may as well hold units of measure.
+    set_apart = counts[first] < counts[named] or 0 in counts[first:named] or _is_remark(rows[first])
+    return named if set_apart else first
+
+
+def _first_full_row(rows: Sequence[Row], counts: list[int], usual: int) -> int:
+    for position, count in enumerate(counts):
+        below = next((later for later in counts[position + 1 :] if later), 0)
+        # Index columns have no name, but a title is never followed by a row as short as the data.
+        words = position + 1 < len(rows) and not any(map(_is_number, rows[position + 1]))
+        title = count < below and (count <= max(usual // 2, 1) or (words and count < usual - 1))
+        if count * 2 > usual and not title and not (_is_remark(rows[position]) and count != usual):
+            return position
+    return counts.index(max(counts))
+
+
+def _words_above_numbers(rows: Sequence[Row], counts: list[int], usual: int) -> int | None:
+    """The row just above the first with data, if it has a word in every column of numbers."""
+    full = [position for position, count in enumerate(counts) if count * 2 > usual]
+    numeric = [column for column, cell in enumerate(rows[full[-1]]) if _is_number(cell)]
+    width = Counter(len(rows[position]) for position in full).most_common(1)[0][0]
+    above = None
+    for position in full:
+        cells = [str(cell).strip() for cell in rows[position]]
+        cells = [cells[column] if column < len(cells) else "" for column in numeric]
+        numbers = any(map(_is_number, cells))
+        if numbers and len(rows[position]) == width:
+            return above
+        above = None if numbers or any(cell.lower() in MISSING for cell in cells) else position
+    return None
+
+
+def _is_remark(row: Row) -> bool:
+    return str(row[0]).startswith("#") and len(str(row[0])) > 1
+
+
+def _is_number(cell: Any) -> bool:
+    return bool(re.fullmatch(r"\s*-?[\d.,]+([eE][+-]?\d+)?\s*", str(cell)))
+
+
+def drop_blank_rows(columns: list[Any]) -> list[Any]:
+    blank = None
+    for column in columns:
+        empty = pc.fill_null(pc.or_(pc.equal(column, ""), pc.utf8_is_space(column)), True)
+        blank = empty if blank is None else pc.and_(blank, empty)
+        if not pc.any(blank).as_py():
+            return columns
+    return [column.filter(pc.invert(blank)) for column in columns]
