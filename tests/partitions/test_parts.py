@@ -94,6 +94,38 @@ def test_classes_and_roles_that_only_later_parts_have(tmp_path):
     )
 
 
+@pytest.mark.parametrize(
+    ("column", "first", "options"),
+    [
+        ("w", 0.0, {"weight": "w"}),
+        ("split", "excluded", {"split": "split"}),
+        ("y", None, {"prediction": "y", "probabilities": None}),
+        ("y", "a", {"prediction": "y", "probabilities": None, "positive": "c"}),
+    ],
+)
+def test_a_first_part_that_is_unlike_the_rest(column, first, options, tmp_path):
+    table = TABLE.assign(split="test")
+    table.loc[:999, column] = first
+    options = options | {"metric": ["accuracy", "mcc"], "unit": "unit"}
+    assert_equal_results(
+        classify(in_files(table, tmp_path / "t"), **options), classify(table, **options)
+    )
+
+
+def test_slices_spelt_otherwise_in_two_later_parts_are_refused(tmp_path):
+    table = TABLE.assign(site=np.repeat(["a", "a", "b", "a", "B"], 800))
+    with pytest.raises(InputError, match="differ only by letter case"):
+        classify(in_files(table, tmp_path / "t"), by="site")
+
+
+def test_a_folder_of_missing_values_is_not_a_name(tmp_path):
+    table = TABLE.assign(site=TABLE["site"].where(TABLE["site"] == "north"))
+    table.to_parquet(tmp_path / "t", partition_cols=["site"])
+    assert_equal_results(classify(tmp_path / "t", by="site"), classify(table, by="site"))
+    with pytest.raises(InputError, match="the value is missing"):
+        classify(tmp_path / "t", unit="site")
+
+
 def test_regression_in_parts(tmp_path):
     generator = np.random.default_rng(0)
     truth, noise = generator.normal(size=(2, 4000))

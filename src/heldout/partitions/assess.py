@@ -1,6 +1,7 @@
 """Gather the parts' totals, and measure and review them as the pipeline does a whole table."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -30,6 +31,7 @@ from heldout.tables.design import Role
 from heldout.tables.parts import Part, digest_of
 
 _SAMPLE_ROWS = 2000
+_SAMPLE_PARTS = 8
 _ATTEMPTS = 4
 _IN_PARTS = (
     "The table was evaluated in parts. Ranking metrics come from histograms, each within its "
@@ -93,12 +95,7 @@ def _first_pass(
     parts: Sequence[Part], task: Task[Any], options: Options, scheduler: Any
 ) -> tuple[Work, Prepared, Totals]:
     """A part with classes that the sample lacks adds them to it, and the pass starts again."""
-    sample = over_parts(_head, lambda first, _: first, parts[:1], scheduler, "Sampling")
-    if sample is None:
-        sample = over_parts(_head, lambda first, _: first, parts, scheduler, "Sampling")
-    if sample is None:
-        raise InputError("The table is empty: no part has a row. Give a row per prediction.")
-    sample = sample.select(_stored_columns(Work(task, options, sample).bind(None, parts[0].name)))
+    sample = _sample(parts, task, options, scheduler)
     for _ in range(_ATTEMPTS):
         work = Work(task, options, sample)
         ready = work.bind(None, parts[0].name)
@@ -118,6 +115,36 @@ def _first_pass(
         "These options fit something to the rows, so each part would mean something else. "
         "State those values in the options, or give the table as one file or frame."
     )
+
+
+def _sample(parts: Sequence[Part], task: Task[Any], options: Options, scheduler: Any) -> pa.Table:
+    """Rows that show what the columns mean, in just the columns that are read."""
+
+    def narrowed(rows: pa.Table) -> pa.Table:
+        return rows.select(_stored_columns(Work(task, options, rows).bind(None, parts[0].name)))
+
+    head = over_parts(_head, lambda first, _: first, parts[:1], scheduler, "Sampling")
+    head = head or over_parts(_head, lambda first, _: first, parts, scheduler, "Sampling")
+    if head is None:
+        raise InputError("The table is empty: no part has a row. Give a row per prediction.")
+    try:
+        return narrowed(head)
+    except InputError:
+        # In a sorted table, the first rows may have no truth, or lack the positive class.
+        with suppress(InputError, pa.ArrowException):
+            some = [parts[at] for at in _evenly(len(parts), _SAMPLE_PARTS)]
+            wider = over_parts(_spread, lambda *two: concatenated(two), some, scheduler, "Sampling")
+            return narrowed(wider or head)
+        raise
+
+
+def _evenly(count: int, most: int) -> list[int]:
+    return list(np.linspace(0, count - 1, min(count, most), dtype=int))
+
+
+def _spread(part: Part) -> pa.Table | None:
+    piece = next(filter(None, part.pieces()), None)
+    return piece and piece.take(_evenly(len(piece), _SAMPLE_ROWS // _SAMPLE_PARTS))
 
 
 def _head(part: Part) -> pa.Table | None:

@@ -19,6 +19,7 @@ from heldout.partitions.tallies import BookLedger, grouping_of
 from heldout.partitions.units import Population
 from heldout.review.measures import Measures
 from heldout.tables.labels import natural_key
+from heldout.tables.read import read_table
 
 
 class Measuring:
@@ -26,6 +27,7 @@ class Measuring:
         self._work, self._books, self._population = work, totals.books, population
         options = work.options
         self._plan = Plan(options.level, options.interval, options.draws, options.seed)
+        self._table = ready.table
         self._columns = [column for column, _ in ready.design.slices]
         self._open: dict[tuple[int, int, int], tuple[Estimates, list[str], Array]] = {}
         self.lookups: dict[tuple[int, int, int], sketches.Lookup] = {}
@@ -98,7 +100,11 @@ class Measuring:
     def _names(self, book: Book, key: int) -> list[str]:
         if key == FOLDS:
             return self._population.folds
-        return sorted(set(book.groups), key=natural_key)
+        names = sorted(set(book.groups), key=natural_key)
+        if key != OVERALL and (column := self._columns[key]) in self._table:
+            # The two spellings may never have met in one part.
+            read_table({column: names}).refuse_case_twins(column)
+        return names
 
     def _numbered(self, book: Book, names: list[str]) -> Book:
         """With groups as codes, and units linked."""

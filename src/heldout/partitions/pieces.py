@@ -93,7 +93,8 @@ class Work:
             rows = self.sample if piece is None else concatenated([piece, self.sample])
         except pa.ArrowException as error:
             raise InputError(
-                f"{name} has other column types than the first part ({error})."
+                f"{name} has other column types than the first part ({error}). "
+                "Write every part with the same types."
             ) from None
         table = attrs.evolve(read_table(rows), source=name)
         job = Job(task=self.task, options=self.options, table=table, leakage=Leakage("unchecked"))
