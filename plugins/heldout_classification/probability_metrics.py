@@ -61,7 +61,9 @@ PROBABILITY_METRICS = [
     Metric.mean_of_tally("brier", _brier, **_loss("probabilities", ceiling=2)),
     Metric.mean_of_tally("brier_binary", _brier_binary, **_loss("probabilities", "positive")),
     Metric.mean_of_tally("log_loss", _log_loss, **_loss("probabilities", ceiling=np.inf)),
-    Metric.from_totals("ece", _ece, _calibration_gap, count, **_loss("confidence")),
+    Metric.from_totals(
+        "ece", _ece, _calibration_gap, count, **(_loss("confidence") | {"defined_by": ["bins"]})
+    ),
     Metric.mean_of(
         "mean_confidence",
         np.asarray,

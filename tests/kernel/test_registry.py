@@ -1,3 +1,4 @@
+from functools import partial
 from importlib import metadata
 from types import SimpleNamespace
 
@@ -100,3 +101,18 @@ def test_plain_functions_see_labels_and_get_weights_and_intervals():
     assert kappa.low < kappa.value < kappa.high
     assert result.metrics["found_a"].value == pytest.approx(result.metrics["recall[a]"].value)
     assert "sample_weight" in fractional.metrics["found_a"].reason
+
+
+def test_weights_reach_a_partial_function():
+    table = classifier_table().assign(
+        w=lambda t: t["w"] / 7, guess=lambda t: t["y"].shift().bfill()
+    )
+    kappa = partial(cohen_kappa_score, weights="linear")
+    with heldout.using(Plugin(Metric.from_function("kappa", kappa, **TRAITS))):
+        found = classify(table, prediction="guess", weight="w", interval="none").metrics["kappa"]
+    assert found.value == pytest.approx(kappa(table["y"], table["guess"], sample_weight=table["w"]))
+
+
+def test_a_metric_of_a_misspelt_task_is_pointed_out(cli):
+    with heldout.using(Plugin(Metric.mean_of("gap", np.subtract, task="regresion", better="zero"))):
+        assert "Did you mean 'regression'" in cli("plugins").output

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
+import heldout
 from heldout.measure import variance
 from heldout.measure.intervals import clopper_pearson, exact_mcnemar, holm
 from synthetic import assert_same_estimates, classifier_table, classify
@@ -125,3 +126,10 @@ def test_folds_of_one_unit_each_get_the_error_of_their_mean():
     ]
     found = classify(table, fold="unit", unit="unit", **options).metrics["roc_auc"]
     assert [found.value, found.se] == pytest.approx([np.mean(folds), stats.sem(folds)])
+
+
+def test_an_error_that_overflows_is_null():
+    truth, guess = np.random.default_rng(0).normal(size=(2, 50))
+    table = {"y": truth, "p": guess, "sd": np.full(50, 1e-200)}
+    result = heldout.evaluate(table, "regression", truth="y", prediction="p", uncertainty="sd")
+    assert all(x.se is None or np.isfinite(x.se) for x in result.metrics.values())

@@ -42,3 +42,8 @@ def test_copies_within_a_unit_add_no_precision():
     assert grouped.error() == pytest.approx(
         Quantiles(Target({"x": values}), Sorted(values), terms).error(), rel=0.1
     )
+
+
+def test_a_percentile_among_ties_is_exactly_their_value():
+    ordered = Sorted(np.full(200, 0.1), np.random.default_rng(0).random(200))
+    assert {ordered.at(share) for share in np.linspace(0, 1, 50)} == {0.1}

@@ -8,7 +8,10 @@ import click
 
 from heldout.cli.flags import json_flag
 from heldout.cli.terminal import say
+from heldout.kernel.errors import suggest
 from heldout.kernel.registry import KINDS, registry
+
+_PER_TASK = ("metric", "calibrator", "estimator")
 
 
 @click.command("plugins", params=[json_flag])
@@ -29,12 +32,23 @@ def command(as_json: bool) -> None:
             say(f"failed to load: {plugin_data['error']}", "red", indent=2)
         for kind, names in plugin_data["provides"].items():
             say(f"{kind}: {', '.join(dict.fromkeys(names))}", indent=2)
+    _point_out_unknown_tasks()
     _refuse_names_claimed_twice()
+
+
+def _point_out_unknown_tasks() -> None:
+    tasks = [task.name for task in registry().all("task")]
+    for entry in registry().entries:
+        if entry.kind in _PER_TASK and entry.item.task not in (None, *tasks):
+            message = (
+                f"The {entry.kind} {entry.key!r} of plugin {entry.plugin.name!r} is never used: no "
+                f"task {entry.item.task!r} is installed. {suggest(entry.item.task, tasks)}"
+            )
+            click.echo(message, err=True)
 
 
 def _refuse_names_claimed_twice() -> None:
     """Raises PluginError, naming both owners."""
     for kind in KINDS:
-        per_task = kind in ("metric", "calibrator", "estimator")
-        for task in registry().all("task") if per_task else [None]:
+        for task in registry().all("task") if kind in _PER_TASK else [None]:
             registry().all(kind, task)

@@ -30,6 +30,8 @@ class Calibrator:
     """Options, such as an abstention threshold, that a frozen calibration carries."""
     supersedes: Sequence[str] = ()
     """Other arrays that describe the raw predictions, and so are dropped."""
+    unfitted: Mapping[str, Any] | None = None
+    """The parameters for one of several targets that has no fitting row. None refuses."""
     bind: Callable[[Table, Any, Mapping[str, Any]], Sequence[Target]] | None = None
     """(table, options, frozen facts) -> targets, for new predictions that may have no truth.
     By default, the task binds them."""

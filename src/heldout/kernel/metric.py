@@ -36,12 +36,14 @@ class Traits(TypedDict, total=False):
     better: Direction
     range: tuple[float, float]
     needs: Sequence[str]
+    defined_by: Sequence[str]
     per: str
     undefined: str | Callable[..., str]
     given: Sequence[str]
     classical: Classical | Literal["binomial", "t"]
     interval: bool
     within_folds: bool
+    threads: bool
     in_parts: Sketch
     description: str
 
@@ -59,6 +61,8 @@ class Metric:
     """Sets the scale of the interval: logit between two bounds, log above one."""
     needs: Sequence[str] = ()
     """The arrays and facts without which the metric does not apply."""
+    defined_by: Sequence[str] = ()
+    """Facts that change what is estimated. Models are compared only where these agree."""
     per: str | None = None
     """A fact that lists labels, for a metric with one value per class or horizon."""
     undefined: str | Callable[..., str] = "its formula has no finite value for these rows"
@@ -145,11 +149,13 @@ class Metric:
         Weights reach it as `sample_weight`; without that parameter, whole weights repeat rows.
         """
         needs = traits.setdefault("needs", ("truth", "prediction"))
-        weighs = inspect.isfunction(function) and (
-            "sample_weight" in inspect.signature(function).parameters
-        )
+        try:
+            weighs = "sample_weight" in inspect.signature(function).parameters
+        except (TypeError, ValueError):  # some compiled functions have no signature
+            weighs = False
+        traits.setdefault("threads", False)
         ranking = partial(_PlainFunction, function=function, needs=needs, weighs=weighs)
-        return cls(name=name, ranking=ranking, threads=False, **traits)
+        return cls(name=name, ranking=ranking, **traits)
 
     def __attrs_post_init__(self) -> None:
         if (self.finish is None) == (self.ranking is None):

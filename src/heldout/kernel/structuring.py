@@ -29,6 +29,8 @@ def _text(value: Any, _: Any) -> str:
     # A class or column may be typed as 1 or true.
     if isinstance(value, bool | Real) or type(value).__name__ == "bool":
         return str(value).lower()
+    if hasattr(value, "shape"):
+        raise ValueError("expected a name, got the values. Put them in the table, as a column")
     raise ValueError(f"expected text, got {value!r:.60}")
 
 

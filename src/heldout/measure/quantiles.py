@@ -50,7 +50,9 @@ class Sorted:
         start = share * max(edges[-1] - 1, 0)
         first, last = np.searchsorted(edges, start, "right") - 1, np.searchsorted(edges, start + 1)
         inside = np.diff(np.clip(edges[first : last + 1], start, start + 1))
-        return float(inside @ self.ordered[first:last] / inside.sum())
+        values = self.ordered[first:last]
+        # From the first value, so that the mean of tied values is exactly that value.
+        return float(values[0] + inside @ (values - values[0]) / inside.sum())
 
 
 class Quantiles(Ranking):

@@ -28,6 +28,8 @@ class Tallied:
     def finish(self, totals: Sequence[Array]) -> Array:
         assert self.metric.finish is not None
         values = np.asarray(self.metric.finish(*totals, **self.given), float)
+        if values.size != len(totals[0]) * len(self.found.keys):
+            raise ValueError("a metric must give one value, or one for each label that per names")
         values = values.reshape(len(totals[0]), len(self.found.keys))
         return np.where(np.isfinite(values), values, np.nan)
 

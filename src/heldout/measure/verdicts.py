@@ -38,6 +38,7 @@ def settle(found: Estimates, units: Array, plan: Plan, rarest: Callable[[], Arra
 
     `rarest` counts the units behind a tally's rarest class, which bound a perfect score.
     """
+    found.se[np.isinf(found.se)] = np.nan
     width, rounding = found.high - found.low, 1e-12 * np.abs(found.value)
     if ((width > rounding) & (width < np.inf)).all() and units.min() > 1:
         return
