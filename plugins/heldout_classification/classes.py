@@ -19,6 +19,7 @@ def find_classes(
         return sorted(_as_truth_spells(table, options.truth, named), key=natural_key)
     positive = [] if options.positive is None else [canonical(options.positive)]
     spellings: dict[str, str] = {}
+    seen: list[list[str]] = []
     for column in filter(None, (options.prediction, options.truth)):
         names = table.labels(column, [name for name in positive if name == "NA"]).names
         folded = Counter(name.casefold() for name in names)
@@ -30,6 +31,14 @@ def find_classes(
                 column,
             )
         spellings = {name.casefold(): name for name in reversed(names)} | spellings
+        seen.append(names)
+    if len(seen) == 2 and min(map(len, seen)) > 1 and len(spellings) == sum(map(len, seen)):
+        raise table.error(
+            f"no predicted class ({listing(seen[0], 4)}) is a true one ({listing(seen[1], 4)}). "
+            "Name the classes alike in both columns, or give numbers as probabilities "
+            "(--probabilities). If every row is indeed wrong, name all with classes (--classes).",
+            options.prediction,
+        )
     classes = sorted(spellings.values(), key=natural_key)
     for pair in _SELF_EVIDENT:
         if classes and {*classes, *positive} <= set(pair) and (binary or len(classes) == 2):

@@ -135,3 +135,12 @@ def test_labels_that_differ_by_case_merge_only_where_that_is_clear():
 def test_bad_input_is_named(extra, options, message):
     with pytest.raises(InputError, match=message):
         classify({"y": ["a", "b"], "p_a": [0.9, 0.2], "p_b": [0.1, 0.8], **extra}, **options)
+
+
+@pytest.mark.parametrize("guess", [[0, 1, 1], [0.2, 0.7, 0.9], [False, True, True]])
+def test_predictions_in_other_words_than_the_truth_are_refused(guess):
+    table = {"y": ["cat", "dog", "dog"], "guess": guess}
+    with pytest.raises(InputError, match=r"no predicted class .* is a true one"):
+        classify(table, prediction="guess")
+    classes = ["cat", "dog", *guess]
+    assert classify(table, prediction="guess", classes=classes).metrics["accuracy"].value == 0
