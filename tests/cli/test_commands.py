@@ -1,5 +1,6 @@
 import contextlib
 import json
+import os
 import subprocess
 import sys
 import tomllib
@@ -207,3 +208,21 @@ def test_heavy_libraries_load_only_when_used(table):
     }
     assert loaded_by("--help") & {*heavy, "numpy", "pandas"} == set()
     assert loaded_by("evaluate", "classification", table, *FLAGS, "--json") & heavy == set()
+
+
+def test_a_forgotten_task_is_pointed_out(cli):
+    assert "Name the task before the table" in cli("evaluate", "t.csv", status=2).output
+
+
+def test_output_fits_any_encoding_and_has_no_padding(tmp_path):
+    (path := tmp_path / "t.csv").write_text("y,p,site\n0,0.1,東京\n1,0.8,東京\n", "utf-8")
+    options = ["--truth=y", "--probabilities=p", "--by=site"]
+    printed = subprocess.run(
+        [sys.executable, "-m", "heldout", "evaluate", "classification", path, *options],
+        env=os.environ | {"PYTHONIOENCODING": "ascii"},
+        capture_output=True,
+        text=True,
+        check=True,
+    ).stdout
+    assert "\\u6771\\u4eac" in printed
+    assert " \n" not in printed

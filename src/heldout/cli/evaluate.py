@@ -11,6 +11,7 @@ from heldout.bundle.folder import refuse_existing
 from heldout.cli.flags import flags_of, given, json_flag, out_flag
 from heldout.cli.outcome import finish
 from heldout.cli.terminal import progress_bar
+from heldout.kernel.errors import listing
 from heldout.kernel.registry import registry
 
 
@@ -19,6 +20,8 @@ class _Tasks(click.Group):
         return [task.name for task in registry().all("task")]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
+        if "." in cmd_name and cmd_name not in (tasks := self.list_commands(ctx)):
+            ctx.fail(f"Name the task before the table: {listing(tasks, 20)}.")
         task = registry().get("task", cmd_name)
 
         def run(table: str, out: str | None, as_json: bool, **options: Any) -> None:

@@ -1,5 +1,7 @@
 """The heldout command. Each subcommand is a module here, loaded only when it is called."""
 
+import io
+import sys
 from importlib import import_module
 from typing import Any
 
@@ -39,6 +41,8 @@ class _Commands(click.Group):
             formatter.write_dl(list(COMMANDS.items()))
 
     def invoke(self, ctx: click.Context) -> Any:
+        if isinstance(sys.stdout, io.TextIOWrapper):  # a label may lie outside its encoding
+            sys.stdout.reconfigure(errors="backslashreplace")
         try:
             return super().invoke(ctx)
         except HeldoutError as error:

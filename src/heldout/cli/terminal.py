@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cache
+from textwrap import fill
 from typing import TYPE_CHECKING, Any
 
 from heldout.cli.text import printable
@@ -24,10 +25,7 @@ def console() -> "Console":
 
 
 def say(text: str = "", style: str | None = None, indent: int = 0) -> None:
-    screen = console()
-    from textwrap import fill
-
-    margin = " " * indent
+    screen, margin = console(), " " * indent
     wrapped = fill(
         printable(text),
         screen.width,
@@ -55,7 +53,11 @@ def show_table(
         )
     for row in rows:
         table.add_row(*(Text(printable(cell)) for cell in row))
-    console().print(table)
+    screen = console()
+    for line in screen.render_lines(table, pad=False):
+        text = Text.assemble(*((part.text, part.style or "") for part in line))
+        text.rstrip()  # padding wraps in a narrower window, and in a log
+        screen.print(text, soft_wrap=True)
 
 
 @contextmanager
