@@ -241,3 +241,15 @@ def test_the_shape_of_a_flattened_column_is_kept():
     table = read_table({"image": np.zeros((2, 3, 4))}).with_columns({"cube": np.zeros((2, 4, 3))})
     assert table.shapes == {"image": (3, 4), "cube": (4, 3)}
     assert table.matrix("cube").shape == (2, 12)
+
+
+@pytest.mark.parametrize("resolution", ["s", "ns"])
+def test_dates_name_slices_as_they_are_written(resolution):
+    days = pd.to_datetime(["2024-01-01 00:00", "2024-01-02 09:30"] * 30).as_unit(resolution)
+    groups = classify(TABLE.assign(day=days), by="day").tables["metrics"]["group"]
+    assert set(groups.dropna()) == {"2024-01-01", "2024-01-02 09:30:00"}
+
+
+def test_a_single_column_is_not_a_table():
+    with pytest.raises(InputError, match="A Series is not a table"):
+        classify(TABLE["y"])

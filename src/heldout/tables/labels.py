@@ -41,6 +41,8 @@ class Labels:
             encoded = encoded.combine_chunks()
         codes = pc.fill_null(encoded.indices.cast(pa.int64()), -1).to_numpy()
         values = encoded.dictionary.cast(pa.string())
+        if pa.types.is_timestamp(encoded.dictionary.type):  # pandas holds a date as a time
+            values = pc.replace_substring_regex(values, r"( 00:00:00)?\.0+$| 00:00:00$", "")
         labels = cls(codes, values).compact() if declared else cls(codes, values)
         trimmed = pc.utf8_trim_whitespace(labels.values)
         if not pc.all(pc.string_is_ascii(trimmed)).as_py():

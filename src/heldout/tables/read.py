@@ -10,6 +10,7 @@ import zipfile
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -39,7 +40,8 @@ def read_table(source: Any) -> Table:
         frame = source.reset_index(level=named) if named else source
         return _assemble(list(frame), [_from_values(values) for _, values in frame.items()])
     if hasattr(source, "__arrow_c_stream__"):
-        return _from_arrow(pa.table(source))
+        with suppress(pa.ArrowInvalid):  # a single column is such a stream too
+            return _from_arrow(pa.table(source))
     raise InputError(
         f"A {type(source).__name__} is not a table. Give a path, a pandas, polars or Arrow table, "
         "or a mapping from column names to arrays."
