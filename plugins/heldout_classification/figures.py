@@ -27,7 +27,13 @@ def figures(evaluation: Evaluation, main: str = "main") -> dict[str, Figure]:
     if "curves" in tables and len(tables["curves"]):
         found["ROC and precision-recall"] = _curves(tables["curves"], evaluation)
     if "calibration" in tables:
-        found |= _reliability(tables["calibration"].replace(renamed))
+        sheet = tables["calibration"]
+        if "raw_calibration" in tables:  # another tool calibrated these predictions
+            sides = {"main": sheet, "raw": tables["raw_calibration"]}
+            sheet = pd.concat(
+                [part.assign(variant=name) for name, part in sides.items()], ignore_index=True
+            )
+        found |= _reliability(sheet.replace(renamed))
     if "coverage_risk" in tables:
         found["Coverage and risk"] = _coverage_risk(
             tables["coverage_risk"].replace(renamed), evaluation

@@ -11,8 +11,8 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 import heldout
-from heldout.plugin import Design, Evaluation, InputError, Labels, Table, Target, guard
-from heldout_spacr.layout import EXPORTED, FILES, column_suffixes
+from heldout.plugin import Array, Design, Evaluation, InputError, Labels, Table, Target, guard
+from heldout_spacr.layout import EXPORTED, FILES, METHOD, REPEAT, column_suffixes
 from heldout_spacr.names import Columns, are_crops, as_spacr_reads, corrected
 from heldout_spacr.scores import Scores
 
@@ -26,14 +26,16 @@ def export(evaluation: Evaluation, folder: Path) -> list[str]:
             "result lacks them. Export a classification made with probabilities or logits."
         )
     test = ready.select(main)
-    raw = next((ready.select(x) for x in ready.targets if x.variant == "raw"), test)
     rows = np.arange(main.rows) if test.rows is None else test.rows
+    raw = next((ready.select(x) for x in ready.targets if x.variant == "raw"), test).target
     names, notes = _identities(ready.table, ready.design)
     names = {column: guard(values.take(rows)) for column, values in names.items()}
     scores = Scores(
         classes=guard(pa.array(main["classes"])).to_pylist(),
         truth=test.target["truth"].astype(np.int64),
-        raw=raw.target["probabilities"],
+        raw=_loaded_raw(evaluation, main)[rows]
+        if METHOD in evaluation.tables
+        else raw["probabilities"],
         probabilities=test.target["probabilities"],
         plates=names["plate"],
         bins=max(main["bins"], 2),
@@ -46,10 +48,13 @@ def export(evaluation: Evaluation, folder: Path) -> list[str]:
     for k, suffix in enumerate(column_suffixes(scores.classes)):
         predictions[f"raw_prob_{suffix}"] = scores.raw[:, k]
         predictions[f"prob_{suffix}"] = scores.probabilities[:, k]
+    if ready.design.repeats is not None:
+        predictions[REPEAT] = guard(ready.design.repeats.to_arrow().take(rows))
+        notes.append("spaCR has no repeats, so it counts each row once for every repeat.")
     for key, table in {"predictions": pa.table(predictions), **scores.tables()}.items():
         with (folder / FILES[key]).open("wb") as file:
             pyarrow.csv.write_csv(table, file)
-    notes += _losses(evaluation, test.target, scores)
+    notes += _losses(evaluation, test.target, scores, names)
     summary, leakage = scores.summary() | _calibration(evaluation, numbers), _leakage(evaluation)
     manifest = {
         "schema_version": 1,
@@ -62,6 +67,12 @@ def export(evaluation: Evaluation, folder: Path) -> list[str]:
     for key, data in (("summary", summary), ("leakage", leakage), ("manifest", manifest)):
         (folder / FILES[key]).write_text(json.dumps(data, indent=2, sort_keys=True))
     return notes
+
+
+def _loaded_raw(evaluation: Evaluation, main: Target) -> Array:
+    """A result that came from spaCR keeps its raw probabilities beside its inputs."""
+    stored = evaluation.stored["predictions"]
+    return np.array([stored[f"raw_prob_{name}"].to_numpy() for name in main["classes"]]).T
 
 
 def _identities(table: Table, design: Design) -> tuple[Columns, list[str]]:
@@ -106,23 +117,30 @@ def _fold_numbers(folds: Labels | None) -> dict[str, int]:
 
 
 def _calibration(evaluation: Evaluation, numbers: dict[str, int]) -> dict[str, Any]:
-    document = evaluation.documents.get("calibration")
-    fitted = document.targets[0].folds if document else {}
+    method, fitted = "none", dict[str, float]()
+    if document := evaluation.documents.get("calibration"):
+        method, folds = document.calibrator, document.targets[0].folds
+        fitted = {fold: x["temperature"] for fold, x in folds.items() if "temperature" in x}
+    elif METHOD in evaluation.tables:
+        table = evaluation.tables[METHOD]
+        method = table["method"].iloc[0]
+        fitted = dict(zip(table["fold"], table["temperature"].tolist(), strict=True))
     return {
-        "calibration_method": document.calibrator if document else "none",
+        "calibration_method": method,
         "calibration_warnings": [],
         "temperatures_by_held_out_fold": {
-            str(numbers[fold]): parameters["temperature"]
-            for fold, parameters in fitted.items()
-            if fold in numbers and "temperature" in parameters
+            str(numbers[fold]): value for fold, value in fitted.items() if fold in numbers
         },
     }
 
 
+def _group_by(evaluation: Evaluation) -> str:
+    units = list(evaluation.config.options.get("unit") or ())
+    return "cell" if not units else units[0] if units[0] in ("plate", "field") else "well"
+
+
 def _leakage(evaluation: Evaluation) -> dict[str, Any]:
     """What was not checked is not written as a pass."""
-    units = list(evaluation.config.options.get("unit") or ())
-    group_by = "cell" if not units else units[0] if units[0] in ("plate", "field") else "well"
     reports = []
     for split in evaluation.leakage.splits if evaluation.leakage.status != "unchecked" else ():
         critical = [x.level for x in split.checks if x.status in ("failed", "allowed")]
@@ -130,7 +148,7 @@ def _leakage(evaluation: Evaluation) -> dict[str, Any]:
         reports.append(
             {
                 "split_name": split.name,
-                "group_by": group_by,
+                "group_by": _group_by(evaluation),
                 "passed": not critical,
                 "critical_levels": critical,
                 "overlap_counts": {check.level: check.count for check in counted},
@@ -145,11 +163,14 @@ def _leakage(evaluation: Evaluation) -> dict[str, Any]:
     return {"passed": bool(reports) and all(x["passed"] for x in reports), "folds": reports}
 
 
-def _losses(evaluation: Evaluation, test: Target, scores: Scores) -> Iterator[str]:
+def _losses(evaluation: Evaluation, test: Target, scores: Scores, names: Columns) -> Iterator[str]:
     if changed := np.count_nonzero(test["prediction"] != scores.predicted):
         yield f"spaCR predicts the likeliest class, which changes {changed:,} of the decisions."
     if test.weight is not None:
         yield "spaCR has no weights, so every row counts alike."
+    level = _group_by(evaluation)
+    if level != "cell" and len(Labels.of(names[level])) != evaluation.units:
+        yield f"spaCR's {level}s are not this result's units, which the format cannot hold."
     if evaluation.leakage.status == "unchecked":
         yield "Leakage was not checked, so it is recorded as not passed."
     if scores.classes != list(test["classes"]):

@@ -19,6 +19,10 @@ FILES = {
 }
 EXPORTED = "exported_by_heldout"
 """A key of the manifest. It marks text as guarded for spreadsheets, and identities as declared."""
+RAW_RELIABILITY, METHOD = "raw_calibration", "spacr_calibration"
+"""The tables in which a loaded result keeps what it knows of spaCR's calibration."""
+REPEAT = "repeat"
+"""A column that an export adds for repeated cross-validation, and that spaCR passes over."""
 LEVELS = ("augmentation_family", "object", "plate", "well", "field")
 METRICS = (
     "accuracy",

@@ -20,7 +20,7 @@ from heldout.plugin import (
     unguard,
 )
 from heldout_spacr import SCHEMAS
-from heldout_spacr.layout import EXPORTED, FILES, LEVELS, TEXT, column_types
+from heldout_spacr.layout import EXPORTED, FILES, LEVELS, REPEAT, TEXT, column_types
 from heldout_spacr.names import Columns, corrected
 
 TABLE_BYTES = 8_000_000_000
@@ -119,7 +119,9 @@ def _read_table(path: Path, types: Mapping[str, object]) -> pa.Table:
             table = pyarrow.csv.read_csv(
                 file,
                 parse_options=pyarrow.csv.ParseOptions(newlines_in_values=True),
-                convert_options=pyarrow.csv.ConvertOptions(column_types=types, null_values=[""]),
+                convert_options=pyarrow.csv.ConvertOptions(
+                    column_types={REPEAT: TEXT, **types}, null_values=[""]
+                ),
             )
         names = table.column_names
     except (pa.ArrowException, OSError, UnicodeError) as error:
@@ -132,7 +134,7 @@ def _read_table(path: Path, types: Mapping[str, object]) -> pa.Table:
         if table[name].null_count:
             row = table[name].is_null().index(True).as_py()
             raise refusal(f"column {name!r}, row {row + 1}", "the value is missing.")
-    return table.select(list(types))
+    return table.select([*types, *[REPEAT] * ("fold" in types and names.count(REPEAT) == 1)])
 
 
 def _check_ranges(table: pa.Table, classes: int, file: str) -> None:

@@ -110,3 +110,50 @@ def test_refusals_leave_nothing(tmp_path, cli):
     ):
         assert cause in cli("export", ours, "--format", name, "--out", out, status=2).stderr
     assert list(tmp_path.iterdir()) == [ours]
+
+
+@pytest.mark.parametrize("calibrator", ["temperature", "isotonic"])
+@pytest.mark.parametrize("saved", [False, True])
+def test_a_loaded_bundle_keeps_its_raw_probabilities_and_calibration(calibrator, saved, tmp_path):
+    table = classifier_table()
+    ours = classify(table, fold="fold", calibrate=calibrator)
+    first, _ = exported(ours, tmp_path / "first")
+    result = heldout.load(first)
+    if saved:
+        heldout.migrate(first, tmp_path / "saved")
+        assert checked(tmp_path / "saved", recompute=True).problems == ()
+        result = heldout.load(tmp_path / "saved")
+    assert list(result.predictions["raw_prob_a"]) == pytest.approx(list(table["p_a"]))
+    for title in ("Reliability", "Reliability by class"):
+        drawn, right = (heldout.figures(x)[title] for x in (result, ours))
+        assert [text.get_text() for text in drawn.legends[0].texts] == ["calibrated", "raw"]
+        for line, other in zip(drawn.axes[0].lines, right.axes[0].lines, strict=True):
+            assert line.get_xydata() == pytest.approx(other.get_xydata())
+    second, _ = exported(result, tmp_path / "second")
+    pd.testing.assert_frame_equal(*(read(x).filter(like="prob_") for x in (first, second)))
+    one, other = (json.loads((x / "summary.json").read_text()) for x in (first, second))
+    for key in ("calibration_method", "temperatures_by_held_out_fold"):
+        assert one[key] == other[key]
+
+
+@pytest.mark.parametrize("options", [{}, {"id": "id"}, {"unit": "id"}, {"unit": "unit"}])
+def test_an_export_loads_with_the_same_units_and_leakage(options, tmp_path):
+    result = classify(classifier_table(), fold="fold", **options)
+    back = heldout.load(exported(result, tmp_path)[0])
+    assert (back.units, back.leakage.status) == (result.units, result.leakage.status)
+
+
+def test_repeats_do_not_come_back_as_leakage(tmp_path):
+    table = classifier_table()
+    again = table.assign(round="two", fold=table["unit"].str[1:].astype(int) % 2)
+    table = pd.concat([table.assign(round="one"), again])
+    result = classify(table, id="id", unit="unit", fold="fold", repeat="round")
+    folder, notes = exported(result, tmp_path)
+    back = heldout.load(folder)
+    assert ("no repeats" in notes, back.leakage.status) == (True, "passed")
+    assert back.metrics["accuracy"].low == pytest.approx(result.metrics["accuracy"].low)
+
+
+def test_a_unit_that_crop_names_displace_is_noted(tmp_path):
+    table = classifier_table().assign(id=[f"p1_A0{row % 2}_1_{row}.png" for row in range(120)])
+    assert "not this result's units" in exported(classify(table, id="id", unit="unit"), tmp_path)[1]
