@@ -9,6 +9,7 @@ from pyarrow import parquet
 import heldout
 from bundle_edits import checked, edit_json, edit_text, reseal, said
 from heldout.bundle.differences import data_differences, table_differences
+from heldout.kernel.registry import Plugin, registry
 from synthetic import classifier_table, classify
 
 
@@ -142,6 +143,18 @@ def test_another_versions_wording_is_listed_and_its_numbers_compared(bundle):
     assert (outcome.problems, outcome.recomputed) == ((), "partly")
 
 
+def test_a_finding_or_detail_that_a_later_version_adds_is_no_fault(bundle):
+    code = heldout.load(bundle).findings[0].code
+    for name in ("summary.json", "review.json"):
+        edit_text(bundle / name, code, "SINCE_RETIRED")
+    edit_json(bundle / "summary.json", lambda data: data["details"].pop("crosstab"))
+    assert all(place in caught(bundle) for place in (code, "SINCE_RETIRED", "$.details.crosstab"))
+    reseal(bundle, lambda data: data.update(heldout_version="0.0.1"))
+    outcome = checked(bundle, recompute=True)
+    assert outcome.problems == ()
+    assert all(x in said(outcome.not_recomputed) for x in (code, "SINCE_RETIRED"))
+
+
 def test_what_only_the_writing_run_can_make_is_listed(bundle, tmp_path):
     result = heldout.load(bundle)
     tables = {**result.tables, "search": pd.DataFrame({"c": [1.0]})}
@@ -173,3 +186,25 @@ def test_rounding_is_no_difference_but_one_row_in_millions_is():
         "column 't', row 3",
         "column 'm', row 2",
     ]
+
+
+def test_an_edit_in_tiny_units_is_never_passed_as_recomputed(tmp_path):
+    table = {"y": [1e-12, 2e-12, 5e-12, 7e-12], "guess": [2e-12, 2e-12, 4e-12, 5e-12]}
+    result = heldout.evaluate(table, "regression", truth="y", prediction="guess", report=False)
+    folder = heldout.save(result, tmp_path / "a")
+    assert checked(folder, recompute=True).recomputed == "fully"
+    edit_json(folder / "summary.json", lambda data: data["metrics"]["rmse"].update(value=1e-15))
+    reseal(folder)
+    outcome = checked(folder, recompute=True)
+    assert "$.metrics.rmse.value: this has 1e-15" in said(outcome.not_recomputed)
+
+
+@pytest.mark.parametrize("options", [{}, {"fold": "fold", "require": "accuracy > 0.1"}])
+def test_a_plugin_that_failed_only_on_the_writers_machine_is_listed(options, tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        failed = Plugin("broken", "broken", "1", error="ImportError")
+        patch.setattr(registry(), "plugins", [*registry().plugins, failed])
+        result = classify(classifier_table(), report=False, **options)
+    outcome = checked(heldout.save(result, tmp_path / "a"), recompute=True)
+    assert outcome.problems == ()
+    assert "PLUGIN_FAILED" in said(outcome.not_recomputed)

@@ -1,5 +1,6 @@
 """Derive a bundle's results again from its stored inputs, and name each that differs."""
 
+import math
 import re
 from collections.abc import Collection, Iterator
 from typing import Any
@@ -9,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from heldout.bundle.contents import Contents
-from heldout.bundle.differences import data_differences, table_differences
+from heldout.bundle.differences import ABSOLUTE, RELATIVE, data_differences, table_differences
 from heldout.bundle.manifest import OWN_DOCUMENTS
 from heldout.bundle.sheets import as_arrow
 from heldout.bundle.write import heldout_version
@@ -106,10 +107,11 @@ class _Comparison:
     ignored: frozenset[str]
     """Metrics that only one side can have."""
     same_release: bool
-    """If not, sentences may have been reworded and tables added."""
+    """If not, sentences may have been reworded, tables and details added, and findings changed."""
 
     def problems(self) -> Iterator[Problem]:
         yield from self._documents()
+        yield from self._near_zero()
         kinds: list[tuple[str, Any, Any]] = [("csv", self.stored.tables, self.fresh.tables)]
         if not self.stored.config.in_parts:  # parts hold inputs alone
             kinds.append(("parquet", self.stored.stored, self.fresh.stored))
@@ -117,6 +119,17 @@ class _Comparison:
             yield from self._lone(suffix, ours, theirs)
             for name in (name for name in ours if name in theirs):
                 yield from self._table(f"{name}.{suffix}", ours[name], theirs[name])
+
+    def _near_zero(self) -> Iterator[Problem]:
+        """In tiny units, such as fluxes, the tolerance for a rounded 0 would pass any edit."""
+        for key in (key for key in self.stored.metrics if key in self.fresh.metrics):
+            for field in ("value", "low", "high"):
+                was, now = (getattr(x.metrics[key], field) for x in (self.stored, self.fresh))
+                if None in (was, now) or math.isclose(was, now, rel_tol=RELATIVE):
+                    continue
+                if abs(was - now) <= ABSOLUTE:
+                    message = f"this has {was}, but recomputing gives {now}, which may be rounding."
+                    yield _left("summary.json", f"$.metrics.{key}.{field}", message)
 
     def _lone(self, suffix: str, ours: Any, theirs: Any) -> Iterator[Problem]:
         maker = "the training run" if self.stored.config.fitting else "the run that wrote it"
@@ -141,6 +154,8 @@ class _Comparison:
         for code in sorted({finding.code for finding in was - now}):
             message = f"{code}, which rests on plugins or columns that are not here."
             yield _left("review.json", "$.findings", message)
+        for code in sorted(self._codes_of_one_release()):
+            yield _left("review.json", "$.findings", f"{code}, which only one version raises.")
         if was != now and self.stored.summary.verdict != self.fresh.summary.verdict:
             skip += ("verdict",)
             yield _left("review.json", "$.verdict", "it counts findings that were not recomputed.")
@@ -164,11 +179,22 @@ class _Comparison:
         for part in data.keys() & {"baselines", "performance"}:
             data[part] = [row for row in data[part] if kept(row["metric"])]
         data["gates"] = [x for x in data["gates"] if not _mentions(x["expression"], self.ignored)]
+        if "details" in data and not self.same_release:
+            known = self.stored.summary.details
+            data["details"] = {key: x for key, x in data["details"].items() if key in known}
+        lone = self._codes_of_one_release()
         findings, data["findings"] = data["findings"], {}
         for finding in findings:  # by code, so that one more or less does not shift the rest
-            if not self._passed_over(Finding(**finding)):
+            if finding["code"] not in lone and not self._passed_over(Finding(**finding)):
                 data["findings"].setdefault(finding["code"], []).append(finding)
         return data
+
+    def _codes_of_one_release(self) -> set[str]:
+        was, now = (
+            {finding.code for finding in side.findings if not self._passed_over(finding)}
+            for side in (self.stored, self.fresh)
+        )
+        return set() if self.same_release else was ^ now
 
     def _passed_over(self, finding: Finding) -> bool:
         return finding.code in _CIRCUMSTANTIAL or _mentions(finding.message, self.ignored)
