@@ -45,19 +45,27 @@ def _report(large, small):
 
 
 def _searches(evaluation, terms, target):
-    rows = Rows(evaluation.stored["predictions"])
+    """The first search of a bundle builds the index, and later ones use it."""
+    table = evaluation.stored["predictions"]
+    rows = Rows(table)
     texts = [evaluation.predictions[name].astype(str) for name in rows.texts]
-    for term in terms:
-        yield Race(
-            f"Search of {rows.count:,} indexed predictions for {term}",
-            lambda term=term: rows.search(term),
+
+    def race(work, search, term):
+        return Race(
+            work,
+            lambda: search(term),
             "pandas str.contains",
-            lambda term=term: np.logical_or.reduce(
+            lambda: np.logical_or.reduce(
                 [column.str.contains(term, case=False, regex=False) for column in texts]
             ),
             target,
             np.testing.assert_array_equal,
         )
+
+    first = f"First search of {rows.count:,} predictions for {terms[0]}, building the index"
+    yield race(first, lambda term: Rows(table).search(term), terms[0])
+    for term in terms:
+        yield race(f"Search of {rows.count:,} indexed predictions for {term}", rows.search, term)
 
 
 def races(rows=1_000_000):

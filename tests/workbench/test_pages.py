@@ -185,6 +185,7 @@ def test_odd_page_numbers_give_a_page(visitor, query):
 
 def test_bad_requests_are_explained(visitor):
     assert "Did you mean" in visitor.open("split", "/predictions", sort="confidense").text
+    assert "Did you mean" in visitor.open("split", "/predictions", q="confidense>0.9").text
     assert "cannot be compared" in visitor.open("split", "/predictions", q="p_b>x").text
     assert "metrics.csv" in visitor.open("damaged", "/predictions", 422).text
     assert "Tick from 2" in visitor.get("/compare", 422, bundle=visitor.key("split")).text
@@ -223,6 +224,17 @@ def test_spacr_bundles_are_listed_and_opened(reference):
     assert not visitor.open("multiclass_temperature").select("section .problem")
     link = visitor.open("multiclass_temperature", "/crosstab").select_one(".crosstab tbody a")
     assert total(visitor.get(link["href"])) == int(link.contents[0])
+
+
+def test_a_spacr_bundle_shows_its_sample_first_and_both_probabilities(tmp_path):
+    result = classify(TABLE, id="id", unit="unit", fold="fold", calibrate="temperature")
+    heldout.export(result, tmp_path / "run", format="spacr")
+    (row,) = records(Visitor(tmp_path).open("run", "/predictions", q="r00000"))
+    names = list(row)
+    assert names[1] == "sample"
+    assert names.index("confidence") < names.index("object")
+    for ours, theirs in (("p_b", "raw_prob_b"), ("calibrated_b", "prob_b")):
+        assert float(row[theirs]) == pytest.approx(result.predictions[ours][0], rel=1e-4)
 
 
 def test_the_command_serves_on_loopback(tmp_path):

@@ -86,16 +86,21 @@ def listing(evaluation: Evaluation, asked: Mapping[str, str]) -> Listing:
         found, problem = np.empty(0, np.intp), str(error)
     pager = Pager.of(len(found), PAGE_ROWS, asked.get("page", ""))
     shown = found[pager.start : pager.stop]
-    # Identities come first, then the task's results, then the model's raw outputs.
-    numbers = sorted(
-        (name for name in rows.columns if name not in rows.texts),
-        key=set(evaluation.config.columns).__contains__,
-    )
-    names = [name for name in (*rows.texts, *numbers) if name not in rows.repeats]
+    names = _shown_columns(evaluation, rows)
     across = Pager.of(len(names), _PAGE_COLUMNS, asked.get("across", ""))
     columns = [_column(rows, name, shown) for name in names[across.start : across.stop]]
     unscored = rows.count - np.count_nonzero(scored)
     return Listing(columns, (shown + 1).tolist(), pager, across, int(unscored), problem)
+
+
+def _shown_columns(evaluation: Evaluation, rows: Rows) -> list[str]:
+    """The id and other input text, then the task's results, then the model's raw outputs."""
+    inputs, identity = set(evaluation.config.columns), evaluation.config.options.get("id")
+    names = [name for name in rows.columns if name not in rows.repeats]
+    leading = [name for name in names if name in inputs and name in rows.texts]
+    leading.sort(key=lambda name: name != identity)
+    others = sorted((name for name in names if name not in leading), key=inputs.__contains__)
+    return [*leading, *others]
 
 
 def _scored(evaluation: Evaluation, rows: Rows) -> Array:

@@ -69,6 +69,8 @@ class Rows:
                 mask &= self.where(name, parts[2], _unquoted(parts[3]))
             elif term := _unquoted(word):
                 found = [x for index in self._indexes if (x := index.rows_with(term)) is not None]
+                if parts and not found:  # no text holds it, so it was meant as a condition
+                    self._column(name)
                 mask &= np.logical_or.reduce(found) if found else False
         return mask
 
