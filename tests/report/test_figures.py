@@ -128,3 +128,15 @@ def test_labels_stay_literal(name, seen):
     axes.set_title(drawing.label(name))
     texts = ElementTree.fromstring(drawing.svg(figure)).iterfind(".//{*}text")
     assert seen in [node.text for node in texts]
+
+
+def test_a_crowded_comparison_draws_what_moved():
+    truth, noise = np.random.default_rng(0).normal(size=(2, 40))
+    table = {f"y_{name}": truth for name in "abcdef"}
+    table |= {f"p_{name}": truth + noise for name in "abcdef"}
+    models = (
+        heldout.evaluate(x, "regression", truth="y_*", prediction="p_*")
+        for x in (table, table | {"p_f": truth + 2 * noise})
+    )
+    figure = heldout.figures(heldout.compare(*models))["Paired differences"]
+    assert "rmse[f]" in [text.get_text() for text in figure.findobj(Text)]

@@ -171,3 +171,17 @@ def test_results_are_tables_in_jupyter(kind):
     soup = BeautifulSoup(example(kind)._repr_html_(), "html.parser")
     assert soup.select("table tr")
     assert not soup.select("script")
+
+
+def test_a_variants_classes_are_folded_into_a_table_of_their_own():
+    soup = soup_of(classify(classifier_table(), fold="fold", calibrate="temperature"))
+    assert "For a, b, c" in [title.text for title in soup.select("#metrics h3")]
+    assert "For a, b, c (raw)" in [title.text for title in soup.select("#metrics summary")]
+
+
+def test_counts_are_whole_numbers():
+    table = {"t": [2, 4, 6], "e": [1, 1, 1], "r": [9, 5, 1]}
+    result = heldout.evaluate(table, "survival", time="t", event="e", risk="r")
+    values = {row[0]: row[1] for row in rows_of(soup_of(result), "metrics")}
+    shown = [values[key] for key in ("events", "tied_risk_pairs", "concordance")]
+    assert shown == ["3", "0", "1.000"]

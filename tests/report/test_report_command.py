@@ -38,3 +38,9 @@ def test_bad_paths_are_explained(cli, runs):
     assert "does not exist" in cli("report", "c", status=2).stderr
     assert "lies in a bundle" in cli("report", "a", "--out", "a/new.md", status=2).stderr
     assert "cannot be written" in cli("report", "a", "--out", "no/new.md", status=2).stderr
+
+
+def test_html_is_not_written_under_another_formats_name(cli, tmp_path):
+    bundle = heldout.save(classify(classifier_table(), report=False), tmp_path / "run")
+    assert "print as a PDF" in cli("report", bundle, "--out", tmp_path / "a.pdf", status=2).stderr
+    assert not (tmp_path / "a.pdf").exists()

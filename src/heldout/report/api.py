@@ -15,6 +15,8 @@ from heldout.report.page import render
 from heldout.report.slices import breakdowns
 from heldout.review.comparison import Comparison
 
+_OTHER_KINDS = (".pdf", ".png", ".svg", ".docx", ".xlsx", ".csv", ".json")
+
 
 def figures(result: Evaluation | Comparison) -> dict[str, Figure]:
     """The report's figures by title. Each one's `get_label()` is its caption."""
@@ -33,6 +35,11 @@ def write_report(result: Evaluation | Comparison, path: str | Path) -> Path:
 
 
 def write_new(path: Path, text: str) -> Path:
+    if path.suffix.lower() in _OTHER_KINDS:
+        raise InputError(
+            f"A report cannot be a {path.suffix} file. Name an .html file, which a browser can "
+            "print as a PDF."
+        )
     if bundle_at(path.parent):
         raise InputError(f"{path} lies in a bundle, which never changes. Name a file outside it.")
     with new_file(path):

@@ -106,6 +106,8 @@ def comparison_figures(comparison: Comparison) -> dict[str, Figure]:
         )
     pair = comparison.pairs[0]
     gaps = {k: x for k in _leading(pair) if (x := pair.differences[k]).value is not None}
+    if len(gaps) > _MOST_DRAWN:  # metrics that did not move must not crowd out those that did
+        gaps = dict(sorted(gaps.items(), key=lambda item: item[1].value == 0))
     if gaps:
         rows = _frame(gaps)
         reach = rows[["value", "low", "high"]].abs().max(axis=1).to_numpy()

@@ -42,7 +42,7 @@ def _plain(estimates: Mapping[str, Estimate], level: float) -> Grid:
     rows = [
         [
             name,
-            "undefined" if x.value is None else number(x.value),
+            _value(x),
             span(x.low, x.high),
             x.reason or x.method or "",
             f"±{x.error_bound:.1g}" if x.error_bound else "",
@@ -56,13 +56,11 @@ def _plain(estimates: Mapping[str, Estimate], level: float) -> Grid:
 
 def _labelled(by_label: ByLabel, level: float, *, first: bool) -> Iterator[Grid]:
     """Values per class, target, horizon or variant. Labels with the same metrics share a table."""
-    alike = defaultdict[tuple[str, ...], list[str]](list)
+    alike = defaultdict[tuple[tuple[str, ...], str], list[str]](list)
     for label, estimates in by_label.items():
-        alike[tuple(estimates)].append(label)
-    for names, labels in alike.items():
-        title = (
-            "For " + ", ".join(labels[:4]) + f" and {len(labels) - 4:,} more" * (len(labels) > 4)
-        )
+        alike[tuple(estimates), _variant(label, by_label)].append(label)
+    for (names, variant), labels in alike.items():
+        title = _title(labels, variant)
         if len(labels) <= _MOST_COLUMNS < len(names):
             rows = [[name, *(_cell(by_label[x][name]) for x in labels)] for name in names]
             header, numbers = ["Metric", *labels], range(1, len(labels) + 1)
@@ -77,9 +75,33 @@ def _labelled(by_label: ByLabel, level: float, *, first: bool) -> Iterator[Grid]
                     range(1, len(some) + 1),
                     title if some == names else f"{title}: {', '.join(some)}",
                     f"{_beneath(level)} {rest(len(rows), len(labels), 'rows', 'metrics.csv')}",
-                    folded=start > 0 or len(rows) > _MOST_UNFOLDED,
+                    folded=bool(variant) or start > 0 or len(rows) > _MOST_UNFOLDED,
                 )
         first = False
+
+
+def _variant(label: str, by_label: ByLabel) -> str:
+    """The "raw" of "a,raw", where both "a" and "raw" have values of their own."""
+    cuts = ((label[:at], label[at + 1 :]) for at, letter in enumerate(label) if letter == ",")
+    return next((tail for head, tail in cuts if head in by_label and tail in by_label), "")
+
+
+def _title(labels: list[str], variant: str) -> str:
+    named = [label.removesuffix(f",{variant}") if variant else label for label in labels[:4]]
+    separator = "; " if any("," in name for name in named) else ", "
+    more = f" and {len(labels) - 4:,} more" * (len(labels) > 4)
+    return f"For {separator.join(named)}{more}" + f" ({variant})" * bool(variant)
+
+
+def _value(estimate: Estimate) -> str:
+    if estimate.value is None:
+        return "undefined"
+    counted = not (estimate.method or estimate.reason) and estimate.value == round(estimate.value)
+    return (
+        f"{estimate.value:,.0f}"
+        if counted and abs(estimate.value) < 1e15
+        else number(estimate.value)
+    )
 
 
 def _beneath(level: float) -> str:
@@ -89,7 +111,7 @@ def _beneath(level: float) -> str:
 def _cell(estimate: Estimate) -> Cell:
     if estimate.value is None:
         return "undefined"
-    return Stacked.estimate(estimate.value, estimate.low, estimate.high)
+    return Stacked(_value(estimate), span(estimate.low, estimate.high))
 
 
 def _reasons(estimates: Mapping[str, Estimate]) -> Iterator[Grid]:
