@@ -62,9 +62,14 @@ def fit(target: Target) -> dict[str, Any]:
 def apply(parameters: Mapping[str, Any], probabilities: Array) -> Array:
     fitted = structure(parameters, _Fitted, "parameters")
     scaled = _shifted_logs(probabilities, fitted.floor)
+    # Rows that tie must still tie, on any machine. So the logs go onto a grid of 1e-11, and the
+    # terms onto one on which their sum is exact in any order.
+    scaled -= 2.0**16
+    scaled += 2.0**16
     scaled /= fitted.temperature
     np.exp(scaled, out=scaled)
-    scaled /= scaled.sum(axis=0)
+    grid = 2.0 ** math.ceil(math.log2(len(scaled)))
+    scaled /= sum((row + grid) - grid for row in scaled)
     return scaled.T
 
 
