@@ -155,6 +155,8 @@ def test_frozen_calibration_applies_with_its_threshold(frozen):
         applied = heldout.apply_calibration(new.drop(columns="y"), frozen, id="id", **columns)
         np.testing.assert_allclose(applied.calibrated_sick, expected)
         assert list(applied.abstained) == list(~accepted) and list(applied.id) == list(new.id)
+    from_bundle = heldout.apply_calibration(new, frozen.parent, probabilities="p_*")
+    np.testing.assert_allclose(from_bundle.calibrated_sick, expected)
     assert "CALIBRATION_OVERRIDDEN" in codes(evaluate(new, frozen, abstain=0.6))
 
 

@@ -157,6 +157,8 @@ def test_bad_requests_are_refused():
         ([one, other], {"names": ["a", "a"]}, "different names"),
         ([one, other], {"require": "mcc > 0"}, "not among"),
         ([one, other], {"require": "accuracy.vs_baseline > 0"}, "no baselines"),
+        ([one, other], {"require": "accuracy[site=north] > 0"}, "no slices"),
+        ([one, one], {"metric": "recall[z]"}, "Not every model"),
         ([one, other], {"level": 95}, "level"),
     ):
         with pytest.raises(heldout.InputError, match=problem):
@@ -230,3 +232,26 @@ def test_the_command(cli, tmp_path):
     assert {"value", "low", "high", "p_value"} < set(json.loads(printed)["differences"]["accuracy"])
     assert "Gate failed" in cli(*both, "--require", "accuracy.difference < 0", status=1).output
     cli("compare", tmp_path / "a", status=2)
+
+
+def test_one_value_of_a_metric_is_compared_alone():
+    models = [classify(table) for table in (A, B)]
+    comparison = heldout.compare(*models, metric="recall[b]")
+    assert list(comparison.differences) == ["recall[b]"] == [comparison.headline]
+    assert list(heldout.compare(*models, metric="Recall").differences) == ["recall[a]", "recall[b]"]
+
+
+def test_a_star_in_a_gate_leaves_out_the_raw_values():
+    models = [classify(table, fold="fold", calibrate="isotonic") for table in (A, B)]
+    comparison = heldout.compare(*models, require=["recall[*] > 9", "recall[*] < -9"])
+    gaps = [comparison.differences[f"recall[{x}]"].value for x in "ab"]
+    assert [gate.value for gate in comparison.gates] == [min(gaps), max(gaps)]
+    assert "raw" not in str(comparison.gates)
+
+
+def test_a_bundle_evaluated_in_parts_is_refused_by_name(cli, tmp_path):
+    A.to_parquet(tmp_path / "table", partition_cols=["fold"])
+    for name, table in (("whole", B), ("pieces", tmp_path / "table")):
+        heldout.save(classify(table, id="id", report=False), tmp_path / name)
+    output = cli("compare", tmp_path / "whole", tmp_path / "pieces", status=2).output
+    assert "'pieces' came from a table in parts" in output and "single file" in output

@@ -60,6 +60,11 @@ def three(label):
     return classify({"y": list("abc") * 5, "label": list(label) * 5}, prediction="label")
 
 
+def named(stem):
+    table = binary()
+    return table.assign(file=[f"{x}/{stem(row)}.png" for row, x in enumerate(table["part"])])
+
+
 SPLIT = {"split": "part"}
 CASES = {
     "NO_TEST_SET": (
@@ -119,6 +124,11 @@ CASES = {
         "warning",
         lambda: run(unit="g", fold="fold", allow_leakage=True),
         lambda: run(unit="g", **SPLIT),
+    ),
+    "POSSIBLE_COPIES": (
+        "note",
+        lambda: run(named(lambda row: row % 200), id="file", **SPLIT),
+        lambda: run(named(str), id="file", **SPLIT),
     ),
     "TUNED_ON_TEST": (
         "warning",
@@ -279,3 +289,20 @@ def test_many_targets_give_few_findings():
     stated = [x.message for x in result.findings if x.code == "BASELINE_MSE"]
     assert len(stated) == 3 and "17 more" in stated[-1]
     assert sum(one.metric.startswith("mse[") for one in result.baselines) == 20
+
+
+def test_with_folds_the_verdict_tells_the_mean_from_the_pooled_value():
+    table = {"y": list("abab" * 5), "label": list("abba" + "abab" * 4), "f": [1] * 4 + [2] * 16}
+    verdict = classify(table, prediction="label", fold="f").review.verdict
+    assert "in 1 of 2 folds (a tie is no win): balanced_accuracy averages 0.750 per fold" in verdict
+    assert "Over all folds together, as in the metrics, it is 0.900." in verdict
+    even = classify(
+        table | {"f": [1, 1, 2, 2] * 5, "label": table["y"]}, prediction="label", fold="f"
+    )
+    assert "in 2 of 2 folds:" in even.review.verdict and "together" not in even.review.verdict
+
+
+def test_the_verdict_says_when_some_folds_cannot_be_compared():
+    table = {"y": list("ababaa"), "label": list("ababaa"), "f": [1, 1, 2, 2, 3, 3]}
+    verdict = classify(table, prediction="label", fold="f").review.verdict
+    assert "in 2 of the 2 folds that can be compared" in verdict

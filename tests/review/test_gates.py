@@ -152,3 +152,14 @@ def test_any_text_ends_in_a_gate_or_a_heldout_error(measures, expression):
         assert str(error).startswith("require")
     else:
         assert (found.value is None) == (found.status == "undefined")
+
+
+@pytest.mark.parametrize(
+    "expression", ["log_loss[raw][site=north] < 1", "recall[*,raw][site=*] > 0"]
+)
+def test_a_slice_of_the_raw_predictions_is_refused_before_measuring(expression, monkeypatch):
+    options = {"by": "site", "fold": "fold", "calibrate": "temperature"}
+    assert gate("recall[*][site=*] >= 0", **options).status == "passed"
+    monkeypatch.delattr("heldout.evaluation.pipeline.score")
+    with pytest.raises(heldout.InputError, match="raw predictions are measured on all rows only"):
+        gate(expression, **options)

@@ -20,6 +20,10 @@ _EXAMPLES = 10
 _SPLITS_LISTED = 300
 
 _WORDING = {
+    "features": "sets of rows with equal features on both sides of a split",
+    "content": "files with equal bytes on both sides of a split",
+    "augmentation_family": "files with an augmented copy on the other side of a split",
+    "object": "file names on both sides of a split",
     "held_out_twice": "ids held out more than once",
     "never_held_out": "ids never held out",
     "conflicting_labels": "sets of copies with conflicting labels",
@@ -97,7 +101,7 @@ def audit(layouts: Iterable[Layout], evidence: Evidence) -> Leakage:
         blind += compress(layout.names, untrained)
     distinct = [np.unique(np.concatenate(codes)) if codes else np.empty(0, int) for codes in faults]
     checks = tuple(_overall(evidence, iter(distinct), late))
-    warnings = [_describe(check) for check in checks if check.status in ("warning", "allowed")]
+    warnings = [describe(check) for check in checks if check.status in ("warning", "allowed")]
     if blind:
         warnings.append(f"No training rows are known for {listing(blind)}, so none were compared.")
     if not evidence.has_unit:
@@ -160,7 +164,7 @@ def _status(checks: Sequence[Check], *, complete: bool) -> Status:
     return "allowed" if "allowed" in found else "passed" if complete else "unchecked"
 
 
-def _describe(check: Check) -> str:
+def describe(check: Check) -> str:
     what = _WORDING.get(check.level, f"values of {check.level} on both sides of a split")
     return f"{what[0].upper()}{what[1:]}: {check.count:,} ({listing(check.examples)})."
 
@@ -171,7 +175,7 @@ def enforce(leakage: Leakage) -> Leakage:
         return leakage
     failed = [check for check in leakage.splits[0].checks if check.status == "failed"]
     where = [x.name for x in leakage.splits[1:] if any(c.status == "failed" for c in x.checks)]
-    lines = [f"Leakage in {listing(where)}." if where else "Leakage.", *map(_describe, failed)]
+    lines = [f"Leakage in {listing(where)}." if where else "Leakage.", *map(describe, failed)]
     if any(check.level == "held_out_twice" for check in failed):
         lines.append("If this is repeated cross-validation, name its column with repeat.")
     lines.append(

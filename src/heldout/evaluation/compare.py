@@ -19,13 +19,14 @@ from heldout.kernel.options import POSITIVE_SHARE, option
 from heldout.kernel.progress import track
 from heldout.kernel.results import Difference
 from heldout.kernel.structuring import structure
+from heldout.kernel.target import Target
 from heldout.kernel.wording import chance, number, span
 from heldout.measure.differences import differences
 from heldout.measure.intervals import holm
 from heldout.review.baselines import verdict_on
 from heldout.review.comparison import Comparison, Contrast, Pair
 from heldout.review.document import Gate
-from heldout.review.gates import Requirement, check_field, find_keys, parse_gate
+from heldout.review.gates import Requirement, check_field, find_keys, names_slice, parse_gate
 from heldout.review.measures import plain
 from heldout.review.phrases import RELATION
 from heldout.review.sample import FEWEST_UNITS
@@ -36,7 +37,7 @@ Gaps = dict[tuple[str, str], dict[str, Difference]]
 
 @attrs.frozen(kw_only=True)
 class CompareOptions:
-    metric: tuple[str, ...] = option("Compare only this metric.", ())
+    metric: tuple[str, ...] = option("Compare only this metric, or one value: recall[a].", ())
     require: tuple[str, ...] = option(
         "A gate on the first model minus each other, such as 'accuracy.low > -0.02'.", ()
     )
@@ -70,6 +71,11 @@ def compare_evaluations(models: Mapping[str, Evaluation], given: Mapping[str, An
     gates = list(map(_parse_gate, options.require))
     if len(tasks := {evaluation.task for evaluation in models.values()}) > 1:
         raise InputError(f"These are results of different tasks: {listing(sorted(tasks))}.")
+    if in_parts := [name for name, one in models.items() if one.config.in_parts]:
+        raise InputError(
+            f"A comparison needs all rows at once, and {listing(in_parts)} came from a table in "
+            "parts. Evaluate the predictions from a single file or a frame, and compare that."
+        )
     first = next(iter(models.values()))
     level = options.level or first.summary.level
     ready = {name: evaluation.prepared() for name, evaluation in models.items()}
@@ -77,7 +83,8 @@ def compare_evaluations(models: Mapping[str, Evaluation], given: Mapping[str, An
     with np.errstate(all="ignore"):
         targets = list(_shared_targets(ready, by_id))
         metrics = _shared_metrics(ready, targets, options.metric)
-        named = [find_keys(gate, gate.subject, metrics) for gate in gates]
+        owners = _owners(targets, metrics)
+        named = [_gated_keys(gate, owners) for gate in gates]
         gaps = _differences(targets, metrics, attrs.evolve(options, level=level))
     pairs = tuple(_adjusted(gaps, metrics, models, level))
     with_first, headline = pairs[: len(models) - 1], _headline(targets[0][0], pairs[0])
@@ -108,6 +115,23 @@ def _parse_gate(expression: str) -> Requirement:
         raise gate.error("a comparison has no baselines. Give this gate to evaluate.")
     check_field(gate, "difference")
     return gate
+
+
+def _owners(targets: Sequence[Sequence[Side]], metrics: Mapping[str, Metric]) -> dict[str, Target]:
+    return {
+        key: target
+        for target in (sides[0].test.target for sides in targets)
+        for metric in dict.fromkeys(metrics.values())
+        if metric.applies_to(target)
+        for key in metric.keys(target)
+        if key in metrics
+    }
+
+
+def _gated_keys(gate: Requirement, owners: Mapping[str, Target]) -> list[str]:
+    if names_slice(gate.subject, owners):
+        raise gate.error("a comparison has no slices. Compare evaluations of that slice's rows.")
+    return find_keys(gate, gate.subject, owners)
 
 
 def _decide(gate: Requirement, keys: Sequence[str], pairs: Sequence[Pair]) -> Gate:
@@ -152,14 +176,20 @@ def _shared_metrics(
         raise InputError(
             "The models have no metric in common. Evaluate them with the same options."
         )
-    available = {metric.name.casefold() for metric in shared.values()}
-    names = [name.partition("[")[0].strip().casefold() for name in wanted]
-    for name in names:
-        if name not in available:
-            raise InputError(
-                f"Not every model has the metric {name!r}. {suggest(name, sorted(available))}"
-            )
-    return {key: m for key, m in shared.items() if not names or m.name.casefold() in names}
+    return _chosen(shared, wanted) if wanted else shared
+
+
+def _chosen(shared: Mapping[str, Metric], wanted: Sequence[str]) -> dict[str, Metric]:
+    """A metric's name stands for all its values, and a key such as recall[a] for that one."""
+    keys = set[str]()
+    for name in wanted:
+        names = {key: key if "[" in name else metric.name for key, metric in shared.items()}
+        found = {key for key, own in names.items() if own.casefold() == name.strip().casefold()}
+        if not found:
+            choices = suggest(name, sorted(set(names.values())))
+            raise InputError(f"Not every model has the metric {name!r}. {choices}")
+        keys |= found
+    return {key: metric for key, metric in shared.items() if key in keys}
 
 
 def _differences(

@@ -1,6 +1,7 @@
 """Apply a frozen calibration to new predictions, which need no truth."""
 
 import os
+from pathlib import Path
 from typing import Any
 
 import attrs
@@ -23,8 +24,9 @@ from heldout.tables.table import to_arrow
 def apply_calibration(table: Any, calibration: Any, **options: Any) -> pd.DataFrame:
     """The id, if one is named, and the task's per-row results, for every row.
 
-    `calibration` is a calibration.json, a calibrated result, or its document. `options` name the
-    columns of the predictions, as in `evaluate`. Findings are in the frame's `attrs["findings"]`.
+    `calibration` is a calibration.json or its bundle, a calibrated result, or its document.
+    `options` name the columns of the predictions, as in `evaluate`. Findings are in the frame's
+    `attrs["findings"]`.
     """
     frozen = _document(calibration)
     job = gather(table, *read_options(frozen.task, options))
@@ -53,7 +55,8 @@ def _document(given: Any) -> Calibration:
     if isinstance(given, Evaluation):
         given = given.documents.get("calibration")
     elif isinstance(given, str | os.PathLike):
-        given = read_calibration(os.fspath(given))
+        path = Path(given)
+        given = read_calibration(str(path / "calibration.json" if path.is_dir() else path))
     if not isinstance(given, Calibration):
         raise InputError("Give a calibration.json, or a result that was made with calibrate.")
     return given

@@ -1,10 +1,12 @@
 """Put the review together. `review` reads rows; `conclude` needs only what was measured."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from typing import Literal
 
 import attrs
 import numpy as np
 
+from heldout.audit.checks import describe
 from heldout.audit.document import Leakage
 from heldout.kernel.metric import Metric
 from heldout.kernel.options import Options
@@ -25,6 +27,7 @@ from heldout.review.tuning import parse_grid, tuning, tuning_findings
 from heldout.review.verdict import UNTESTED, verdict
 from heldout.tables.design import Role
 
+_COPY_LEVELS: dict[str, Literal["note", "warning"]] = {"features": "warning", "object": "note"}
 _STANDING_LIMITATIONS = (
     "Metrics cannot show whether a model is useful. That depends on the question, the cost of "
     "each kind of error, and how the predictions will be used.",
@@ -59,7 +62,7 @@ def check_names(options: Options, targets: Sequence[Target], metrics: Sequence[M
     """Refuse a gate on something that will not be measured, before measuring."""
     if options.require:
         keys = {
-            key: bool(target.variant)
+            key: target
             for target in targets
             for metric in metrics
             if metric.applies_to(target)
@@ -166,6 +169,7 @@ def _design_findings(
             "Held-out rows share identities with training rows, so the result is likely too good.",
             "Split by unit. leakage.json lists the overlap.",
         )
+    yield from _copy_findings(leakage)
     if fitting and fitting.tuned_on_test:
         yield Finding(
             "TUNED_ON_TEST",
@@ -173,6 +177,18 @@ def _design_findings(
             "Settings were chosen on the rows that were then scored, so the result is too good.",
             "Tune on inner folds of the training rows.",
         )
+
+
+def _copy_findings(leakage: Leakage) -> Iterator[Finding]:
+    """Overlap that does not fail the audit, since it may be chance, must still be seen."""
+    for check in leakage.splits[0].checks if leakage.splits else ():
+        if check.status == "warning" and check.level in _COPY_LEVELS:
+            yield Finding(
+                "POSSIBLE_COPIES",
+                _COPY_LEVELS[check.level],
+                f"{describe(check)} If these are copies of one record, the result is too good.",
+                "Remove the copies, or give them one unit. leakage.json has the count per split.",
+            )
 
 
 def _target_findings(

@@ -10,6 +10,7 @@ import numpy as np
 
 from heldout.kernel.errors import InputError, listing, suggest
 from heldout.kernel.results import Difference
+from heldout.kernel.target import Target
 from heldout.kernel.wording import number
 from heldout.review.document import BaselineResult, Gate
 from heldout.review.measures import Measures, plain
@@ -84,7 +85,7 @@ def check_field(requirement: Requirement, source: str) -> None:
         )
 
 
-def find_keys(requirement: Requirement, name: str, keys: Collection[str]) -> list[str]:
+def find_keys(requirement: Requirement, name: str, keys: Mapping[str, Target]) -> list[str]:
     """The key itself, in any letter case, or all that a * in its brackets stands for."""
     if name in keys:
         return [name]
@@ -97,13 +98,19 @@ def find_keys(requirement: Requirement, name: str, keys: Collection[str]) -> lis
     ]
     if not found:
         raise requirement.error(f"{name!r} is not among the values measured. {suggest(name, keys)}")
-    return found
+    # recall[*] means every class, and not also each class before calibration.
+    return [key for key in found if not keys[key].variant] or found
+
+
+def names_slice(name: str, keys: Collection[str]) -> bool:
+    """An = marks a slice, unless it is part of a class's name."""
+    return "=" in name and not any(key.casefold() == name.casefold() for key in keys)
 
 
 def locate(
-    requirement: Requirement, keys: Mapping[str, bool], columns: Collection[str]
+    requirement: Requirement, keys: Mapping[str, Target], columns: Collection[str]
 ) -> tuple[list[str], str | None, str | None]:
-    """The keys, slice column and group that a gate names. `keys` tells which are variants."""
+    """The keys, slice column and group that a gate names. `keys` gives the target of each."""
     check_field(requirement, requirement.source)
     name, column, group = requirement.subject, None, None
     if name not in keys:
@@ -112,13 +119,17 @@ def locate(
                 name, column, group = name[: found.start()], candidate, found[1].strip()
                 break
         else:
-            if "=" in name and not any(key.casefold() == name.casefold() for key in keys):
+            if names_slice(name, keys):
                 raise requirement.error("it names a slice of a column that is not in by. Add it.")
     if column and requirement.source:
         raise requirement.error("slices have no differences. Leave the slice out.")
     named = find_keys(requirement, name, keys)
-    # recall[*] means every class, and not also each class before calibration.
-    return [key for key in named if not keys[key]] or named, column, group
+    if column and (unsliced := [key for key in named if keys[key].paired]):
+        raise requirement.error(
+            f"the {keys[unsliced[0]].variant} predictions are measured on all rows only, not by "
+            "slice. Leave the slice out, or evaluate those predictions in a run of their own."
+        )
+    return named, column, group
 
 
 def check_gates(
@@ -130,11 +141,11 @@ def check_gates(
     if not expressions:
         return ()
     owners = {key: measures for measures in targets for key in measures.estimates}
-    variants = {key: bool(owner.target.variant) for key, owner in owners.items()}
+    measured = {key: owner.target for key, owner in owners.items()}
     columns = dict.fromkeys(column for one in targets for column, _, _ in one.slices)
     gates = []
     for gate in map(parse_gate, expressions):
-        keys, column, group = locate(gate, variants, columns)
+        keys, column, group = locate(gate, measured, columns)
         readings: list[Reading] = []
         for key in keys:
             if column is not None and group is not None:

@@ -80,14 +80,15 @@ def performance_grid(rows: Sequence[Performance], level: float) -> Grid:
     )
 
 
-def baseline_grid(results: Iterable[BaselineResult]) -> Grid:
+def baseline_grid(results: Sequence[BaselineResult]) -> Grid:
     def outcome(result: BaselineResult) -> str:
         if result.folds_compared:
             return f"wins {result.folds_won:,} of {result.folds_compared:,} folds"
         return result.verdict or "no verdict"
 
+    model = "model (fold mean)" if any(x.folds_compared for x in results) else "model"
     return Grid.of(
-        ["metric", "model", "baseline", "skill", "p", "result", "the baseline is"],
+        ["metric", model, "baseline", "skill", "p", "result", "the baseline is"],
         (
             (
                 x.metric,

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from heldout.kernel.results import Finding
-from heldout.kernel.wording import number
+from heldout.kernel.wording import counted, number
 from heldout.review.document import BaselineResult, Performance, Sample
-from heldout.review.measures import Measures
+from heldout.review.measures import Measures, sense
 from heldout.review.performance import overfits
 from heldout.review.phrases import MOST_ALIKE, size, with_interval
 from heldout.review.sample import FEWEST_UNITS
@@ -42,9 +42,10 @@ def verdict(
 def _against_baseline(
     targets: Sequence[Measures], results: Sequence[BaselineResult], level: float
 ) -> str:
+    owners = {key: measures for measures in targets for key in measures.estimates}
     if decided := [result for result in results if result.verdict]:
         first = decided[0]
-        estimate = next(x.estimates[first.metric] for x in targets if first.metric in x.estimates)
+        estimate = owners[first.metric].estimates[first.metric]
         text = (
             f"{_OPENING[str(first.verdict)]}: {first.metric} is {with_interval(estimate, level)}, "
             f"against {number(first.baseline)} for {first.reference}."
@@ -56,11 +57,7 @@ def _against_baseline(
         return text
     if counts := [result for result in results if result.folds_compared]:
         first = counts[0]
-        text = (
-            f"The model beats its baseline in {first.folds_won:,} of {first.folds_compared:,} "
-            f"folds: mean {first.metric} is {number(first.value)}, against "
-            f"{number(first.baseline)} for {first.reference}."
-        )
+        text = _over_folds(first, owners[first.metric])
         others = [result.metric for result in counts if _wins_most(result) != _wins_most(first)]
         opening = "It does not win" if _wins_most(first) else "It wins"
         return text + _exceptions(f"{opening} most folds", others)
@@ -71,6 +68,25 @@ def _against_baseline(
                 f"{number(result.value)}, against {number(result.baseline)} for {result.reference}."
             )
     return "No baseline applies to the metrics that are defined."
+
+
+def _over_folds(result: BaselineResult, measures: Measures) -> str:
+    """A baseline is refitted per fold, so means of folds are compared, and not pooled values."""
+    assert measures.folds is not None and result.value is not None and result.baseline is not None
+    folds = counted(result.folds_compared or 0, "fold")
+    if result.folds_compared != len(measures.folds.groups):
+        folds = f"the {folds} that can be compared"
+    ahead = (result.value - result.baseline) * sense(measures.metric(result.metric)) > 0
+    if ahead and not _wins_most(result):  # in tiny folds, both are often right
+        folds += " (a tie is no win)"
+    mean, overall = number(result.value), measures.estimates[result.metric].value
+    text = (
+        f"The model beats its baseline in {result.folds_won:,} of {folds}: {result.metric} "
+        f"averages {mean} per fold, against {number(result.baseline)} for {result.reference}."
+    )
+    if overall is not None and number(overall) != mean:
+        text += f" Over all folds together, as in the metrics, it is {number(overall)}."
+    return text
 
 
 def _wins_most(result: BaselineResult) -> bool:
@@ -94,7 +110,8 @@ def _overfitting(
         return "Overfitting was not checked, as no training rows were scored."
     for row in rows:
         if row.gap is not None and row.metric in targets[0][1][:1]:
-            return f"Training {row.metric} is {number(row.training)} and test {number(row.test)}."
+            text = f"Training {row.metric} is {number(row.training)} and test {number(row.test)}"
+            return text + (", as means of folds." if row.folds else ".")
     return ""
 
 

@@ -48,8 +48,10 @@ def _span(name: str, text: str, dated: bool) -> float:
     except ValueError:
         length = _duration(text) if dated else math.nan
     if not 0 <= length < math.inf:
-        forms = "a number of days, or as in 7d, 12h or 30min" if dated else "a number, as time is"
-        raise InputError(f"{name}: {text!r:.60} is not a length of time. Give {forms}, 0 or more.")
+        remedy = "Give a number of days, 0 or more, or as in 7d, 12h or 30min"
+        if not dated:
+            remedy = "The times are numbers and not dates, so give a number, 0 or more"
+        raise InputError(f"{name}: {text!r:.60} is not a length of time. {remedy}.")
     return length
 
 
