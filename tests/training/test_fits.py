@@ -203,3 +203,13 @@ def test_the_annotate_command(saved, cli, tmp_path):
     assert document == json.loads(cli(*arguments, "--skip-held-out", "--json").stdout)
     assert [x["status"] for x in document["proposals"]] == ["pending_annotation_review"] * 3
     cli("validate", tmp_path / "a.json", saved[0] / "fit.json")
+
+
+def test_a_missing_value_that_the_fit_cannot_take_is_pointed_out(tmp_path):
+    train(features_table(), splitter={"test_size": 0.25}, save_fit=tmp_path / "fit")
+    fit, pool = heldout.load_fit(tmp_path / "fit"), features_table().assign(unit="new")
+    pool["id"] = "n" + pool["id"]
+    pool.loc[6, "x_2"] = np.nan
+    for use in (fit.predict, lambda rows: heldout.rank_for_annotation(fit, rows)):
+        with pytest.raises(heldout.InputError, match="column 'x_2', row 7"):
+            use(pool)

@@ -168,3 +168,61 @@ def test_a_temporal_run_trains_only_on_the_past():
     for _, part in result.predictions.groupby("fold"):
         test = part["split"] == "test"
         assert max(rows_in(part[~test])) + 5 < min(rows_in(part[test]))
+
+
+class LikeXGBoost(SpyLearner):
+    def fit(self, X, y, sample_weight=None, eval_set=None, sample_weight_eval_set=None):
+        [(X_val, y_val)], [weight] = eval_set, sample_weight_eval_set
+        return self.stop_on(X, y, X_val, y_val, weight)
+
+    def stop_on(self, X, y, X_val, y_val, weight):
+        rows = X_val[:, 0].astype(int)
+        assert list(y_val) == list(features_table()["y"][rows]) and list(weight) == list(rows + 1)
+        return SpyLearner.fit(self, X, y, X_val)
+
+
+class LikeLightGBM(LikeXGBoost):
+    def fit(self, X, y, sample_weight=None, eval_set=None, eval_sample_weight=None):
+        [(X_val, y_val)], [weight] = eval_set, eval_sample_weight
+        return self.stop_on(X, y, X_val, y_val, weight)
+
+
+class LikeScikitLearn(LikeXGBoost):
+    def fit(self, X, y, sample_weight=None, X_val=None, y_val=None, sample_weight_val=None):
+        return self.stop_on(X, y, X_val, y_val, sample_weight_val)
+
+
+@pytest.mark.parametrize("learner", [LikeXGBoost, LikeLightGBM, LikeScikitLearn])
+def test_a_learner_stops_on_weighted_rows_of_other_training_units(numbered, learner):
+    result = train(
+        numbered.assign(w=numbered["x_0"] + 1),
+        model=learner(),
+        grid={"C": [0.1, 1]},
+        splitter={"test_size": 0.25},
+        weight="w",
+        early_stopping=True,
+    )
+    units = numbered["unit"].to_numpy()
+    assert len(SpyLearner.fits) == 7
+    for fit in SpyLearner.fits:
+        fitted, stopped_on, tested = (set(units[list(x)]) for x in (*fit, rows_in(scored(result))))
+        assert stopped_on and len(fitted) + len(stopped_on) + len(tested) == 24
+        assert fitted | stopped_on | tested == set(units)
+
+
+def test_a_misspelt_gate_is_refused_before_any_fit(numbered):
+    with pytest.raises(heldout.InputError, match=r"require 'acuracy > 0'.*mean 'accuracy'"):
+        train(numbered, model=SpyLearner(), require="acuracy > 0")
+    assert not SpyLearner.fits
+
+
+def test_rows_entered_twice_are_a_warning_and_their_labels_are_checked():
+    table = features_table()
+    copies = table.assign(id="c" + table["id"], unit=[f"c{row // 5}" for row in range(120)])
+    copies.loc[0, "y"] = {"a": "b", "b": "a"}[copies["y"][0]]
+    result = train(pd.concat([table, copies]))
+    [finding] = [x for x in result.findings if x.code == "POSSIBLE_COPIES"]
+    assert finding.severity == "warning" and "equal features" in finding.message
+    checks = {check.level: check for check in result.leakage.splits[0].checks}
+    assert checks["conflicting_labels"].examples == ("row 1",)
+    assert "POSSIBLE_COPIES" not in str(train(table).findings)

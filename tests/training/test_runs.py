@@ -231,8 +231,11 @@ def test_every_named_estimator_trains(task, name):
         ({"model": "knn", "weight": "w"}, "takes no sample weights"),
         ({"splitter": {"fold": 3}}, "Did you mean 'folds'"),
         ({"recipes": []}, "Did you mean 'recipe'"),
-        ({"features": ["x_*", "gaps"]}, "Training failed in fold 1.*impute"),
-        ({"jobs": 0}, "jobs"),
+        (
+            {"features": ["x_*", "gaps"]},
+            "Training failed in fold 1.*impute.*column 'gaps', row 1\\.",
+        ),
+        ({"jobs": 0}, "'jobs' must be 1 or more"),
     ],
 )
 def test_bad_settings_get_a_cause_and_a_remedy(keywords, message):

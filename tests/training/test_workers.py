@@ -60,7 +60,7 @@ def test_a_config_keeps_its_work_until_the_bundle_is_saved(cli, tmp_path):
     features_table().to_csv(tmp_path / "t.csv", index=False)
     head = 'task = "classification"\ntable = "t.csv"\ntruth = "y"\nout = "out"\nreport = false\n'
     tail = '[training]\nfeatures = "x_*"\nmodel = "logistic"\n'
-    (tmp_path / "run.toml").write_text(f'{head}require = "accuracyy > 0"\n{tail}')
+    (tmp_path / "run.toml").write_text(f'{head}require = "recall[z] > 0"\n{tail}')
     cli("run", tmp_path / "run.toml", status=2)
     assert len(list((tmp_path / ".out.resume").iterdir())) == 5
     (tmp_path / "run.toml").write_text(head + tail)

@@ -17,6 +17,7 @@ from heldout.tables.read import read_table
 from heldout.tables.table import Table
 from heldout.tables.units import link
 from heldout.training.documents import Annotation, Proposal
+from heldout.training.features import pointing_at_gaps
 from heldout.training.fit import Fit, identities, load_fit
 
 
@@ -58,8 +59,9 @@ def rank_for_annotation(
     # In the order of their ids, so that the order of the rows changes nothing.
     rows = np.flatnonzero(~held_out)
     rows = rows[pc.sort_indices(ids.values.take(ids.codes[rows])).to_numpy()]
-    names, features = ids.values.take(ids.codes[rows]), features[rows]
-    entropy = fit.learning.entropy(fit.outputs(features))
+    with pointing_at_gaps(features, fit.contract.inputs):
+        names, features = ids.values.take(ids.codes[rows]), features[rows]
+        entropy = fit.learning.entropy(fit.outputs(features))
     if entropy is None:
         raise InputError("Entropy needs class probabilities, which this fit does not give.")
     best = np.lexsort((np.random.default_rng(seed).random(len(rows)), -entropy))[:budget]

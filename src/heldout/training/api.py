@@ -14,6 +14,7 @@ from heldout.kernel.errors import InputError, import_extra, suggest
 from heldout.kernel.registry import registry
 from heldout.kernel.structuring import structure
 from heldout.training.annotation import rank_for_annotation
+from heldout.training.features import pointing_at_gaps
 from heldout.training.fit import load_fit
 from heldout.training.settings import Settings
 
@@ -92,7 +93,8 @@ def _run(job: Job, settings: Settings, scheduler: Any) -> Evaluation:
         raise InputError("save_fit and resume need separate folders. Name another.")
     setup = set_up(job, settings)
     check_saving(setup)
-    trained = train_folds(setup, scheduler)
+    with pointing_at_gaps(setup.study.features, setup.study.inputs):
+        trained = train_folds(setup, scheduler)
     evaluation = assess(as_job(setup, trained))
     if settings.save_fit:
         save_fits(setup, trained)

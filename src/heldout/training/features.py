@@ -1,6 +1,7 @@
 """Choose the feature columns, and read them: the same way for training and for new rows."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import attrs
@@ -110,6 +111,19 @@ def _block(table: Table, name: str, inputs: Inputs) -> Array:
         return table.numbers(name)
     codes = table.labels(name, inputs.levels[name]).onto(inputs.levels[name]).codes
     return np.where(codes < 0, np.nan, codes)
+
+
+@contextmanager
+def pointing_at_gaps(features: Array, inputs: Inputs) -> Iterator[None]:
+    """An estimator that refuses missing values does not say where they are."""
+    try:
+        yield
+    except InputError as error:
+        if "NaN" not in str(error) or not (gaps := np.isnan(features)).any():
+            raise
+        row, column = divmod(int(gaps.argmax()), gaps.shape[1])
+        place = f"column {axis_of(inputs).names[column]!r}, row {row + 1:,}"
+        raise InputError(f"{error} The first missing value is in {place}.") from error.__cause__
 
 
 def as_given(features: Array, inputs: Inputs) -> Any:

@@ -24,7 +24,13 @@ from heldout.tables.read import read_table
 from heldout.tables.table import Table, to_arrow
 from heldout.training import model
 from heldout.training.documents import Contract, Identity
-from heldout.training.features import as_given, axis_of, read_features, refuse_mismatch
+from heldout.training.features import (
+    as_given,
+    axis_of,
+    pointing_at_gaps,
+    read_features,
+    refuse_mismatch,
+)
 
 CONTRACT, MODEL, HELD_OUT = "fit.json", "model.skops", "held_out.parquet"
 
@@ -53,7 +59,8 @@ class Fit:
         """One row of calibrated predictions for each of the table's, with its id if it has one."""
         table, contract = read_table(table), self.contract
         features = self.features(table, input_unit, wavelengths)
-        outputs = self.outputs(features)
+        with pointing_at_gaps(features, contract.inputs):
+            outputs = self.outputs(features)
         columns = {}
         if (key := contract.identity.id) and key in table:
             columns[key] = table.text(key)

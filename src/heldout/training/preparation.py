@@ -24,6 +24,7 @@ from heldout.training.division import divide
 from heldout.training.features import choose_inputs, read_features
 from heldout.training.judge import Criterion, Judge, metric_named
 from heldout.training.settings import Settings
+from heldout.training.stopping import can_stop
 from heldout.training.study import Study
 from heldout.training.workflow import Candidate, Workflow, read_workflow
 
@@ -104,13 +105,14 @@ def set_up(job: Job, settings: Settings) -> Setup:
         ensemble=settings.final == "ensemble",
         early_stopping=settings.early_stopping,
     )
+    labels = attrs.evolve(table, used={}).labels(outcome.stratify) if outcome.stratify else None
     return Setup(
         job=attrs.evolve(job, table=kept),
         settings=settings,
         workflow=workflow,
         study=study,
         split=split,
-        leakage=audit_split(split, features),
+        leakage=audit_split(split, features, labels),
         learnable=learnable,
         named=named,
     )
@@ -142,8 +144,11 @@ def _calibrator(job: Job) -> Calibrator | None:
 def _check_design(table: Table, job: Job) -> Array | None:
     """Refuse now what the evaluation would refuse after the fits. Gives the weights."""
     options = job.options
-    for gate in options.require:
-        parse_gate(gate)
+    for gate in map(parse_gate, options.require):
+        try:
+            metric_named(gate.subject, job.task)
+        except InputError as error:
+            raise gate.error(str(error)) from None
     for name in options.metric:
         metric_named(name, job.task)
     whole = with_identities(table, options.id, options.identities)
@@ -178,8 +183,7 @@ def _check_candidates(
                 f"{name!r} takes no sample weights. Use another model, or set weigh_fit to false "
                 "to weigh only the scores."
             )
-        stops = any(has_fit_parameter(learner, key) for key in ("X_val", "eval_set"))
-        if settings.early_stopping and not stops:
+        if settings.early_stopping and not can_stop(learner):
             raise InputError(
                 f"early_stopping needs a learner whose fit takes X_val or eval_set, and {name!r} "
                 "takes neither. Use boosting, or leave it out."

@@ -3,9 +3,13 @@
 from typing import Any, Literal
 
 import attrs
-from attrs import validators as check
 
 from heldout.kernel.options import option
+
+
+def _not_zero(_: Any, field: Any, value: int | None) -> None:
+    if value == 0:
+        raise ValueError(f"{field.name!r} must be 1 or more, or -1 for all cores")
 
 
 @attrs.frozen(kw_only=True)
@@ -32,9 +36,7 @@ class Settings:
     early_stopping: bool = option("Give the learner an inner fold to stop on.", False)
     weigh_fit: bool = option("Fit the learner with the weights, as well as scoring by them.", True)
     training_scores: bool | None = option("Also predict each fold's training rows.", None)
-    jobs: int | None = option(
-        "Processes to fit in; -1 for all cores.", None, validator=check.not_(check.in_([0]))
-    )
+    jobs: int | None = option("Processes to fit in; -1 for all cores.", None, validator=_not_zero)
     resume: str | None = option("A folder in which to keep finished work.", None, file=True)
     save_fit: str | None = option("A new folder for the fitted model.", None, file=True)
     save_fold_fits: bool = option("Also save each fold's model in that folder.", False)

@@ -8,7 +8,6 @@ from typing import Any
 import attrs
 import numpy as np
 from sklearn.base import clone
-from sklearn.utils.validation import has_fit_parameter
 
 from heldout.kernel.calibrator import Calibrator
 from heldout.kernel.errors import InputError, import_extra
@@ -18,6 +17,7 @@ from heldout.training.documents import Inputs
 from heldout.training.features import as_given, axis_of
 from heldout.training.judge import Criterion, Judge
 from heldout.training.model import Member, axis_after, blamed_on, finite, predict, transform
+from heldout.training.stopping import stopping_keywords
 from heldout.training.workflow import Candidate
 
 Result = dict[str, Array]
@@ -165,17 +165,8 @@ class Study:
         if self.sample_weight is not None:
             keywords["sample_weight"] = self.sample_weight[train]
         if self.early_stopping and held is not None:
-            y = None if self.y is None else self.y[held]
-            if has_fit_parameter(learner, "eval_set"):
-                keywords["eval_set"] = [(stage.held, y)]
-            else:
-                keywords |= {"X_val": stage.held, "y_val": y}
-                if self.sample_weight is not None and has_fit_parameter(
-                    learner, "sample_weight_val"
-                ):
-                    keywords["sample_weight_val"] = self.sample_weight[held]
-                if hasattr(learner, "early_stopping"):
-                    learner.early_stopping = True
+            y, weight = (None if x is None else x[held] for x in (self.y, self.sample_weight))
+            keywords |= stopping_keywords(learner, stage.held, y, weight)
         with blamed_on(name):
             learner.fit(stage.train, None if self.y is None else self.y[train], **keywords)
         return name, learner
