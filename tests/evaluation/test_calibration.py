@@ -227,3 +227,30 @@ def test_a_sample_stands_for_very_many_fitted_rows(monkeypatch, options):
     heldout.apply_calibration(synthetic(seed=1, prefix="b"), fitted, **options)
     with pytest.raises(LeakageError):
         heldout.apply_calibration(synthetic(), fitted, **options)
+
+
+def test_one_of_several_targets_may_have_no_fitting_row():
+    noise = np.random.default_rng(0).normal(size=40)
+    table = {"part": ["calibration", "test"] * 20, "y_a": noise, "y_b": [np.nan, 1.0] * 20}
+    table |= {f"{kind}_{name}": np.ones(40) for kind in ("mu", "sd") for name in "ab"}
+    unfitted = {"factor": 1.0, "warning": "No rows."}
+    calibrator = Calibrator(
+        "twice",
+        "regression",
+        "uncertainty",
+        lambda _: {"factor": 2.0},
+        lambda fitted, values: values * fitted["factor"],
+        unfitted=unfitted,
+    )
+
+    def calibrated(name):
+        columns = {"truth": f"y_{name}", "prediction": f"mu_{name}", "uncertainty": f"sd_{name}"}
+        return heldout.evaluate(table, "regression", split="part", calibrate="twice", **columns)
+
+    with heldout.using(SimpleNamespace(heldout_calibrators=heldout.hookimpl(lambda: [calibrator]))):
+        result = calibrated("*")
+        with pytest.raises(InputError, match="No calibration row"):
+            calibrated("b")
+    records = result.documents["calibration"].targets
+    assert [x.parameters for x in records] == [{"factor": 2.0}, unfitted]
+    assert "CALIBRATION_FIT" in codes(result)

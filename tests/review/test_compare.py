@@ -255,3 +255,24 @@ def test_a_bundle_evaluated_in_parts_is_refused_by_name(cli, tmp_path):
         heldout.save(classify(table, id="id", report=False), tmp_path / name)
     output = cli("compare", tmp_path / "whole", tmp_path / "pieces", status=2).output
     assert "'pieces' came from a table in parts" in output and "single file" in output
+
+
+def test_a_metric_under_other_settings_is_not_compared():
+    models = classify(A, bins=5), classify(A, bins=20)
+    comparison = heldout.compare(*models)
+    assert "ece" not in comparison.differences and "'ece'" in comparison.notes[-1]
+    assert "ece" in heldout.compare(models[0], classify(B, bins=5)).differences
+    with pytest.raises(heldout.InputError, match="defined alike"):
+        heldout.compare(*models, metric="ece")
+
+
+def test_another_normalisation_leaves_the_physical_values_to_compare():
+    def regress(table, normalize):
+        options = {"truth": "w", "prediction": "p_a", "normalize": normalize, "metric": "rmse"}
+        return heldout.evaluate(table, "regression", **options)
+
+    first = regress(A, "linear:0:1")
+    comparison = heldout.compare(first, regress(B, "linear:1:2"))
+    assert list(comparison.differences) == ["rmse"] and "rmse[normalized]" in comparison.notes[-1]
+    with pytest.raises(heldout.InputError, match="different truth"):
+        heldout.compare(first, regress(B.assign(w=B["w"] + 1), "linear:0:1"))

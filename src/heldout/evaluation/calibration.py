@@ -95,7 +95,9 @@ def _fit_and_apply(
     if plan.in_blocks:
         message = "With this many folds, blocks of them were calibrated from the other blocks."
         findings.append(Finding("CALIBRATION_IN_BLOCKS", "note", message))
-    results = [_fit_target(calibrator, target, design, plan) for target in targets]
+    # One of several targets may lack labels, and should not cost the others their calibration.
+    unfitted = calibrator.unfitted if len(targets) > 1 else None
+    results = [_fit_target(calibrator, target, design, plan, unfitted) for target in targets]
     carried = {name: getattr(options, name) for name in calibrator.options}
     document = Calibration(
         task=task.name,
@@ -110,14 +112,20 @@ def _fit_and_apply(
 
 
 def _fit_target(
-    calibrator: Calibrator, target: Target, design: Design, plan: CalibrationPlan
+    calibrator: Calibrator,
+    target: Target,
+    design: Design,
+    plan: CalibrationPlan,
+    unfitted: Mapping[str, Any] | None,
 ) -> tuple[Target, TargetCalibration]:
     known, values = usable(target, design), np.array(target[calibrator.array], float)
     everything = np.flatnonzero(known & design.having(plan.role))
 
-    def fit(turn: Turn) -> dict[str, Any]:
+    def learn(turn: Turn) -> Mapping[str, Any]:
         rows = (rows := turn.fitted)[known[rows]]
         if not len(rows):
+            if unfitted is not None:
+                return unfitted
             where = f" for fold {turn.name!r}" if turn.name else ""
             raise InputError(
                 f"No calibration row{where} has both truth and a prediction"
@@ -128,7 +136,10 @@ def _fit_target(
             weight=None if design.weight is None else design.weight[rows],
             unit=None if design.units is None else renumber(design.units.codes[rows])[0],
         )
-        parameters = dict(calibrator.fit(fitting))
+        return calibrator.fit(fitting)
+
+    def fit(turn: Turn) -> dict[str, Any]:
+        parameters = dict(learn(turn))
         if len(turn.applied):
             raw = target.take(turn.applied)[calibrator.array]
             values[turn.applied] = calibrator.apply(parameters, raw)

@@ -154,8 +154,16 @@ def _shared_targets(ready: Mapping[str, Prepared], by_id: bool) -> Iterator[list
             Side(model, one, one.select(own[name]))
             for (model, one), own in zip(ready.items(), owned, strict=True)
         ]
-        if any(side.test.target.rows for side in sides):
-            yield [sides[0], *(align(sides[0], side, by_id) for side in sides[1:])]
+        if not any(side.test.target.rows for side in sides):
+            continue
+        try:
+            aligned = [align(sides[0], side, by_id) for side in sides[1:]]
+        except InputError:
+            # A variant may differ where its main target agrees, as under another normalisation.
+            if name[1] and (name[0], "") in shared:
+                continue
+            raise
+        yield [sides[0], *aligned]
 
 
 def _shared_metrics(
@@ -169,7 +177,7 @@ def _shared_metrics(
         for metric in first
         if metric.interval
         and all(metric in own for own in others)
-        and all(metric.applies_to(side.test.target) for side in sides)
+        and _means_one_thing(metric, [side.test.target for side in sides])
         for key in metric.keys(sides[0].test.target)
     }
     if not shared:
@@ -177,6 +185,15 @@ def _shared_metrics(
             "The models have no metric in common. Evaluate them with the same options."
         )
     return _chosen(shared, wanted) if wanted else shared
+
+
+def _means_one_thing(metric: Metric, targets: Sequence[Target]) -> bool:
+    """It applies to every model, and settings such as a horizon do not change what it estimates."""
+    return all(map(metric.applies_to, targets)) and all(
+        np.array_equal(target.facts.get(name, ()), targets[0].facts.get(name, ()))
+        for target in targets
+        for name in metric.defined_by
+    )
 
 
 def _chosen(shared: Mapping[str, Metric], wanted: Sequence[str]) -> dict[str, Metric]:
@@ -187,7 +204,7 @@ def _chosen(shared: Mapping[str, Metric], wanted: Sequence[str]) -> dict[str, Me
         found = {key for key, own in names.items() if own.casefold() == name.strip().casefold()}
         if not found:
             choices = suggest(name, sorted(set(names.values())))
-            raise InputError(f"Not every model has the metric {name!r}. {choices}")
+            raise InputError(f"Not every model has the metric {name!r}, defined alike. {choices}")
         keys |= found
     return {key: metric for key, metric in shared.items() if key in keys}
 
@@ -266,7 +283,18 @@ def _notes(
     for name, one in models.items():
         if one.leakage.status == "allowed":
             yield f"{name} was evaluated with leakage allowed, so its values are likely too good."
-    every = dict.fromkeys(key.partition("[")[0] for one in models.values() for key in one.metrics)
+    if not options.metric and (left := _left_out(models, metrics)):
+        yield f"Not compared, as counts or as not defined alike for every model: {listing(left)}."
+
+
+def _left_out(models: Mapping[str, Evaluation], metrics: Mapping[str, Metric]) -> list[str]:
+    """Whole metrics by name, and then the single values that every model has."""
     compared = {metric.name for metric in metrics.values()}
-    if not options.metric and (left := [name for name in every if name not in compared]):
-        yield f"Not compared, as counts or as not available for every model: {listing(left)}."
+    names = {key: key.partition("[")[0] for one in models.values() for key in one.metrics}
+    whole = [name for name in dict.fromkeys(names.values()) if name not in compared]
+    return whole + [
+        key
+        for key, name in names.items()
+        if name in compared and key not in metrics
+        if all(key in one.metrics for one in models.values())
+    ]
