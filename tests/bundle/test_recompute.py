@@ -208,3 +208,8 @@ def test_a_plugin_that_failed_only_on_the_writers_machine_is_listed(options, tmp
     outcome = checked(heldout.save(result, tmp_path / "a"), recompute=True)
     assert outcome.problems == ()
     assert "PLUGIN_FAILED" in said(outcome.not_recomputed)
+
+
+def test_long_texts_are_shown_where_they_differ():
+    (problem,) = data_differences("f", "word " * 60 + "better", "word " * 60 + "worse")
+    assert all(end in problem.message for end in ("better'", "worse'"))
