@@ -1,9 +1,8 @@
 """Name each place where stored values differ from those they should equal."""
 
 import math
-import os
 from collections.abc import Collection, Iterator, Sequence
-from itertools import islice
+from itertools import islice, takewhile
 from typing import Any
 
 import numpy as np
@@ -127,7 +126,7 @@ def _close(one: Any, other: Any) -> bool:
 
 def _contrast(one: Any, other: Any, origin: str) -> str:
     if isinstance(one, str) and isinstance(other, str):
-        alike = len(os.path.commonprefix([one, other]))
+        alike = sum(takewhile(bool, map(str.__eq__, one, other)))
         if alike > 100:  # or both would be cut before they differ
             one, other = (f"…{text[alike - 30 :]}" for text in (one, other))
     shown = ["nothing" if x is _NOTHING else f"{x!r:.160}" for x in (one, other)]
