@@ -1,12 +1,10 @@
 """Put the review together. `review` reads rows; `conclude` needs only what was measured."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Literal
 
 import attrs
 import numpy as np
 
-from heldout.audit.checks import describe
 from heldout.audit.document import Leakage
 from heldout.kernel.metric import Metric
 from heldout.kernel.options import Options
@@ -18,16 +16,16 @@ from heldout.review.baselines import Judged, baseline_findings
 from heldout.review.case import Case, Fitting
 from heldout.review.document import Performance, Review, Sample
 from heldout.review.gates import check_field, check_gates, locate, parse_gate
+from heldout.review.holding_out import design_findings
 from heldout.review.identity import identity_findings
 from heldout.review.measures import Measures
-from heldout.review.phrases import MOST_ALIKE, condensed, size
+from heldout.review.phrases import MOST_ALIKE, condensed
 from heldout.review.rivals import judge
 from heldout.review.slices import slice_findings
 from heldout.review.tuning import parse_grid, tuning, tuning_findings
 from heldout.review.verdict import UNTESTED, verdict
 from heldout.tables.design import Role
 
-_COPY_LEVELS: dict[str, Literal["note", "warning"]] = {"features": "warning", "object": "note"}
 _STANDING_LIMITATIONS = (
     "Metrics cannot show whether a model is useful. That depends on the question, the cost of "
     "each kind of error, and how the predictions will be used.",
@@ -116,7 +114,7 @@ def conclude(
     rows = [performance.performance(one.measures, options) for one in mains]
     searched = [*(fitting.searched if fitting else ()), *map(parse_grid, options.grid)]
     settings = tuple(map(tuning, searched))
-    raised = [*findings, *_design_findings(samples, leakage, fitting, held_out)]
+    raised = [*findings, *design_findings(samples, leakage, fitting, held_out)]
     for one, (_, keys), own, table in zip(mains, targets, samples, rows, strict=True):
         raised += _target_findings(one, keys if held_out else [], own, table, options, fitting)
     raised += slice_findings([one.measures for one in mains], task.headline, options.level)
@@ -141,54 +139,6 @@ def conclude(
 
 def _as_training(row: Performance) -> Performance:
     return Performance(metric=row.metric, test=None, training=row.test, training_sd=row.test_sd)
-
-
-def _design_findings(
-    samples: Sequence[Sample], leakage: Leakage, fitting: Fitting | None, held_out: bool
-) -> Iterator[Finding]:
-    widest = max(samples, key=lambda one: one.rows)
-    if not held_out:
-        yield Finding(
-            "NO_TEST_SET",
-            "warning",
-            "Only training rows were scored, and a model always looks better on those.",
-            "Hold out test rows, or cross-validate.",
-        )
-    elif not widest.folds:
-        yield Finding(
-            "SINGLE_SPLIT",
-            "note",
-            f"The result comes from one test set of {size(widest.rows, widest.units)}. Its "
-            "intervals reflect that number, not how much another split would change the result.",
-            "Cross-validate to test every row and see the variation between splits.",
-        )
-    if leakage.status == "allowed":
-        yield Finding(
-            "LEAKAGE_ALLOWED",
-            "warning",
-            "Held-out rows share identities with training rows, so the result is likely too good.",
-            "Split by unit. leakage.json lists the overlap.",
-        )
-    yield from _copy_findings(leakage)
-    if fitting and fitting.tuned_on_test:
-        yield Finding(
-            "TUNED_ON_TEST",
-            "warning",
-            "Settings were chosen on the rows that were then scored, so the result is too good.",
-            "Tune on inner folds of the training rows.",
-        )
-
-
-def _copy_findings(leakage: Leakage) -> Iterator[Finding]:
-    """Overlap that does not fail the audit, since it may be chance, must still be seen."""
-    for check in leakage.splits[0].checks if leakage.splits else ():
-        if check.status == "warning" and check.level in _COPY_LEVELS:
-            yield Finding(
-                "POSSIBLE_COPIES",
-                _COPY_LEVELS[check.level],
-                f"{describe(check)} If these are copies of one record, the result is too good.",
-                "Remove the copies, or give them one unit. leakage.json has the count per split.",
-            )
 
 
 def _target_findings(

@@ -6,6 +6,7 @@ from typing import Any
 import attrs
 import numpy as np
 
+from heldout.audit.design import repeat_of_folds
 from heldout.kernel import limits
 from heldout.kernel.errors import listing
 from heldout.kernel.options import Options
@@ -78,9 +79,8 @@ def _distinct(rows: Array, design: Design) -> Array:
 
 
 def _other_folds(test: Array, design: Design) -> Array:
-    repeat = np.zeros(len(test), np.intp)
-    if design.repeats and design.folds:
-        repeat[design.folds.codes] = design.repeats.codes
+    if (repeat := repeat_of_folds(design)) is None:
+        repeat = np.zeros(len(test), np.intp)
     totals = np.zeros((repeat.max() + 1, test.shape[1]), np.intp)
     np.add.at(totals, repeat, test)
     return np.asarray(totals[repeat] - test)

@@ -1,0 +1,61 @@
+"""Findings on how the scored rows were held out, and how well."""
+
+from collections.abc import Iterator, Sequence
+from typing import Literal
+
+from heldout.audit.checks import describe
+from heldout.audit.document import Leakage
+from heldout.kernel.results import Finding
+from heldout.review.case import Fitting
+from heldout.review.document import Sample
+from heldout.review.phrases import size
+
+_COPY_LEVELS: dict[str, Literal["note", "warning"]] = {"features": "warning", "object": "note"}
+
+
+def design_findings(
+    samples: Sequence[Sample], leakage: Leakage, fitting: Fitting | None, held_out: bool
+) -> Iterator[Finding]:
+    widest = max(samples, key=lambda one: one.rows)
+    if not held_out:
+        yield Finding(
+            "NO_TEST_SET",
+            "warning",
+            "Only training rows were scored, and a model always looks better on those.",
+            "Hold out test rows, or cross-validate.",
+        )
+    elif not widest.folds:
+        yield Finding(
+            "SINGLE_SPLIT",
+            "note",
+            f"The result comes from one test set of {size(widest.rows, widest.units)}. Its "
+            "intervals reflect that number, not how much another split would change the result.",
+            "Cross-validate to test every row and see the variation between splits.",
+        )
+    if leakage.status == "allowed":
+        yield Finding(
+            "LEAKAGE_ALLOWED",
+            "warning",
+            "Held-out rows share identities with training rows, so the result is likely too good.",
+            "Split by unit. leakage.json lists the overlap.",
+        )
+    yield from _copy_findings(leakage)
+    if fitting and fitting.tuned_on_test:
+        yield Finding(
+            "TUNED_ON_TEST",
+            "warning",
+            "Settings were chosen on the rows that were then scored, so the result is too good.",
+            "Tune on inner folds of the training rows.",
+        )
+
+
+def _copy_findings(leakage: Leakage) -> Iterator[Finding]:
+    """Overlap that does not fail the audit, since it may be chance, must still be seen."""
+    for check in leakage.splits[0].checks if leakage.splits else ():
+        if check.status == "warning" and check.level in _COPY_LEVELS:
+            yield Finding(
+                "POSSIBLE_COPIES",
+                _COPY_LEVELS[check.level],
+                f"{describe(check)} If these are copies of one record, the result is too good.",
+                "Remove the copies, or give them one unit. leakage.json has the count per split.",
+            )
