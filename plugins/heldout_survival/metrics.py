@@ -42,6 +42,7 @@ def _count(description: str, *needs: str) -> Traits:
     }
 
 
+_OVER_HORIZONS: Traits = {"defined_by": ("horizon_times",)}
 _PAIRS = (
     "Pairs of an event and a row that lasted longer.",
     "Comparable pairs whose event has the higher risk.",
@@ -52,15 +53,20 @@ _PAIRS = (
 METRICS = [
     Metric.from_ranking("concordance", Harrell, **_ranks("Harrell's C.", "risk")),
     Metric.from_ranking(
-        "uno_concordance", Uno, **_ranks("Uno's C, weighted for censoring.", "risk")
+        "uno_concordance",
+        Uno,
+        **_ranks("Uno's C, weighted for censoring.", "risk") | {"defined_by": ("tau",)},
     ),
     Metric.from_ranking(
-        "mean_auc", MeanAuc, **_ranks("AUC averaged over event times.", "several_horizons")
+        "mean_auc",
+        MeanAuc,
+        **_ranks("AUC averaged over event times.", "several_horizons") | _OVER_HORIZONS,
     ),
     Metric.from_ranking(
         "integrated_brier",
         IntegratedBrier,
-        **_loss("Brier score averaged from the first horizon to the last.", "several_horizons"),
+        **_loss("Brier score averaged from the first horizon to the last.", "several_horizons")
+        | _OVER_HORIZONS,
     ),
     Metric.from_ranking(
         "auc",

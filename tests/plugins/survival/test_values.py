@@ -280,3 +280,14 @@ def test_baselines(table, score):
     assert found["integrated_brier"].baseline == close(expected)
     assert "training rows" in found["integrated_brier"].reference
     assert "test rows" in score(table, survival="s_*").baselines[-1].reference
+
+
+def test_metrics_over_other_times_are_not_compared(table, score):
+    whole = score(table, survival="s_*")
+    for options, unlike in (
+        ({"tau": 10}, {"uno_concordance"}),
+        ({"horizons": [5, 20]}, {"mean_auc", "integrated_brier"}),
+    ):
+        gaps = heldout.compare(score(table, survival="s_*", **options), whole).differences
+        assert {"uno_concordance", "mean_auc", "integrated_brier"} - set(gaps) == unlike
+        assert {gap.verdict for gap in gaps.values()} <= {"indistinguishable", None}
