@@ -26,6 +26,8 @@ def bind_matrices(table: Table, options: ReconstructionOptions) -> Target:
             f"truth has {width:,} features and prediction has {prediction.shape[1]:,}. "
             "Give both the same features."
         )
+    if not (true_columns or predicted_columns):
+        _refuse_unlike_axes(table, options.truth, options.prediction)
     features = tuple(true_columns or predicted_columns or map(str, range(1, width + 1)))
     sides = {"truth": true_columns, "prediction": predicted_columns}
     has_truth = _complete_rows(truth)
@@ -77,6 +79,17 @@ def _match(table: Table, truth: str, prediction: str) -> tuple[Columns, Columns]
             "Features are paired by name, so give both the same names."
         )
     return true, {feature: predicted[feature] for feature in true}
+
+
+def _refuse_unlike_axes(table: Table, truth: str, prediction: str) -> None:
+    """Flattening would pair the wrong cells of channels-first and channels-last images."""
+    shapes = [table.shapes.get(table.find(name), ()) for name in (truth, prediction)]
+    true, predicted = ([length for length in shape if length > 1] for shape in shapes)
+    if len(true) > 1 and len(predicted) > 1 and true != predicted:
+        raise table.error(
+            f"a row of truth has the shape {shapes[0]}, and one of prediction {shapes[1]}. "
+            "Put their axes in the same order."
+        )
 
 
 def _complete_rows(matrix: Array) -> Array | None:

@@ -266,3 +266,13 @@ def test_rows_that_tie_up_to_rounding_are_shown_in_order():
     truth = np.random.default_rng(0).random((50, 4))
     sheet = of(truth, truth + 0.1).tables["extreme_rows"]
     assert sheet.drop_duplicates(["kind", "rank"]).row.tolist() == [1, 2, 3] * 2
+
+
+def test_images_must_have_their_axes_in_one_order(tmp_path):
+    images = np.random.default_rng(0).random((5, 4, 6, 3))
+    np.save(tmp_path / "first.npy", first := np.moveaxis(images, 3, 1))
+    for prediction in ("p", tmp_path / "first.npy"):
+        with pytest.raises(heldout.InputError, match=r"shape \(4, 6, 3\).*\(3, 4, 6\)"):
+            evaluate({"t": images, "p": first}, prediction=prediction)
+    for alike in (images.reshape(5, -1), images[:, None]):
+        assert values(evaluate({"t": images, "p": alike}), "rmse") == [0]
