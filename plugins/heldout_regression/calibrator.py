@@ -13,6 +13,8 @@ from heldout_regression.normalization import normalized
 from heldout_regression.options import RegressionOptions
 from heldout_regression.residuals import ROBUST_SCATTER, in_order, z_score
 
+_UNFITTED = {"factor": 1.0, "warning": "No fitting row has a true value, so c stays 1."}
+
 
 def _fit(target: Target) -> dict[str, Any]:
     factor = math.nan
@@ -43,4 +45,6 @@ def _bind_new(table: Table, options: RegressionOptions, _: Mapping[str, Any]) ->
     ]
 
 
-SCALE = Calibrator("scale", "regression", "uncertainty", _fit, _apply, bind=_bind_new)
+SCALE = Calibrator(
+    "scale", "regression", "uncertainty", _fit, _apply, bind=_bind_new, unfitted=_UNFITTED
+)

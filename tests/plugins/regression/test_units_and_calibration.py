@@ -102,3 +102,14 @@ def test_frozen_factors_rescale_new_predictions_with_or_without_truth(tmp_path):
     assert list(unlabelled) == ["calibrated_uncertainty_teff", "calibrated_uncertainty_logg"]
     for frame in (scored, unlabelled):
         np.testing.assert_allclose(frame.calibrated_uncertainty_teff, new.s_teff * factor)
+
+
+def test_a_target_with_no_calibration_label_keeps_its_uncertainties(tmp_path):
+    table = stars().replace({"train": "calibration"})
+    table.loc[table.split == "calibration", "y_logg"] = np.nan
+    result = regress(table, **STARS, split="split", calibrate="scale", report=False)
+    found = values(result)
+    assert found["pred_unc_p50[logg]"] == found["pred_unc_p50[logg,raw]"]
+    assert found["pred_unc_p50[teff]"] != found["pred_unc_p50[teff,raw]"]
+    assert any("c stays 1" in finding.message for finding in result.findings)
+    assert heldout.validate(heldout.save(result, tmp_path / "run"), recompute=True)[0].valid
