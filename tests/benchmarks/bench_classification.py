@@ -1,5 +1,7 @@
 """Classification on synthetic predictions."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 from harness import Race
@@ -118,3 +120,27 @@ def races():
             target,
             same_interval,
         )
+
+    import torch
+    from torchmetrics.functional import classification as tm
+
+    table, truth, matrix = predictions(1_000_000, 10)
+    given = torch.from_numpy(matrix), torch.from_numpy(truth), 10
+    functions = {
+        "accuracy": partial(tm.multiclass_accuracy, average="micro"),
+        "f1_macro": tm.multiclass_f1_score,
+        "mcc": tm.multiclass_matthews_corrcoef,
+        "mean_iou": tm.multiclass_jaccard_index,
+        "ece": partial(tm.multiclass_calibration_error, n_bins=10),
+        "roc_auc": tm.multiclass_auroc,
+    }
+    yield Race(
+        "6 metrics with intervals, 1M single-row units × 10 classes",
+        lambda: heldout.evaluate(
+            table, "classification", truth="y", probabilities="p_*", metric=list(functions)
+        ),
+        "torchmetrics, no intervals",
+        lambda: {key: float(function(*given)) for key, function in functions.items()},
+        2,
+        same_values,
+    )

@@ -213,6 +213,10 @@ def test_a_callers_array_may_be_reused_after_the_call():
         ("y,p,u\n1,0.2,a\n0,0,3,b\n1,0.4,c\n", "line 3: this row is ragged"),
         ("y,p,u\n1,0.2,P1\n0,0.3,p1\n", "'P1', 'p1' differ only by letter case"),
         ("y,p,u\n1,0.2,a\n0,high,b\n", "column 'p', row 2: 'high' is not a number"),
+        (
+            "u,y,p\na,1,0.2\nb,0,0.3\nTotal,1,0.5\n",
+            "row 3: 'Total' marks this last row as a summary",
+        ),
         ("y,p,u\n1,inf,a\n", "row 1: the value is infinite"),
         ("y,p,u\n1,0.2,a\n0,0.3,\n", "column 'u', row 2: the value is missing"),
         ("y,p,u\n1,0.2,a\n0,0.3,NA\n", "row 2: NA reads as a missing unit"),

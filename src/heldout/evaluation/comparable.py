@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-import numpy as np
-
 from heldout.evaluation.align import Side, align
 from heldout.evaluation.prepare import Prepared
 from heldout.kernel.errors import InputError, suggest
@@ -57,11 +55,8 @@ def shared_metrics(
 
 def _means_one_thing(metric: Metric, targets: Sequence[Target]) -> bool:
     """It applies to every model, and settings such as a horizon do not change what it estimates."""
-    return all(map(metric.applies_to, targets)) and all(
-        np.array_equal(target.facts.get(name, ()), targets[0].facts.get(name, ()))
-        for target in targets
-        for name in metric.defined_by
-    )
+    unlike = metric.defined_by and metric.differing_fact(targets)
+    return all(map(metric.applies_to, targets)) and not unlike
 
 
 def _chosen(shared: Mapping[str, Metric], wanted: Sequence[str]) -> dict[str, Metric]:

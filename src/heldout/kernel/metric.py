@@ -164,6 +164,14 @@ class Metric:
     def applies_to(self, target: Target) -> bool:
         return all(name in target for name in self.needs) and (not self.per or self.per in target)
 
+    def differing_fact(self, targets: Sequence[Target]) -> str | None:
+        """A setting, such as the positive class, that makes this a different thing for each."""
+        for name in filter(None, (*self.needs, self.per, *self.defined_by)):
+            first, *others = (target.facts.get(name, ()) for target in targets)
+            if not all(np.array_equal(first, other) for other in others):
+                return name
+        return None
+
     def keys(self, target: Target) -> list[str]:
         """The names of this metric's values for a target."""
         labels = target[self.per] if self.per else [""]

@@ -43,8 +43,10 @@ def differences(
     for metric in metrics:
         if not (metric.interval and metric.applies_to(first) and metric.applies_to(second)):
             continue
-        if setting := pair.differing_fact(metric):
-            undefined = Difference(None, reason=f"the two were scored with different {setting}")
+        if setting := metric.differing_fact(pair.targets):
+            undefined = Difference(
+                None, reason=f"the two were scored with different values of {setting!r}"
+            )
             results |= dict.fromkeys(metric.keys(first), undefined)
         else:
             with np.errstate(all="ignore"):
@@ -91,14 +93,6 @@ class _Pair:
             return metric.ranking(self.targets[side])
         parts = [Part(metric.ranking(piece), *place) for piece, *place in pieces]
         return FoldMean(self.targets[side], parts)
-
-    def differing_fact(self, metric: Metric) -> str | None:
-        """A setting, such as the positive class, that makes the metric two different things."""
-        one, other = (side.facts for side in self.targets)
-        for name in filter(None, (*metric.needs, metric.per)):
-            if name in one and name in other and not np.array_equal(one[name], other[name]):
-                return f"values of {name!r}"
-        return None
 
     def difference(self, metric: Metric) -> Metric:
         base = attrs.evolve(

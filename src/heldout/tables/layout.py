@@ -11,6 +11,7 @@ from heldout.kernel.errors import InputError
 from heldout.tables.parsing import MISSING
 
 SAMPLE_ROWS = 40
+_SUMMARY = re.compile(r"(grand )?totals?:?|sum:?|average:?|mean:?", re.IGNORECASE)
 Row = Sequence[Any]
 
 
@@ -78,3 +79,15 @@ def drop_blank_rows(columns: list[Any]) -> list[Any]:
         if not pc.any(blank).as_py():
             return columns
     return [column.filter(pc.invert(blank)) for column in columns]
+
+
+def refuse_summary_row(columns: Sequence[Any], source: str) -> None:
+    """A spreadsheet's closing row of totals would be scored as one more prediction."""
+    for column in columns[:2]:
+        word = str(column[-1].as_py()).strip()
+        alone = len(column) > 2 and _SUMMARY.fullmatch(word)
+        if alone and pc.index(pc.utf8_trim_whitespace(column), word).as_py() == len(column) - 1:
+            raise InputError(
+                f"{source}, row {len(column)}: {word!r} marks this last row as a summary of the "
+                "others. Remove it or, if it is data, move it up."
+            )

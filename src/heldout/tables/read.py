@@ -21,6 +21,7 @@ from heldout.kernel.errors import InputError, listing
 from heldout.kernel.target import Array
 from heldout.tables.delimited import read_delimited, to_utf8
 from heldout.tables.json_lines import read_json_lines
+from heldout.tables.layout import refuse_summary_row
 from heldout.tables.table import Column, Table, flattened
 from heldout.tables.workbook import read_workbook
 
@@ -151,5 +152,7 @@ def _assemble(
         raise InputError(f"{source}: the columns differ in length ({sizes}). Make them equal.")
     if not any(lengths):
         raise InputError(f"{source} is empty: it has no rows. Give a row per prediction.")
+    if not traits.get("typed", True):
+        refuse_summary_row(columns, source)
     flat, shapes = flattened(named)
     return Table(flat, source, shapes=shapes, **traits)
