@@ -26,7 +26,7 @@ COMMANDS = {
     "plugins": "List the installed plugins and what they provide.",
     "schema": "Print a JSON Schema.",
 }
-_INTERRUPTED = 130
+INTERRUPTED = 130
 
 
 class _Commands(click.Group):
@@ -50,7 +50,7 @@ class _Commands(click.Group):
             ctx.exit(error.exit_status)
         except KeyboardInterrupt:
             click.echo("Interrupted.", err=True)
-            ctx.exit(_INTERRUPTED)
+            ctx.exit(INTERRUPTED)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
