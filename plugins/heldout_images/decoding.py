@@ -30,6 +30,7 @@ from heldout_images.policies import CROP_FORMATS, DECLARED, UNMARKED, upright
 MOST_PIXELS = 50_000_000
 _WINDOW_PIXELS = 16_000_000
 _WINDOW_IMAGES = 512
+_SMALL_PIXELS = 2000
 _GROUP = 32  # images handed to a thread at once
 
 
@@ -118,7 +119,8 @@ class _Decoding:
     def _finish_all(self, window: list[_Pending], pixels: int) -> list[Crop]:
         size = min(_GROUP, len(window) // 8 + 1)  # a window of large images holds few
         groups = [window[start : start + size] for start in range(0, len(window), size)]
-        values = 3 * pixels // len(groups)
+        # Threads only wait for each other where Python's share of the work is the larger one.
+        values = 3 * pixels // len(groups) if pixels > _SMALL_PIXELS * len(window) else 0
         done = in_threads(lambda group: list(map(self.finish, group)), groups, values)
         return [crop for group in done for crop in group]
 

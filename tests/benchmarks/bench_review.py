@@ -4,6 +4,7 @@ from unittest import mock
 
 import numpy as np
 from bench_classification import predictions
+from bench_reconstruction import spectra
 from harness import Race
 from scipy import stats
 
@@ -73,6 +74,8 @@ def races(rows=1_000_000):
     table = {"y": truth, "mu": truth + noise, "sd": np.ones(rows)}
     options = {"truth": "y", "prediction": "mu", "uncertainty": "sd"}
     yield _reviewed("1M rows of regression", table, "regression", **options)
+    options = {"truth": "truth", "prediction": "prediction"}
+    yield _reviewed("1M spectra × 100 bands", spectra(rows, 100), "reconstruction", **options)
     yield _classified("1,000 rows × 3 classes", 1000, 3, target=0.7)
     yield _compared(rows // 10, 2)
     yield _compared(1000, 1)
