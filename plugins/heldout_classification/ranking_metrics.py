@@ -15,6 +15,7 @@ from heldout.plugin import (
     Target,
     Traits,
     in_threads,
+    renumber,
     running_total,
 )
 from heldout_classification.label_metrics import absent_reason
@@ -51,6 +52,10 @@ class EachAgainstRest(Ranking):
         self.value = np.array([auc.value for auc in self.aucs])
         self.method, self.freedom = self.aucs[0].method, self.aucs[0].freedom
         self.reason = "this class has no true rows, or has them all"
+        if target.unit is not None:  # a class that few units have gives few degrees of freedom
+            cells = renumber(target["truth"] * target.units + target.unit)[1]
+            holders = np.bincount(cells // target.units, minlength=len(self.aucs))
+            self.freedom = np.minimum(target.units - 1, 2 * (holders - 1))
 
     def under(self, counts: Array) -> Array:
         return np.array([auc.under(counts) for auc in self.aucs])
@@ -84,7 +89,9 @@ class MeanAuc(Ranking):
     def __init__(self, target: Target) -> None:
         super().__init__(target)
         self._each = each = target.cached(EachAgainstRest)
-        self.method, self.freedom = each.method, each.freedom
+        self.method = each.method
+        if self.method == "delong":
+            self.freedom = np.inf
         present = np.array([auc.contest.positives for auc in each.aucs]) > 0
         self._counted = present | (not target["skip_absent"])
         self.value = each.value[self._counted].mean()

@@ -133,3 +133,11 @@ def test_an_error_that_overflows_is_null():
     table = {"y": truth, "p": guess, "sd": np.full(50, 1e-200)}
     result = heldout.evaluate(table, "regression", truth="y", prediction="p", uncertainty="sd")
     assert all(x.se is None or np.isfinite(x.se) for x in result.metrics.values())
+
+
+def test_a_class_that_few_units_have_gets_the_interval_of_its_own_auc():
+    table = classifier_table(600, units=30)
+    table = table[(table["y"] != "c") | table["unit"].isin(["u0", "u1", "u2"])]
+    among = classify(table, unit="unit").metrics["roc_auc[c]"]
+    alone = classify(table.assign(y=table["y"] == "c"), score="p_c", unit="unit").metrics["roc_auc"]
+    assert_same_estimates({"": among}, {"": alone})

@@ -20,7 +20,7 @@ class Ranking(ABC):
     reason: str | None = None
     """Why the value is undefined, where it is."""
     method: str = "jackknife"
-    freedom: float
+    freedom: Any
     """Degrees of freedom for Student's t. Infinity asks for value ± z × standard error."""
     threads: bool = True
     """Whether `under` may be called from several threads at once."""

@@ -1,6 +1,7 @@
 """Rankings made of others: the mean over folds, and the difference between two models."""
 
 from collections.abc import Sequence
+from functools import reduce
 from typing import Any
 
 import attrs
@@ -30,7 +31,7 @@ class Combination(Ranking):
         self.threads = all(ranking.threads for ranking in rankings)
         if len({ranking.method for ranking in rankings}) == 1:
             self.method = rankings[0].method
-        self.freedom = min(ranking.freedom for ranking in rankings)
+        self.freedom = reduce(np.minimum, (ranking.freedom for ranking in rankings))
 
     def _sum(self, values: Sequence[Any]) -> Any:
         return sum(weight * value for weight, value in zip(self._weights, values, strict=True))
@@ -67,7 +68,7 @@ class FoldMean(Combination):
     def __init__(self, target: Target, parts: Sequence[Part]) -> None:
         super().__init__(target, parts, [1 / len(parts)] * len(parts))
         lone = sum(part.ranking.target.units == 1 for part in parts)
-        if not np.isinf(self.freedom) or lone:
+        if not np.isinf(self.freedom).all() or lone:
             self.method = "jackknife"
             self.freedom = max(target.units - len(parts) + lone - bool(lone), 1)
         if self.reason:

@@ -18,7 +18,7 @@ class Ranked:
         self.found, self.plan = found, plan
         self.to_draw: dict[int, Part] = {}
         self._se = np.full(found.value.shape, np.nan)
-        self._freedom = np.zeros((len(found.value), 1))
+        self._freedom = np.zeros(found.value.shape)
         self._method = np.full((len(found.value), 1), None, object)
 
     def add(self, group: int, part: Part) -> None:
