@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from heldout.plugin import Array, InputError, Table, Target, canonical, in_threads, limits, listing
+from heldout.plugin import Array, InputError, Table, Target, canonical, in_runs, limits, listing
 from heldout_classification.classes import find_classes, find_positive, position_of, read_labels
 from heldout_classification.options import ClassificationOptions
 
@@ -145,12 +145,11 @@ def _from_column(
 def _is_flawless(matrix: Array) -> bool:
     """Whether every row is a distribution as it stands, in one pass over the memory."""
 
-    def fits(start: int) -> bool:
-        sums = (run := matrix[start : start + step]).sum(axis=1)
+    def fits(rows: slice) -> bool:
+        sums = (run := matrix[rows]).sum(axis=1)
         return bool(run.min() >= 0 and sums.min() >= 1 - 1e-12 and sums.max() <= 1 + 1e-12)
 
-    step = max(_RUN_VALUES // matrix.shape[1], 4096)
-    return all(in_threads(fits, range(0, len(matrix), step), matrix.size // 16))
+    return all(in_runs(fits, len(matrix), max(_RUN_VALUES // matrix.shape[1], 4096)))
 
 
 def _refuse_non_probabilities(table: Table, matrix: Array, names: list[str]) -> None:

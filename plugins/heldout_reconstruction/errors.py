@@ -6,7 +6,7 @@ from typing import TypeVar
 import attrs
 import numpy as np
 
-from heldout.plugin import Array, Target, in_threads
+from heldout.plugin import Array, Target, in_runs
 
 T = TypeVar("T")
 
@@ -19,12 +19,12 @@ def in_pieces(target: Target, work: Callable[[Array, Array, slice], T]) -> Itera
     width = len(target["features"])
     step = max(_PIECE_VALUES // width, _FEWEST_PIECE_ROWS)
 
-    def one(start: int) -> T:
-        piece = target.take(rows := slice(start, start + step))
+    def one(rows: slice) -> T:
+        piece = target.take(rows)
         truth, prediction = (np.asarray(piece[side], float) for side in ("truth", "prediction"))
         return work(truth, prediction, rows)
 
-    return in_threads(one, range(0, target.rows, step), _PIECE_VALUES * (target.rows > step))
+    return in_runs(one, target.rows, step)
 
 
 @attrs.frozen(eq=False)

@@ -1,6 +1,5 @@
 """Open a spaCR bundle as a heldout result."""
 
-import hashlib
 from collections import ChainMap
 from collections.abc import Iterator
 from contextlib import suppress
@@ -13,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 import heldout
-from heldout.plugin import Evaluation, InputError, ProblemError, Table
+from heldout.plugin import Evaluation, InputError, ProblemError, Table, digest_of
 from heldout_spacr.layout import METHOD, RAW_RELIABILITY, REPEAT
 from heldout_spacr.leakage import protected_level
 from heldout_spacr.names import Columns, are_crops
@@ -39,10 +38,8 @@ def load(folder: Path) -> Evaluation:
     folded = pc.count_distinct(columns["fold"]).as_py() > 1
     distinct = pc.count_distinct(columns["sample"]).as_py() == len(columns["sample"])
     path = folder / bundle.file("predictions")
-    with path.open("rb") as file:
-        digest = hashlib.file_digest(file, "sha256").hexdigest()
     result = heldout.evaluate(
-        Table(columns, str(path), digest=digest),
+        Table(columns, str(path), digest=digest_of(path)),
         "classification",
         truth="true_class",
         prediction="predicted_class",

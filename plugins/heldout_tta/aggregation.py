@@ -6,7 +6,7 @@ import attrs
 import numpy as np
 import pyarrow as pa
 
-from heldout.plugin import Array, Target, in_threads
+from heldout.plugin import Array, Target, in_runs
 from heldout_classification.decisions import decide, first_largest, pick
 from heldout_tta.items import Items
 from heldout_tta.options import TtaOptions
@@ -49,11 +49,11 @@ def _in_blocks(outputs: Target, rows: Array, options: TtaOptions) -> dict[str, A
         for name, sample in of(slice(1)).items()
     }
 
-    def fill(start: int) -> None:
-        for name, values in of(slice(start, start + step)).items():
-            whole[name][..., start : start + step] = values
+    def fill(items: slice) -> None:
+        for name, values in of(items).items():
+            whole[name][..., items] = values
 
-    list(in_threads(fill, range(0, count, step), _BLOCK if count > step else 0))
+    list(in_runs(fill, count, step))
     return {name: values.T for name, values in whole.items()}
 
 

@@ -26,7 +26,7 @@ from heldout.kernel.structuring import structure, unstructure
 from heldout.kernel.tally import Binned, Tally, count
 from heldout.kernel.target import Array, Target
 from heldout.kernel.task import Baseline, Sheet, Task
-from heldout.kernel.threads import in_threads
+from heldout.kernel.threads import in_runs, in_threads
 from heldout.kernel.wording import number
 from heldout.measure.auc import Auc, Contest, running_total
 from heldout.measure.intervals import clipped, clopper_pearson, critical_value
@@ -34,6 +34,7 @@ from heldout.measure.quantiles import Quantiles, Sorted, quantile_sketch
 from heldout.tables.design import Design, Role, read_design
 from heldout.tables.identities import without_augmentation
 from heldout.tables.labels import Labels, canonical, natural_key, renumber
+from heldout.tables.parts import digest_of
 from heldout.tables.read import read_table
 from heldout.tables.table import Table
 
@@ -90,10 +91,12 @@ __all__ = [
     "count",
     "critical_value",
     "data_differences",
+    "digest_of",
     "from_json",
     "guard",
     "hookimpl",
     "import_extra",
+    "in_runs",
     "in_threads",
     "limits",
     "listing",

@@ -46,6 +46,12 @@ def in_threads(work: Callable[[T], R], items: Iterable[T], size: int) -> Iterato
         wait([future for future in pending if not future.cancel()])
 
 
+def in_runs(work: Callable[[slice], R], rows: int, step: int) -> Iterator[R]:
+    """Map in order over runs of `step` rows, on threads if there are several."""
+    runs = [slice(start, start + step) for start in range(0, rows, step)]
+    return in_threads(work, runs, _WORTH_THREADS * (len(runs) > 1))
+
+
 def _first(pending: deque[Future[R]]) -> R:
     result = pending[0].result()  # it stays listed until done, so that an interrupt waits for it
     pending.popleft()

@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 from heldout.kernel import limits
 from heldout.kernel.errors import InputError, listing, suggest
 from heldout.kernel.target import Array
-from heldout.kernel.threads import in_threads
+from heldout.kernel.threads import in_runs, in_threads
 from heldout.tables.labels import Labels, canonical
 from heldout.tables.parsing import FLAGS, CellError, parse_dates, parse_numbers
 
@@ -267,10 +267,7 @@ class Table:
 
 
 def _in_runs(work: Callable[[slice], Any], values: Array) -> Iterator[Any]:
-    """Go over a large array in runs of rows, on threads."""
-    step = max(1, _RUN_VALUES * len(values) // max(values.size, 1))
-    runs = [slice(start, start + step) for start in range(0, len(values), step)]
-    return in_threads(work, runs, _RUN_VALUES * (len(runs) > 1))
+    return in_runs(work, len(values), max(1, _RUN_VALUES * len(values) // max(values.size, 1)))
 
 
 def flattened(
