@@ -1,6 +1,7 @@
 """Probability calibrators. Sigmoid and isotonic fit each class against the rest."""
 
 from collections.abc import Callable, Mapping
+from functools import cache, partial
 from typing import Any
 
 import attrs
@@ -19,9 +20,8 @@ from heldout.plugin import (
 )
 from heldout_classification import temperature
 from heldout_classification.binding import bind_classifier
+from heldout_classification.label_metrics import class_totals
 from heldout_classification.options import ClassificationOptions
-
-_MOST_STEPS = 100
 
 
 @attrs.frozen
@@ -61,13 +61,12 @@ def _curved_classes(classes: int) -> range:
     return range(1 if classes == 2 else 0, classes)
 
 
-def _fit_curves(target: Target, fit: Callable[[int, Array, Array], Any]) -> dict[str, Any]:
-    weight = np.ones(target.rows) if target.weight is None else target.weight
+def _fit_curves(target: Target, fit: Callable[[int], Any]) -> dict[str, Any]:
+    present = target.summed(class_totals)[0] > 0
     curves, skipped = list[Any](), list[str]()
-    for position in _curved_classes(len(target["classes"])):
-        actual = target["truth"] == position
-        learnable = actual.any() and not actual.all()
-        curves.append(fit(position, actual, weight) if learnable else None)
+    for position in _curved_classes(len(present)):
+        learnable = present[position] and present.sum() > 1
+        curves.append(fit(position) if learnable else None)
         skipped += [] if learnable else [target["classes"][position]]
     if not skipped:
         return {"curves": curves}
@@ -102,42 +101,46 @@ def _log_odds(probabilities: Array, position: int, floor: float) -> Array:
 
 
 def _fit_sigmoid(target: Target) -> dict[str, Any]:
-    floor = temperature.floor_of(target)
-
-    def fit(position: int, actual: Array, weight: Array) -> dict[str, float]:
-        return _platt(_log_odds(target["probabilities"], position, floor), actual, weight)
-
-    fitted = {"floor": floor, **_fit_curves(target, fit)}
+    fitted = {"floor": temperature.floor_of(target), **_fit_curves(target, partial(_platt, target))}
     if any(curve and curve["slope"] < 0 for curve in fitted["curves"]):
         fitted.setdefault("warning", "A sigmoid's slope is negative, which reverses the ranking.")
     return fitted
 
 
-def _platt(odds: Array, actual: Array, weight: Array) -> dict[str, float]:
-    """Logistic regression by Newton's method. Platt's softened labels keep the slope finite."""
-    weight = weight / weight.mean()
-    yes, no = weight[actual].sum(), weight[~actual].sum()
-    wanted = np.where(actual, (yes + 1) / (yes + 2), 1 / (no + 2))
-    centre = odds.mean() if np.ptp(odds) else odds[0]
-    design = np.stack([odds - centre, np.ones(len(odds))])
+def _platt(target: Target, position: int) -> dict[str, float]:
+    """Logistic regression on a class's log odds. Platt's softened labels keep the slope finite."""
+    from scipy import optimize
 
-    def loss(line: Array) -> float:
-        fitted = line @ design
-        return float(weight @ (np.logaddexp(0, fitted) - wanted * fitted))
+    totals = target.summed(class_totals)[0]
+    yes = target.rows * totals[position] / totals.sum()
+    no = target.rows - yes
 
-    line = np.array([0.0, np.log((yes + 1) / (no + 1))])
-    current = loss(line)
-    for _ in range(_MOST_STEPS):
-        chance = special.expit(line @ design)
-        gradient = design @ (weight * (chance - wanted))
-        hessian = (design * (weight * chance * (1 - chance))) @ design.T
-        step = np.linalg.lstsq(hessian, gradient)[0]
-        if step @ gradient < 1e-12 * len(odds):
-            line -= step
-            break
-        while (trial := loss(line - step)) > current:
-            step /= 2
-        line, current = line - step, trial
+    def odds(rows: Target) -> Array:
+        return _log_odds(rows["probabilities"], position, temperature.floor_of(rows))
+
+    def sums(line: tuple[float, float], rows: Target) -> list[Array]:
+        terms = np.stack([rows.cached(odds) - centre, np.ones(rows.rows)])
+        wanted = np.where(rows["truth"] == position, (yes + 1) / (yes + 2), 1 / (no + 2))
+        fitted, share = np.array(line) @ terms, rows.weights / totals.sum()
+        chance = special.expit(fitted)
+        return [
+            share @ (np.logaddexp(0, fitted) - wanted * fitted),
+            terms @ (share * (chance - wanted)),
+            (terms * (share * chance * (1 - chance))) @ terms.T,
+        ]
+
+    centre = target.summed(lambda rows: [rows.cached(odds).sum()])[0] / target.rows
+    at = cache(lambda *line: target.summed(partial(sums, line)))
+    line = optimize.minimize(
+        lambda line: tuple(at(*line)[:2]),
+        [0.0, np.log((yes + 1) / (no + 1))],
+        method="trust-exact",
+        jac=True,
+        hess=lambda line: at(*line)[2],
+        options={"gtol": 1e-7},
+    ).x
+    # The loss is too flat here to steer by, but one Newton step squares the error.
+    line = line - np.linalg.lstsq(at(*line)[2], at(*line)[1], rcond=1e-12)[0]
     return {"slope": float(line[0]), "intercept": float(line[1] - line[0] * centre)}
 
 
@@ -154,7 +157,8 @@ def _apply_sigmoid(parameters: Mapping[str, Any], raw: Array) -> Array:
 def _fit_isotonic(target: Target) -> dict[str, Any]:
     from scipy.optimize import isotonic_regression
 
-    def fit(position: int, actual: Array, weight: Array) -> dict[str, list[float]]:
+    def fit(position: int) -> dict[str, list[float]]:
+        actual, weight = target["truth"] == position, target.weights
         raw, tied = np.unique(target["probabilities"][:, position], return_inverse=True)
         totals = np.bincount(tied, weight)
         pooled = isotonic_regression(np.bincount(tied, weight * actual) / totals, weights=totals)

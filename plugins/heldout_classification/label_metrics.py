@@ -34,6 +34,11 @@ def predicted(target: Target) -> Binned:
     return Binned(target["prediction"], len(target["classes"]))
 
 
+def class_totals(target: Target) -> list[Array]:
+    """The weight of each true class."""
+    return [np.bincount(target["truth"], target.weight, len(target["classes"]))]
+
+
 def _precision(hits: Array, support: Array, predicted: Array) -> Array:
     return np.asarray(hits / predicted)
 

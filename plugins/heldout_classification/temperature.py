@@ -1,11 +1,13 @@
 """Temperature scaling: softmax(log p / T), with the T that minimises the log loss.
 
 The loss is convex in 1/T. Its derivatives are the cumulants of log p under the scaled
-probabilities, so one pass over the rows gives a step of Halley's method.
+probabilities, which add up over rows.
 """
 
 import math
+import warnings
 from collections.abc import Mapping
+from functools import cache, partial
 from typing import Any
 
 import attrs
@@ -13,11 +15,11 @@ import numpy as np
 from attrs import validators as check
 
 from heldout.plugin import POSITIVE_SHARE, Array, Target, structure
+from heldout_classification.label_metrics import class_totals
 
 LOWEST, HIGHEST = 0.05, 20.0
 _CELLS_PER_BLOCK = 40_000
 _ROWS_FOR_A_START = 4_000
-_MOST_STEPS = 200
 
 
 @attrs.frozen
@@ -34,19 +36,12 @@ def floor_of(target: Target) -> float:
 
 def fit(target: Target) -> dict[str, Any]:
     fitted = {"temperature": 1.0, "floor": floor_of(target)}
-    truth = target["truth"]
-    if np.ptp(truth) == 0:
+    if np.count_nonzero(target.summed(class_totals)[0]) == 1:
         return fitted | {"warning": "The fitting rows hold one class, so the temperature stays 1."}
-    logs = _shifted_logs(target["probabilities"], fitted["floor"])
-    on_truth = logs[truth, np.arange(len(truth))]
-    weight = np.ones(len(truth)) if target.weight is None else target.weight / target.weight.mean()
-    if on_truth.any():
-        inverse = 1.0
-        if (stride := len(truth) // _ROWS_FOR_A_START) > 3:
-            sample = np.ascontiguousarray(logs[:, ::stride])
-            inverse = _minimum(sample, on_truth[::stride], weight[::stride], inverse)
-        fitted["temperature"] = 1 / _minimum(logs, on_truth, weight, inverse)
-    elif logs.any():  # with no row wrong, sharper is always better
+    attained, varied = target.summed(_attained)
+    if attained:
+        fitted["temperature"] = 1 / _best_inverse(target)
+    elif varied:  # with no row wrong, sharper is always better
         fitted["temperature"] = LOWEST
     if fitted["temperature"] <= LOWEST:
         why = "the fitting rows have hardly an error, so the result may be overconfident"
@@ -81,27 +76,44 @@ def _shifted_logs(probabilities: Array, floor: float) -> Array:
     return logs
 
 
-def _minimum(logs: Array, on_truth: Array, weight: Array, inverse: float) -> float:
+def _logs(target: Target) -> Array:
+    return _shifted_logs(target["probabilities"], floor_of(target))
+
+
+def _attained(target: Target) -> list[Any]:
+    """The sum of the true classes' logs, and whether any row prefers one class to another."""
+    logs = target.cached(_logs)
+    return [np.sum(target.weights * logs[target["truth"], np.arange(target.rows)]), 1 * logs.any()]
+
+
+def _best_inverse(target: Target) -> float:
     """The 1/T at which the slope is 0, or the bound towards which the loss keeps falling."""
-    low, high, attained = 0.0, math.inf, float(np.sum(weight * on_truth))
-    for _ in range(_MOST_STEPS):
-        mean, curvature, skew = _cumulants(logs, weight, inverse)
-        slope = mean - attained
-        if slope == 0:
-            break
-        low, high = (low, inverse) if slope > 0 else (inverse, high)
-        step = -slope / max(curvature, 1e-300)
-        if abs(bend := step * skew / (2 * max(curvature, 1e-300))) < 0.5:
-            step /= 1 + bend
-        following = min(max(inverse + step, 1 / HIGHEST), 1 / LOWEST)
-        if abs(following - inverse) < 1e-4 * inverse and (abs(bend) < 1e-3 or following == inverse):
-            return following  # the error left is about the cube of the step
-        inverse = following if low < following < high else math.sqrt(low * high)
-    return inverse
+    from scipy import optimize
+
+    @cache
+    def derivatives(inverse: float) -> tuple[float, float, float]:
+        mean, curvature, skew = target.summed(partial(_cumulants, inverse))
+        return float(mean - target.summed(_attained)[0]), float(curvature), float(skew)
+
+    low, high = 1 / HIGHEST, 1 / LOWEST
+    if target.rows > 3 * _ROWS_FOR_A_START:
+        # Each step reads every row. From a sample's answer, Halley's method needs two or three.
+        start = _best_inverse(target.sample(_ROWS_FOR_A_START))
+        with warnings.catch_warnings(action="ignore"):
+            steps = {"method": "halley", "xtol": 1e-4 * start, "maxiter": 5}
+            near = optimize.root_scalar(derivatives, x0=start, fprime=True, fprime2=True, **steps)
+        if near.converged and low < near.root < high:
+            return float(near.root)
+    if derivatives(low)[0] >= 0:
+        return low
+    if derivatives(high)[0] <= 0:
+        return high
+    return float(optimize.brentq(lambda inverse: derivatives(inverse)[0], low, high, xtol=1e-11))
 
 
-def _cumulants(logs: Array, weight: Array, inverse: float) -> list[float]:
+def _cumulants(inverse: float, target: Target) -> Array:
     """The first three, summed over the rows. Blocks keep the work in the processor's cache."""
+    logs, weight = target.cached(_logs), target.weights
     totals, step = np.zeros(3), _CELLS_PER_BLOCK // len(logs) + 1
     for at in range(0, logs.shape[1], step):
         block = logs[:, at : at + step]
@@ -114,4 +126,4 @@ def _cumulants(logs: Array, weight: Array, inverse: float) -> list[float]:
         variance = square - mean * mean
         cumulants = (mean, variance, cube - mean * (3 * variance + mean * mean))
         totals += [np.sum(values * weight[at : at + step]) for values in cumulants]
-    return list(totals.tolist())
+    return totals

@@ -11,11 +11,10 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from heldout.plugin import InputError
 from heldout_images.files import Encoded, Listing, is_image, refuse_large
-from heldout_images.headers import StrictMember
 from heldout_images.markers import MARKER, MOST_MARKER_BYTES, STAGED, Marker
 from heldout_images.policies import UNMARKED
 
@@ -37,10 +36,23 @@ def list_archive(
         yield reader.indexed() if plain else Listing(reader.streamed(), None)
 
 
+class _StrictMember(tarfile.TarInfo):
+    """tarfile takes a damaged or missing header for the end, and would lose the rest unnoticed."""
+
+    @classmethod
+    def fromtarfile(cls, archive: tarfile.TarFile) -> Any:
+        try:
+            return super().fromtarfile(archive)
+        except tarfile.EOFHeaderError:  # type: ignore[attr-defined]
+            raise
+        except tarfile.HeaderError as error:
+            raise tarfile.ReadError(error) from None
+
+
 def _open(source: Path | IO[bytes]) -> tarfile.TarFile:
     if isinstance(source, Path):
-        return tarfile.open(source, "r:*", tarinfo=StrictMember)
-    return tarfile.open(fileobj=source, mode="r|*", tarinfo=StrictMember)
+        return tarfile.open(source, "r:*", tarinfo=_StrictMember)
+    return tarfile.open(fileobj=source, mode="r|*", tarinfo=_StrictMember)
 
 
 @contextmanager

@@ -16,11 +16,6 @@ if TYPE_CHECKING:
     from heldout.bundle.validate import validate as validate
     from heldout.evaluation.frozen import apply_calibration as apply_calibration
     from heldout.evaluation.result import Evaluation as Evaluation
-    from heldout.kernel.errors import BundleError as BundleError
-    from heldout.kernel.errors import HeldoutError as HeldoutError
-    from heldout.kernel.errors import InputError as InputError
-    from heldout.kernel.errors import LeakageError as LeakageError
-    from heldout.kernel.errors import PluginError as PluginError
     from heldout.kernel.hookspecs import hookimpl as hookimpl
     from heldout.kernel.metric import Metric as Metric
     from heldout.kernel.registry import using as using
@@ -29,6 +24,11 @@ if TYPE_CHECKING:
     from heldout.splitting.api import check_leakage as check_leakage
     from heldout.splitting.api import load_split as load_split
     from heldout.splitting.api import split as split
+    from heldout.support.errors import BundleError as BundleError
+    from heldout.support.errors import HeldoutError as HeldoutError
+    from heldout.support.errors import InputError as InputError
+    from heldout.support.errors import LeakageError as LeakageError
+    from heldout.support.errors import PluginError as PluginError
     from heldout.training.api import load_fit as load_fit
     from heldout.training.api import rank_for_annotation as rank_for_annotation
     from heldout.training.api import train as train
@@ -46,7 +46,7 @@ _HOMES = {
     "splitting.api": ("split", "load_split", "check_leakage"),
     "training.api": ("train", "load_fit", "rank_for_annotation"),
     "report.api": ("figures", "write_report"),
-    "kernel.errors": ("BundleError", "HeldoutError", "InputError", "LeakageError", "PluginError"),
+    "support.errors": ("BundleError", "HeldoutError", "InputError", "LeakageError", "PluginError"),
     "kernel.hookspecs": ("hookimpl",),
     "kernel.metric": ("Metric",),
     "kernel.registry": ("using",),

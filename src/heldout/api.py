@@ -12,9 +12,9 @@ from heldout.evaluation.config_file import ConfigFile, read_config
 from heldout.evaluation.job import gather, read_options
 from heldout.evaluation.pipeline import assess
 from heldout.evaluation.result import Evaluation
-from heldout.kernel.errors import InputError
 from heldout.review.comparison import Comparison
 from heldout.review.markdown import to_markdown
+from heldout.support.errors import InputError
 from heldout.tables.parts import find_parts
 
 

@@ -4,33 +4,35 @@ from heldout.bundle.differences import data_differences, table_differences
 from heldout.bundle.files import read_json
 from heldout.bundle.sheets import guard, unguard
 from heldout.evaluation.result import Evaluation
-from heldout.kernel import limits
 from heldout.kernel.calibrator import Calibrator
 from heldout.kernel.decoder import Decoder
 from heldout.kernel.documents import from_json, schema_problems, to_json
-from heldout.kernel.errors import BundleError, InputError, import_extra, listing, suggest
 from heldout.kernel.estimator import Axis, Estimator, Facts, Learning, Outcome, Outputs
 from heldout.kernel.foreign import Format
 from heldout.kernel.hookspecs import hookimpl
 from heldout.kernel.metric import Classical, Metric, Traits
-from heldout.kernel.options import POSITIVE_SHARE, SHARE, Options, option
-from heldout.kernel.problem import Problem, ProblemError
-from heldout.kernel.progress import track
+from heldout.kernel.options import Options
 from heldout.kernel.ranking import Ranking
 from heldout.kernel.registry import registry
 from heldout.kernel.results import Difference, Estimate, Finding
 from heldout.kernel.schema import Schema
 from heldout.kernel.sketch import Sketch
 from heldout.kernel.splitter import Assignment, Clock, Population, SplitOptions, Splitter
-from heldout.kernel.structuring import structure, unstructure
 from heldout.kernel.tally import Binned, Tally, count
-from heldout.kernel.target import Array, Target
+from heldout.kernel.target import Target
 from heldout.kernel.task import Baseline, Sheet, Task
-from heldout.kernel.threads import in_runs, in_threads
-from heldout.kernel.wording import number
 from heldout.measure.auc import Auc, Contest, running_total
 from heldout.measure.intervals import clipped, clopper_pearson, critical_value
 from heldout.measure.quantiles import Quantiles, Sorted, quantile_sketch
+from heldout.support import limits
+from heldout.support.arrays import Array
+from heldout.support.errors import BundleError, InputError, import_extra, listing, suggest
+from heldout.support.option import POSITIVE_SHARE, SHARE, option
+from heldout.support.problem import Problem, ProblemError
+from heldout.support.progress import track
+from heldout.support.structuring import structure, unstructure
+from heldout.support.threads import in_runs, in_threads
+from heldout.support.wording import number
 from heldout.tables.design import Design, Role, read_design
 from heldout.tables.identities import without_augmentation
 from heldout.tables.labels import Labels, canonical, natural_key, renumber

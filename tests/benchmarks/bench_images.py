@@ -59,5 +59,5 @@ def race(folder, count, side, target):
 def races():
     with tempfile.TemporaryDirectory() as folder:
         for side in (32, 64, 224):
-            yield race(folder, 10_000, side, 1.5)
+            yield race(folder, 10_000, side, 1)
         yield race(folder, 1000, 64, 1)

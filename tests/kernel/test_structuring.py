@@ -3,7 +3,7 @@ import pytest
 
 from heldout import InputError
 from heldout.kernel.options import Options
-from heldout.kernel.structuring import structure, unstructure
+from heldout.support.structuring import structure, unstructure
 
 
 @pytest.mark.parametrize(

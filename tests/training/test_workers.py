@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import heldout
-from heldout.kernel.progress import listener
+from heldout.support.progress import listener
 from training.support import Mortal, SpyLearner, Stranger, features_table, scored, train
 
 GRID = {"grid": {"C": [0.01, 1]}, "splitter": {"folds": 3}, "calibrate": "temperature"}

@@ -6,8 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from heldout import InputError
-from heldout.workbench.rows import Rows
-from heldout.workbench.search import TextIndex
+from heldout.workbench.rows import Rows, rows_with
 
 LETTERS = "abAB_.*1éÉ細\0"
 ROWS = Rows(
@@ -25,8 +24,7 @@ ROWS = Rows(
 
 
 def matches(column, term):
-    found = TextIndex(column).rows_with(term)
-    return [False] * len(column) if found is None else found.tolist()
+    return rows_with(term, column).tolist()
 
 
 @given(

@@ -11,9 +11,9 @@ import pyarrow.compute as pc
 from heldout.audit.document import Check, Leakage, SplitAudit, Status
 from heldout.audit.layout import Layout, mixed
 from heldout.audit.levels import Level
-from heldout.kernel.errors import LeakageError, listing
 from heldout.kernel.splitter import Clock
-from heldout.kernel.target import Array
+from heldout.support.arrays import Array
+from heldout.support.errors import LeakageError, listing
 from heldout.tables.labels import Labels
 
 _EXAMPLES = 10

@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 
 from heldout.audit.levels import Level
-from heldout.kernel.progress import track
-from heldout.kernel.target import Array
-from heldout.kernel.threads import in_threads
+from heldout.support.arrays import Array
+from heldout.support.progress import track
+from heldout.support.threads import in_threads
 from heldout.tables.hashing import plain_bits, row_hashes
 from heldout.tables.labels import Labels
 from heldout.tables.table import Table

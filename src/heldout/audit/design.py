@@ -12,7 +12,8 @@ from heldout.audit.document import Leakage
 from heldout.audit.layout import Layout
 from heldout.audit.levels import name_levels, unit_levels
 from heldout.kernel.options import Options
-from heldout.kernel.target import Array, Target
+from heldout.kernel.target import Target
+from heldout.support.arrays import Array
 from heldout.tables.design import Design, Role
 from heldout.tables.labels import Labels
 from heldout.tables.table import Table

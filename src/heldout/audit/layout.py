@@ -8,7 +8,7 @@ from functools import cached_property
 import attrs
 import numpy as np
 
-from heldout.kernel.target import Array
+from heldout.support.arrays import Array
 from heldout.tables.design import Role
 from heldout.tables.labels import Labels, renumber
 

@@ -10,10 +10,10 @@ from heldout.bundle.differences import data_differences
 from heldout.bundle.sheets import read_blocks, unguard
 from heldout.evaluation.documents import Config, Summary
 from heldout.evaluation.job import read_options
-from heldout.kernel.errors import InputError
-from heldout.kernel.problem import Problem
 from heldout.kernel.registry import registry
-from heldout.kernel.structuring import unstructure
+from heldout.support.errors import InputError
+from heldout.support.problem import Problem
+from heldout.support.structuring import unstructure
 
 _SUMMARY, _METRICS = "summary.json", "metrics.csv"
 _ESTIMATE = ("value", "low", "high", "se", "method")

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from heldout.bundle.files import FILES, stays_inside
 from heldout.bundle.find import marks_bundle
-from heldout.kernel.problem import Problem, ProblemError
+from heldout.support.problem import Problem, ProblemError
 
 FREE_BYTES, GROWTH = 200_000_000, 100
 """An archive may unpack to the first, plus the second times its own size."""

@@ -15,10 +15,11 @@ from heldout.bundle.files import list_files, read_bytes, stays_inside, unreadabl
 from heldout.bundle.manifest import MANIFEST, OWN_DOCUMENTS, File, Manifest, changed
 from heldout.bundle.sheets import describe_columns, read_blocks, read_frame
 from heldout.evaluation.result import Evaluation, Lazy
-from heldout.kernel.documents import from_data, parse_json
-from heldout.kernel.errors import listing
-from heldout.kernel.problem import Problem, ProblemError, raise_errors
-from heldout.kernel.threads import in_threads
+from heldout.kernel.documents import from_data
+from heldout.support.errors import listing
+from heldout.support.json_text import parse_json
+from heldout.support.problem import Problem, ProblemError, raise_errors
+from heldout.support.threads import in_threads
 from heldout.tables.parts import Part, digest_of, parquet_pieces
 
 SHEET_BYTES = 8_000_000_000

@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from heldout.bundle.sheets import kind_of
-from heldout.kernel.documents import json_path
-from heldout.kernel.problem import Problem
+from heldout.support.json_text import json_path
+from heldout.support.problem import Problem
 
 # Wide enough for another machine's rounding and optimiser.
 RELATIVE, ABSOLUTE = 1e-6, 1e-9

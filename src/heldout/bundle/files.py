@@ -5,8 +5,8 @@ import re
 from pathlib import Path
 from typing import Any
 
-from heldout.kernel.documents import parse_json
-from heldout.kernel.problem import Problem, ProblemError
+from heldout.support.json_text import parse_json
+from heldout.support.problem import Problem, ProblemError
 
 DOCUMENT_BYTES = 256_000_000
 FILES = 200_000

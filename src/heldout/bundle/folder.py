@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from heldout.kernel.errors import InputError
+from heldout.support.errors import InputError
 
 PARTIAL = ".heldout-partial-"
 

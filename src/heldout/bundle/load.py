@@ -13,9 +13,9 @@ from heldout.bundle.find import bundle_at
 from heldout.bundle.manifest import MANIFEST, Manifest, read_manifest
 from heldout.evaluation.documents import Summary
 from heldout.evaluation.result import Evaluation
-from heldout.kernel.errors import InputError
 from heldout.kernel.foreign import Format
-from heldout.kernel.problem import ProblemError, raise_errors
+from heldout.support.errors import InputError
+from heldout.support.problem import ProblemError, raise_errors
 
 
 def load(path: str | Path) -> Evaluation:

@@ -8,10 +8,11 @@ import attrs
 
 from heldout.bundle.files import read_bytes
 from heldout.evaluation.documents import Input
-from heldout.kernel.documents import from_data, parse_json, to_json
+from heldout.kernel.documents import from_data, to_json
 from heldout.kernel.foreign import Format
-from heldout.kernel.problem import Problem, ProblemError
 from heldout.kernel.registry import Plugin, registry
+from heldout.support.json_text import parse_json
+from heldout.support.problem import Problem, ProblemError
 
 MANIFEST = "evaluation_manifest.json"
 FORMAT_VERSION = 1

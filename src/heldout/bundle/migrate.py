@@ -11,7 +11,7 @@ from heldout.bundle.manifest import FORMAT_VERSION, changed
 from heldout.bundle.write import finish, write_bundle, write_document
 from heldout.kernel.documents import schema_of
 from heldout.kernel.foreign import Format
-from heldout.kernel.problem import ProblemError
+from heldout.support.problem import ProblemError
 from heldout.tables.parts import digest_of
 
 

@@ -18,11 +18,11 @@ from heldout.evaluation.job import read_options
 from heldout.evaluation.pipeline import assess
 from heldout.evaluation.result import Evaluation
 from heldout.kernel.documents import as_data
-from heldout.kernel.errors import HeldoutError, listing
-from heldout.kernel.problem import Problem, ProblemError
 from heldout.kernel.registry import Plugin, registry
 from heldout.kernel.results import Finding
 from heldout.kernel.schema import PlainDocument
+from heldout.support.errors import HeldoutError, listing
+from heldout.support.problem import Problem, ProblemError
 
 # These findings rest on the machine's plugins, or on columns that were not stored.
 _CIRCUMSTANTIAL = ("PLUGIN_FAILED", "UNDECLARED_UNIT")

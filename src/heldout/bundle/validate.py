@@ -19,12 +19,12 @@ from heldout.bundle.recompute import recomputed_differences
 from heldout.evaluation.config_file import read_config
 from heldout.evaluation.documents import Config
 from heldout.kernel.documents import from_data
-from heldout.kernel.errors import HeldoutError, InputError, listing
 from heldout.kernel.foreign import Format
-from heldout.kernel.problem import Problem, ProblemError, raise_errors
-from heldout.kernel.progress import track
 from heldout.kernel.registry import registry
-from heldout.kernel.structuring import structure
+from heldout.support.errors import HeldoutError, InputError, listing
+from heldout.support.problem import Problem, ProblemError, raise_errors
+from heldout.support.progress import track
+from heldout.support.structuring import structure
 
 _WANTED = "Name a bundle, a folder or zip archive of them, a JSON document or a TOML config."
 

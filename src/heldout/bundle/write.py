@@ -15,8 +15,8 @@ from heldout.bundle.manifest import MANIFEST, OWN_DOCUMENTS, File, Manifest, wri
 from heldout.bundle.sheets import as_arrow, describe_columns, write_csv
 from heldout.evaluation.result import Evaluation
 from heldout.kernel.documents import schema_of, to_json
-from heldout.kernel.errors import PluginError
-from heldout.kernel.threads import in_threads
+from heldout.support.errors import PluginError
+from heldout.support.threads import in_threads
 from heldout.tables.parts import Part, digest_of
 
 Writer = Callable[[Path], File]

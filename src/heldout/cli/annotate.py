@@ -10,7 +10,7 @@ from heldout.cli.flags import json_flag
 from heldout.cli.predict import fit_flags
 from heldout.cli.terminal import say, show_table
 from heldout.kernel.documents import to_json
-from heldout.kernel.wording import number
+from heldout.support.wording import number
 from heldout.training.annotation import rank_for_annotation
 from heldout.training.fit import load_fit
 

@@ -11,9 +11,9 @@ from heldout.bundle.folder import new_folder, refuse_existing
 from heldout.cli.flags import flags_of, given, json_flag
 from heldout.cli.terminal import progress_bar, say, show_table
 from heldout.kernel.documents import to_json
-from heldout.kernel.errors import listing
-from heldout.kernel.structuring import structure
 from heldout.splitting.inspection import AuditOptions, inspect
+from heldout.support.errors import listing
+from heldout.support.structuring import structure
 
 
 def _run(table: str, out: str | None, as_json: bool, **options: Any) -> None:

@@ -11,9 +11,9 @@ from heldout.cli.review import show_gates
 from heldout.cli.terminal import progress_bar, say, show_table
 from heldout.evaluation.compare import CompareOptions
 from heldout.kernel.documents import as_data
-from heldout.kernel.wording import chance, number, span
 from heldout.review.comparison import Comparison, Pair
 from heldout.review.phrases import size
+from heldout.support.wording import chance, number, span
 
 _MOST_METRICS = 30
 

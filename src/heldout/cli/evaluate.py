@@ -11,8 +11,8 @@ from heldout.bundle.folder import refuse_existing
 from heldout.cli.flags import flags_of, given, json_flag, out_flag
 from heldout.cli.outcome import finish
 from heldout.cli.terminal import progress_bar
-from heldout.kernel.errors import listing
 from heldout.kernel.registry import registry
+from heldout.support.errors import listing
 
 
 class _Tasks(click.Group):

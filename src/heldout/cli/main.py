@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from heldout.cli.text import printable
-from heldout.kernel.errors import HeldoutError
+from heldout.support.errors import HeldoutError
 
 COMMANDS = {
     "evaluate": "Score a table of predictions.",

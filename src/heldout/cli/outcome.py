@@ -8,7 +8,7 @@ from heldout.cli.review import show_review
 from heldout.cli.terminal import say, show_table
 from heldout.evaluation.result import Evaluation
 from heldout.kernel.documents import as_data
-from heldout.kernel.wording import number, span
+from heldout.support.wording import number, span
 
 _MOST_METRICS = 30
 _MOST_SLICES = 12

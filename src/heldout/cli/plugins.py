@@ -8,8 +8,8 @@ import click
 
 from heldout.cli.flags import json_flag
 from heldout.cli.terminal import say
-from heldout.kernel.errors import suggest
 from heldout.kernel.registry import KINDS, registry
+from heldout.support.errors import suggest
 
 _PER_TASK = ("metric", "calibrator", "estimator")
 

@@ -10,8 +10,8 @@ from heldout.bundle.folder import new_file
 from heldout.bundle.sheets import as_arrow, write_csv
 from heldout.cli.flags import json_flag
 from heldout.cli.terminal import say, show_table
-from heldout.kernel.errors import InputError
-from heldout.kernel.wording import number
+from heldout.support.errors import InputError
+from heldout.support.wording import number
 from heldout.training.fit import load_fit
 
 _MOST_ROWS, _MOST_COLUMNS = 10, 7

@@ -8,10 +8,10 @@ from heldout.api import compare
 from heldout.bundle.find import bundle_at
 from heldout.bundle.load import load
 from heldout.cli.text import printable
-from heldout.kernel.errors import InputError
 from heldout.report.api import write_new
 from heldout.report.page import render
 from heldout.review.markdown import to_markdown
+from heldout.support.errors import InputError
 
 
 @click.command("report")

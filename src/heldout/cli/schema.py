@@ -5,8 +5,8 @@ import json
 import click
 
 from heldout.evaluation.config_file import config_schema
-from heldout.kernel.errors import InputError, suggest
 from heldout.kernel.registry import registry
+from heldout.support.errors import InputError, suggest
 
 
 @click.command("schema")

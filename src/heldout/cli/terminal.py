@@ -9,7 +9,7 @@ from textwrap import fill
 from typing import TYPE_CHECKING, Any
 
 from heldout.cli.text import printable
-from heldout.kernel.progress import listener
+from heldout.support.progress import listener
 
 if TYPE_CHECKING:
     from rich.console import Console

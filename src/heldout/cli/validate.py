@@ -8,7 +8,7 @@ from heldout.bundle.validate import Validation, validate
 from heldout.cli.flags import json_flag
 from heldout.cli.terminal import progress_bar
 from heldout.cli.text import printable
-from heldout.kernel.structuring import unstructure
+from heldout.support.structuring import unstructure
 
 _RECOMPUTED = {"no": "", "partly": ", partly recomputed", "fully": ", recomputed"}
 

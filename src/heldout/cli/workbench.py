@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from heldout.cli.text import printable
-from heldout.kernel.errors import import_extra
+from heldout.support.errors import import_extra
 
 
 @click.command("workbench")

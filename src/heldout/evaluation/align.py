@@ -5,9 +5,10 @@ import numpy as np
 import pyarrow.compute as pc
 
 from heldout.evaluation.prepare import Prepared
-from heldout.kernel.errors import InputError, listing
-from heldout.kernel.target import Array, Target
+from heldout.kernel.target import Target
 from heldout.measure.scored import Selection
+from heldout.support.arrays import Array
+from heldout.support.errors import InputError, listing
 from heldout.tables.labels import Labels
 
 _FLOAT32_ROUNDING = 1e-6

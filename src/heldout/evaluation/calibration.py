@@ -11,15 +11,16 @@ from heldout.evaluation.calibration_plan import CalibrationPlan, Turn, plan_cali
 from heldout.evaluation.fitted_rows import recognise, remember
 from heldout.kernel.calibrator import Calibrator
 from heldout.kernel.documents import from_json
-from heldout.kernel.errors import InputError, LeakageError, listing
 from heldout.kernel.options import Options
 from heldout.kernel.registry import registry
 from heldout.kernel.results import Finding
-from heldout.kernel.structuring import structure, unstructure
-from heldout.kernel.target import Array, Target
+from heldout.kernel.target import Target
 from heldout.kernel.task import Task
-from heldout.kernel.threads import in_threads
 from heldout.measure.scored import usable
+from heldout.support.arrays import Array
+from heldout.support.errors import InputError, LeakageError, listing
+from heldout.support.structuring import structure, unstructure
+from heldout.support.threads import in_threads
 from heldout.tables.design import Design, Role
 from heldout.tables.labels import renumber
 from heldout.tables.read import read_bytes

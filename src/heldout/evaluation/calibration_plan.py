@@ -7,8 +7,8 @@ import numpy as np
 
 from heldout.audit.design import repeat_of_folds
 from heldout.audit.layout import Layout
-from heldout.kernel.errors import InputError, listing
-from heldout.kernel.target import Array
+from heldout.support.arrays import Array
+from heldout.support.errors import InputError, listing
 from heldout.tables.design import Design, Role
 
 # Fitting once for each fold costs folds × rows. Past these sizes, neighbouring folds share a fit.

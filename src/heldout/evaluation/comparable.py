@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from heldout.evaluation.align import Side, align
 from heldout.evaluation.prepare import Prepared
-from heldout.kernel.errors import InputError, suggest
 from heldout.kernel.metric import Metric
 from heldout.kernel.target import Target
+from heldout.support.errors import InputError, suggest
 
 
 def shared_targets(ready: Mapping[str, Prepared], by_id: bool) -> Iterator[list[Side]]:

@@ -12,15 +12,9 @@ from attrs import validators as check
 from heldout.evaluation.align import Side
 from heldout.evaluation.comparable import shared_metrics, shared_targets, targets_by_key
 from heldout.evaluation.result import Evaluation
-from heldout.kernel import limits
-from heldout.kernel.errors import InputError, listing
 from heldout.kernel.metric import Metric
-from heldout.kernel.options import POSITIVE_SHARE, option
-from heldout.kernel.progress import track
 from heldout.kernel.results import Difference
-from heldout.kernel.structuring import structure
 from heldout.kernel.target import Target
-from heldout.kernel.wording import chance, number, span
 from heldout.measure.differences import differences
 from heldout.measure.intervals import holm
 from heldout.review.baselines import verdict_on
@@ -30,6 +24,12 @@ from heldout.review.gates import Requirement, check_field, find_keys, names_slic
 from heldout.review.measures import plain
 from heldout.review.phrases import RELATION
 from heldout.review.sample import FEWEST_UNITS
+from heldout.support import limits
+from heldout.support.errors import InputError, listing
+from heldout.support.option import POSITIVE_SHARE, option
+from heldout.support.progress import track
+from heldout.support.structuring import structure
+from heldout.support.wording import chance, number, span
 
 Model = Evaluation | str | Path
 Gaps = dict[tuple[str, str], dict[str, Difference]]

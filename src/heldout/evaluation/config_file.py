@@ -7,13 +7,14 @@ from typing import Any
 import attrs
 
 from heldout.evaluation.job import names_array, read_options
-from heldout.kernel import limits
-from heldout.kernel.errors import InputError, suggest
-from heldout.kernel.options import Options, option
+from heldout.kernel.options import Options
 from heldout.kernel.registry import registry
-from heldout.kernel.shapes import json_schema
-from heldout.kernel.structuring import structure
 from heldout.kernel.task import Task
+from heldout.support import limits
+from heldout.support.errors import InputError, suggest
+from heldout.support.option import option
+from heldout.support.shapes import json_schema
+from heldout.support.structuring import structure
 from heldout.tables.delimited import to_utf8
 
 

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from heldout.evaluation.calibration_document import FittedRows
-from heldout.kernel.errors import InputError, listing
-from heldout.kernel.target import Array, Target
+from heldout.kernel.target import Target
+from heldout.support.arrays import Array
+from heldout.support.errors import InputError, listing
 from heldout.tables.design import Design
 from heldout.tables.hashing import row_hashes, text_hashes
 from heldout.tables.labels import Labels, renumber

@@ -14,8 +14,8 @@ from heldout.evaluation.calibration_document import Calibration
 from heldout.evaluation.job import gather, read_options
 from heldout.evaluation.result import Evaluation
 from heldout.kernel.calibrator import Calibrator
-from heldout.kernel.errors import InputError
 from heldout.kernel.registry import registry
+from heldout.support.errors import InputError
 from heldout.tables.design import read_design
 from heldout.tables.identities import with_identities
 from heldout.tables.table import to_arrow

@@ -10,13 +10,13 @@ from heldout.audit.document import Leakage
 from heldout.evaluation.calibration import read_calibration
 from heldout.evaluation.documents import Input
 from heldout.kernel.documents import as_data, from_json
-from heldout.kernel.errors import InputError
 from heldout.kernel.options import Options
 from heldout.kernel.registry import registry
-from heldout.kernel.structuring import structure
 from heldout.kernel.task import Task
 from heldout.review.assemble import check_syntax
 from heldout.review.case import Fitting
+from heldout.support.errors import InputError
+from heldout.support.structuring import structure
 from heldout.tables.join import join
 from heldout.tables.read import read_array, read_bytes, read_table
 from heldout.tables.table import Table

@@ -15,13 +15,10 @@ from heldout.evaluation.prepare import Prepared, prepare
 from heldout.evaluation.result import Evaluation, Lazy
 from heldout.evaluation.tidy import blocks, tidy
 from heldout.kernel.metric import Metric
-from heldout.kernel.progress import track
 from heldout.kernel.registry import Plugin, registry
 from heldout.kernel.results import Difference, Estimate, Finding
-from heldout.kernel.structuring import unstructure
 from heldout.kernel.target import Target
 from heldout.kernel.task import Sheet
-from heldout.kernel.threads import in_threads
 from heldout.measure.differences import differences
 from heldout.measure.engine import Measured
 from heldout.measure.estimates import Estimates
@@ -30,6 +27,9 @@ from heldout.review.assemble import check_names, review
 from heldout.review.case import Case
 from heldout.review.document import Review
 from heldout.review.measures import Measures
+from heldout.support.progress import track
+from heldout.support.structuring import unstructure
+from heldout.support.threads import in_threads
 from heldout.tables.design import Role
 from heldout.tables.table import to_arrow
 

@@ -11,13 +11,13 @@ from heldout.audit.document import Leakage
 from heldout.evaluation.calibration import Calibrated, calibrate
 from heldout.evaluation.documents import Counts
 from heldout.evaluation.job import Job
-from heldout.kernel.errors import InputError, suggest
 from heldout.kernel.metric import Metric
 from heldout.kernel.options import Options
 from heldout.kernel.registry import registry
 from heldout.kernel.target import Target
 from heldout.kernel.task import Task
 from heldout.measure.scored import Selection, usable
+from heldout.support.errors import InputError, suggest
 from heldout.tables.design import Design, read_design
 from heldout.tables.identities import with_identities
 from heldout.tables.table import Table

@@ -16,11 +16,11 @@ from heldout.evaluation.calibration import frozen_in
 from heldout.evaluation.documents import Config, Input, Summary
 from heldout.evaluation.job import Job, read_options
 from heldout.evaluation.prepare import Prepared, prepare
-from heldout.kernel.errors import InputError, suggest
 from heldout.kernel.registry import Plugin
 from heldout.kernel.results import Estimate, Finding
 from heldout.measure.estimates import as_estimate
 from heldout.review.document import BaselineResult, Review
+from heldout.support.errors import InputError, suggest
 from heldout.tables.parts import Part
 from heldout.tables.read import read_table
 

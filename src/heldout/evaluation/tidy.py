@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from heldout.kernel.target import Array
 from heldout.measure.engine import Measured
 from heldout.review.measures import Measures
+from heldout.support.arrays import Array
 
 _FIELDS = ("value", "low", "high", "se", "method", "reason", "invalid_draws", "error_bound")
 _TEXT = ("split", "scope", "by", "group", "metric", "method", "reason")

@@ -5,7 +5,7 @@ from typing import Any
 
 import attrs
 
-from heldout.kernel.target import Array
+from heldout.support.arrays import Array
 
 
 @attrs.frozen(eq=False)

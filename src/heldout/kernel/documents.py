@@ -1,21 +1,19 @@
 """Turn typed documents into strict, schema-checked JSON and back."""
 
 import json
-import math
-from collections.abc import Iterable, Iterator, Mapping
-from functools import lru_cache
+from collections.abc import Iterator, Mapping
 from itertools import islice
 from typing import Any
 
 import attrs
 
-from heldout.kernel.errors import InputError, PluginError
-from heldout.kernel.problem import Problem, ProblemError, raise_errors
 from heldout.kernel.registry import registry
 from heldout.kernel.schema import PlainDocument, Schema
-from heldout.kernel.structuring import structure, unstructure
+from heldout.support.errors import InputError, PluginError
+from heldout.support.json_text import json_path, parse_json
+from heldout.support.problem import Problem, ProblemError, raise_errors
+from heldout.support.structuring import structure, unstructure
 
-NESTING = 64
 _MOST_PROBLEMS = 1000
 _MOST_TO_INDENT = 500_000  # characters; indenting is slow, and nobody reads more by eye
 
@@ -55,27 +53,6 @@ def from_json(text: bytes | str, source: str) -> Any:
     return from_data(parse_json(text, source), source)
 
 
-def parse_json(text: bytes | str, source: str, *, nan: bool = False) -> dict[str, Any]:
-    """A JSON object. With `nan`, NaN and Infinity are let in, as None."""
-    try:
-        data = json.loads(
-            text,
-            parse_float=_finite,
-            parse_constant=(lambda _: None) if nan else _finite,
-            object_pairs_hook=_without_repeats,
-        )
-    except (ValueError, RecursionError) as error:
-        raise ProblemError(Problem(source, "", f"this is not strict JSON: {error}.")) from None
-    if not isinstance(data, dict):
-        raise ProblemError(Problem(source, "$", "this is not a JSON object."))
-    level: list[Any] = [data]
-    for _ in range(NESTING):
-        inside = (one.values() if type(one) is dict else one for one in level)
-        if not (level := [one for many in inside for one in many if type(one) in (dict, list)]):
-            return data
-    raise ProblemError(Problem(source, "$", f"this nests deeper than {NESTING} levels."))
-
-
 def from_data(data: dict[str, Any], source: str, embedded: Mapping[str, Any] | None = None) -> Any:
     """Check the data, and upgrade it one version at a time.
 
@@ -97,17 +74,12 @@ def from_data(data: dict[str, Any], source: str, embedded: Mapping[str, Any] | N
 
 def schema_problems(data: Any, schema: Schema, source: str) -> Iterator[Problem]:
     try:
-        for error in islice(_validator(schema).iter_errors(data), _MOST_PROBLEMS):
+        for error in islice(schema.validator.faults(data), _MOST_PROBLEMS):
             message = error.message
             shown = message if len(message) < 200 else f"{message[:80]} ... {message[-120:]}"
-            yield Problem(source, json_path(error.instance_path), f"{shown}.")
-    except ValueError as error:  # a faulty schema, or text that is not Unicode
-        cause = str(error).partition("\n")[0]
-        yield Problem(source, "$", f"this cannot be checked against {schema.key}: {cause:.200}.")
-
-
-def json_path(steps: Iterable[str | int]) -> str:
-    return "$" + "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in steps)
+            yield Problem(source, json_path(error.absolute_path), f"{shown}.")
+    except PluginError as error:
+        yield Problem(source, "$", f"this cannot be checked against {schema.key}: {error}")
 
 
 def _versions_from(key: Any, source: str, embedded: Mapping[str, Any]) -> list[Schema]:
@@ -145,22 +117,3 @@ def _upgraded(data: dict[str, Any], old: Schema, new: Schema, source: str) -> di
     found = schema_problems({"schema": new.key, **data}, new, source)
     raise_errors(attrs.evolve(x, message=f"once upgraded to {new.key}, {x.message}") for x in found)
     return data
-
-
-@lru_cache(maxsize=256)
-def _validator(schema: Schema) -> Any:
-    from jsonschema_rs import Draft202012Validator
-
-    return Draft202012Validator(dict(schema.definition), offline=True)
-
-
-def _finite(text: str) -> float:
-    if not math.isfinite(number := float(text)):
-        raise ValueError(f"{text:.30} is not a finite number")
-    return number
-
-
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    if len(found := dict(pairs)) < len(pairs):
-        raise ValueError("an object gives a key twice")
-    return found

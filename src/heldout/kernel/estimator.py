@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
 
 import attrs
 
-from heldout.kernel.target import Array
+from heldout.support.arrays import Array
 
 if TYPE_CHECKING:
     from heldout.tables.table import Table

@@ -10,7 +10,7 @@ import attrs
 
 if TYPE_CHECKING:
     from heldout.evaluation.result import Evaluation
-    from heldout.kernel.problem import Problem
+    from heldout.support.problem import Problem
 
 
 @attrs.frozen(eq=False)

@@ -11,11 +11,12 @@ from typing import Any, Literal, TypedDict, Unpack
 import attrs
 import numpy as np
 
-from heldout.kernel.errors import PluginError
 from heldout.kernel.ranking import Ranking
 from heldout.kernel.sketch import Sketch
 from heldout.kernel.tally import Tally, count
-from heldout.kernel.target import Array, Target
+from heldout.kernel.target import Target
+from heldout.support.arrays import Array
+from heldout.support.errors import PluginError
 
 Direction = Literal["higher", "lower", "zero", "none"]
 

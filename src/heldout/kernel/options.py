@@ -5,17 +5,8 @@ from typing import Any, Literal
 import attrs
 from attrs import validators as check
 
-from heldout.kernel import limits
-
-POSITIVE_SHARE = [check.gt(0), check.lt(1)]
-SHARE = [check.ge(0), check.le(1)]
-
-
-def option(
-    help: str, default: Any = attrs.NOTHING, *, file: bool = False, validator: Any = None
-) -> Any:
-    """Declare an option. With `file`, a value that names a file is relative to the config."""
-    return attrs.field(default=default, validator=validator, metadata={"help": help, "file": file})
+from heldout.support import limits
+from heldout.support.option import POSITIVE_SHARE, option
 
 
 @attrs.frozen(kw_only=True)

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from heldout.kernel.target import Array, Target
+from heldout.kernel.target import Target
+from heldout.support.arrays import Array
 
 _EXACT_JACKKNIFE_UNITS = 30
 

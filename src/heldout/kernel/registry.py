@@ -13,13 +13,13 @@ import pluggy
 from heldout.kernel import hookspecs
 from heldout.kernel.calibrator import Calibrator
 from heldout.kernel.decoder import Decoder
-from heldout.kernel.errors import InputError, PluginError, suggest
 from heldout.kernel.estimator import Estimator
 from heldout.kernel.foreign import Format
 from heldout.kernel.metric import Metric
 from heldout.kernel.schema import Schema
 from heldout.kernel.splitter import Splitter
 from heldout.kernel.task import Task
+from heldout.support.errors import InputError, PluginError, suggest
 
 KINDS: dict[str, type] = {
     "task": Task,

@@ -8,7 +8,8 @@ from typing import Any
 
 import attrs
 
-from heldout.kernel.shapes import json_schema
+from heldout.support.shapes import json_schema
+from heldout.support.validation import Validator
 
 _PACKAGE = Path(__file__).parent.parent
 # The wheel holds the schemas inside the package; a checkout holds them at its root.
@@ -45,6 +46,10 @@ class Schema:
         if isinstance(self.source, Path):
             return dict(json.loads(self.source.read_bytes()))
         return self.derive() if self.source is None else self.source
+
+    @cached_property
+    def validator(self) -> Validator:
+        return Validator(self.definition)
 
     def derive(self) -> dict[str, Any]:
         """The JSON Schema that the attrs class implies."""

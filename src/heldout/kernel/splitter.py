@@ -9,9 +9,9 @@ import attrs
 import numpy as np
 from attrs import validators as check
 
-from heldout.kernel import limits
-from heldout.kernel.options import POSITIVE_SHARE, option
-from heldout.kernel.target import Array
+from heldout.support import limits
+from heldout.support.arrays import Array
+from heldout.support.option import POSITIVE_SHARE, option
 
 if TYPE_CHECKING:
     from heldout.tables.labels import Labels

@@ -6,7 +6,8 @@ from typing import TypeAlias
 import attrs
 import numpy as np
 
-from heldout.kernel.target import Array, Target
+from heldout.kernel.target import Target
+from heldout.support.arrays import Array
 
 
 @attrs.frozen(eq=False)

@@ -1,13 +1,13 @@
 """What a metric sees: aligned arrays of truth and prediction, and facts about them."""
 
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeVar
 
 import attrs
 import numpy as np
-from numpy.typing import NDArray
 
-Array: TypeAlias = NDArray[Any]
+from heldout.support.arrays import Array
+
 T = TypeVar("T")
 
 
@@ -59,6 +59,11 @@ class Target:
     def units(self) -> int:
         return self.rows if self.unit is None else self.cached(_count_units)
 
+    @property
+    def weights(self) -> Array:
+        """As `weight`, but with ones where the rows weigh alike."""
+        return np.ones(self.rows) if self.weight is None else self.weight
+
     def plain(self, name: str) -> Any:
         """An array as a user would know it, with labels in place of codes."""
         coded = self.labels is not None and name in ("truth", "prediction")
@@ -70,6 +75,17 @@ class Target:
             self._cache[compute] = compute(self)
         result: T = self._cache[compute]
         return result
+
+    def summed(self, sums: Callable[["Target"], T]) -> T:
+        """As `cached`, for a function whose arrays add up over any division of the rows.
+
+        Unlike reading an array, this also works on a table that is too large for memory.
+        """
+        return self.cached(sums)
+
+    def sample(self, rows: int) -> "Target":
+        """About this many rows or fewer, from which to start an iteration."""
+        return self.take(np.arange(0, self.rows, self.rows // rows + 1))
 
     def forget(self) -> None:
         """Free what `cached` holds."""

@@ -11,7 +11,8 @@ import attrs
 from heldout.kernel.estimator import Learning
 from heldout.kernel.options import Options
 from heldout.kernel.results import Estimate, Finding
-from heldout.kernel.target import Array, Target
+from heldout.kernel.target import Target
+from heldout.support.arrays import Array
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from heldout.kernel.ranking import Ranking
-from heldout.kernel.target import Array, Target
+from heldout.kernel.target import Target
+from heldout.support.arrays import Array
 
 _PAIR_MATRIX_UNITS = 1000
 

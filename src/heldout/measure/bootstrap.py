@@ -5,15 +5,15 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import special
 
-from heldout.kernel import limits
-from heldout.kernel.errors import InputError
-from heldout.kernel.progress import track
-from heldout.kernel.target import Array
-from heldout.kernel.threads import in_threads
 from heldout.measure.estimates import Estimates, Plan
 from heldout.measure.intervals import critical_value, two_sided_p
 from heldout.measure.ranked import Ranked
 from heldout.measure.tallied import Tallied
+from heldout.support import limits
+from heldout.support.arrays import Array
+from heldout.support.errors import InputError
+from heldout.support.progress import track
+from heldout.support.threads import in_threads
 
 
 def block_size(units: int) -> int:

@@ -8,11 +8,12 @@ from typing import Any, TypeAlias, TypeVar
 import numpy as np
 from scipy import sparse
 
-from heldout.kernel import limits
-from heldout.kernel.errors import InputError
 from heldout.kernel.tally import Binned, Tally
-from heldout.kernel.target import Array, Target
+from heldout.kernel.target import Target
 from heldout.measure.grouping import Grouping
+from heldout.support import limits
+from heldout.support.arrays import Array
+from heldout.support.errors import InputError
 from heldout.tables.labels import renumber
 
 T = TypeVar("T")

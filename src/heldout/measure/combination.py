@@ -8,7 +8,8 @@ import attrs
 import numpy as np
 
 from heldout.kernel.ranking import Ranking
-from heldout.kernel.target import Array, Target
+from heldout.kernel.target import Target
+from heldout.support.arrays import Array
 
 
 @attrs.frozen(eq=False)

@@ -14,13 +14,14 @@ from heldout.kernel.metric import Classical, Metric
 from heldout.kernel.ranking import Ranking
 from heldout.kernel.results import Difference
 from heldout.kernel.tally import Binned, Tally, count
-from heldout.kernel.target import Array, Target
+from heldout.kernel.target import Target
 from heldout.measure.cells import Ledger
 from heldout.measure.combination import Combination, FoldMean, Part
 from heldout.measure.engine import measure_ledgers
 from heldout.measure.estimates import Estimates, Plan
 from heldout.measure.grouping import Grouping
 from heldout.measure.intervals import clipped, critical_value, exact_mcnemar
+from heldout.support.arrays import Array
 
 Folds = Array | None
 

@@ -5,11 +5,9 @@ from collections.abc import Iterable, Sequence
 import attrs
 import numpy as np
 
-from heldout.kernel import limits
-from heldout.kernel.errors import InputError
 from heldout.kernel.metric import Metric
 from heldout.kernel.results import Estimate
-from heldout.kernel.target import Array, Target
+from heldout.kernel.target import Target
 from heldout.measure.bootstrap import bootstrap
 from heldout.measure.cells import Ledger
 from heldout.measure.estimates import Estimates, Plan, as_estimate
@@ -17,6 +15,9 @@ from heldout.measure.grouping import Grouping
 from heldout.measure.ranked import Ranked, rank_groups
 from heldout.measure.tallied import Tallied
 from heldout.measure.verdicts import settle
+from heldout.support import limits
+from heldout.support.arrays import Array
+from heldout.support.errors import InputError
 
 
 @attrs.frozen(eq=False)

@@ -9,11 +9,11 @@ from typing import Any, Literal
 import attrs
 import numpy as np
 
-from heldout.kernel.errors import HeldoutError
 from heldout.kernel.metric import Metric
 from heldout.kernel.registry import registry
 from heldout.kernel.results import Estimate
-from heldout.kernel.target import Array
+from heldout.support.arrays import Array
+from heldout.support.errors import HeldoutError
 
 NUMBERS = ("value", "low", "high", "se", "p_value", "invalid_draws", "error_bound")
 TEXTS = ("method", "reason")

@@ -7,7 +7,8 @@ from functools import cached_property
 import attrs
 import numpy as np
 
-from heldout.kernel.target import Array, Target
+from heldout.kernel.target import Target
+from heldout.support.arrays import Array
 from heldout.tables.labels import renumber
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from heldout.kernel.target import Array
+from heldout.support.arrays import Array
 
 
 def critical_value(level: float, freedom: Any = np.inf) -> Any:

@@ -9,8 +9,9 @@ import numpy as np
 
 from heldout.kernel.ranking import Ranking
 from heldout.kernel.sketch import Sketch
-from heldout.kernel.target import Array, Target
+from heldout.kernel.target import Target
 from heldout.measure.intervals import critical_value, on_fitting_scale
+from heldout.support.arrays import Array
 
 
 class Sorted:

@@ -4,13 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from heldout.kernel.progress import track
 from heldout.kernel.ranking import Ranking
-from heldout.kernel.target import Array, Target
+from heldout.kernel.target import Target
 from heldout.measure.combination import FoldMean, Part
 from heldout.measure.estimates import Estimates, Plan
 from heldout.measure.grouping import Grouping
 from heldout.measure.verdicts import from_error
+from heldout.support.arrays import Array
+from heldout.support.progress import track
 
 
 class Ranked:

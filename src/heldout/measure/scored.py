@@ -12,9 +12,10 @@ import pyarrow.compute as pc
 from heldout.kernel.metric import Metric
 from heldout.kernel.options import Options
 from heldout.kernel.results import Estimate
-from heldout.kernel.target import Array, Target
+from heldout.kernel.target import Target
 from heldout.measure.engine import Measured, measure, measure_folds
 from heldout.measure.estimates import Plan
+from heldout.support.arrays import Array
 from heldout.tables.design import Design
 from heldout.tables.labels import Labels, renumber
 

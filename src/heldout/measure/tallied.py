@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from heldout.kernel.metric import Classical
-from heldout.kernel.target import Array
 from heldout.measure.cells import Ledger
 from heldout.measure.estimates import Estimates, Plan
 from heldout.measure.intervals import clipped, clopper_pearson, critical_value, two_sided_p
 from heldout.measure.variance import standard_errors
 from heldout.measure.verdicts import from_error
+from heldout.support.arrays import Array
 
 
 class Tallied:

@@ -7,8 +7,8 @@ import numpy as np
 from scipy import sparse
 
 from heldout.kernel.tally import Tally
-from heldout.kernel.target import Array
 from heldout.measure.cells import Ledger
+from heldout.support.arrays import Array
 
 EXACT_UNITS = 1000
 """Groups with more units than this use the influence form, which then differs by about 1/units."""

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from heldout.kernel.target import Array
 from heldout.measure.estimates import Estimates, Plan
 from heldout.measure.intervals import (
     clipped,
@@ -14,6 +13,7 @@ from heldout.measure.intervals import (
     on_fitting_scale,
     two_sided_p,
 )
+from heldout.support.arrays import Array
 
 
 def from_error(

@@ -15,11 +15,9 @@ from heldout.evaluation.pipeline import SheetRows, assemble, early_findings, she
 from heldout.evaluation.prepare import Prepared
 from heldout.evaluation.result import Evaluation, Lazy
 from heldout.evaluation.tidy import blocks
-from heldout.kernel.errors import InputError
 from heldout.kernel.options import Options
 from heldout.kernel.results import Finding
 from heldout.kernel.task import Task
-from heldout.kernel.threads import in_threads
 from heldout.partitions.measuring import Measuring
 from heldout.partitions.pieces import Totals, Work, concatenated, roles_in
 from heldout.partitions.runner import over_parts
@@ -27,6 +25,8 @@ from heldout.partitions.units import Population
 from heldout.review.assemble import Evidence, check_names, conclude
 from heldout.review.baselines import against_chance
 from heldout.review.measures import Measures
+from heldout.support.errors import InputError
+from heldout.support.threads import in_threads
 from heldout.tables.design import Role
 from heldout.tables.parts import Part, digest_of
 

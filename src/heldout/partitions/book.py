@@ -10,11 +10,12 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from heldout.kernel.errors import InputError
 from heldout.kernel.tally import Binned
-from heldout.kernel.target import Array, Target
+from heldout.kernel.target import Target
 from heldout.measure.cells import Ledger, Matrix
 from heldout.measure.grouping import Grouping
+from heldout.support.arrays import Array
+from heldout.support.errors import InputError
 from heldout.tables.labels import Labels, renumber
 
 MOST_ENTRIES = 100_000_000

@@ -9,7 +9,7 @@ import pandas as pd
 from heldout.evaluation.pipeline import nothing_measured
 from heldout.evaluation.prepare import Prepared
 from heldout.kernel.metric import Metric
-from heldout.kernel.target import Array, Target
+from heldout.kernel.target import Target
 from heldout.measure.engine import Measured, measure_ledgers
 from heldout.measure.estimates import Estimates, Plan
 from heldout.partitions import sketches
@@ -18,6 +18,7 @@ from heldout.partitions.pieces import FOLDS, OVERALL, Totals, Work, bits_for
 from heldout.partitions.tallies import BookLedger, grouping_of
 from heldout.partitions.units import Population
 from heldout.review.measures import Measures
+from heldout.support.arrays import Array
 from heldout.tables.labels import natural_key
 from heldout.tables.read import read_table
 

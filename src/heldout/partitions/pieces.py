@@ -15,17 +15,18 @@ from heldout.audit.document import Leakage
 from heldout.evaluation.job import Job
 from heldout.evaluation.pipeline import sheets_of
 from heldout.evaluation.prepare import Prepared, prepare
-from heldout.kernel import limits
-from heldout.kernel.errors import InputError
 from heldout.kernel.metric import Metric
 from heldout.kernel.options import Options
-from heldout.kernel.target import Array, Target
+from heldout.kernel.target import Target
 from heldout.kernel.task import Task
 from heldout.measure.scored import Selection, usable
 from heldout.partitions.book import Added, Book
 from heldout.partitions.runner import merged
 from heldout.partitions.sketches import OVERALL_BITS, SLICE_BITS, Lookup, histograms_needed
 from heldout.partitions.tallies import merge_books, open_book, sums_needed
+from heldout.support import limits
+from heldout.support.arrays import Array
+from heldout.support.errors import InputError
 from heldout.tables.labels import Labels, renumber
 from heldout.tables.parts import Part
 from heldout.tables.read import read_table

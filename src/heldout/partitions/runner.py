@@ -7,9 +7,9 @@ from typing import Any, TypeVar
 
 import attrs
 
-from heldout.kernel.cluster import connected
-from heldout.kernel.progress import track
-from heldout.kernel.threads import in_threads
+from heldout.support.cluster import connected
+from heldout.support.progress import track
+from heldout.support.threads import in_threads
 from heldout.tables.parts import Part
 
 R = TypeVar("R")

@@ -16,10 +16,11 @@ from scipy import sparse
 from heldout.kernel.metric import Metric
 from heldout.kernel.sketch import Sketch
 from heldout.kernel.tally import Binned
-from heldout.kernel.target import Array, Target
+from heldout.kernel.target import Target
 from heldout.measure.estimates import Estimates, Plan
 from heldout.measure.verdicts import from_error, settle
 from heldout.partitions.book import Added, Book
+from heldout.support.arrays import Array
 from heldout.tables.labels import Labels, renumber
 
 OVERALL_BITS = 20

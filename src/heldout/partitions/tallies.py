@@ -18,11 +18,12 @@ from scipy import sparse
 
 from heldout.kernel.metric import Metric
 from heldout.kernel.tally import Binned, Tally
-from heldout.kernel.target import Array, Target
+from heldout.kernel.target import Target
 from heldout.measure import variance
 from heldout.measure.cells import Ledger, Matrix
 from heldout.measure.grouping import Grouping
 from heldout.partitions.book import Added, Book
+from heldout.support.arrays import Array
 from heldout.tables.labels import Labels, renumber
 
 POOLED = -1

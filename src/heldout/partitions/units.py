@@ -9,7 +9,7 @@ import pandas as pd
 from heldout.audit.design import audit_design
 from heldout.audit.document import Leakage
 from heldout.kernel.options import Options
-from heldout.kernel.target import Array
+from heldout.support.arrays import Array
 from heldout.tables.design import read_design
 from heldout.tables.read import read_table
 

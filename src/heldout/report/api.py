@@ -8,12 +8,12 @@ from heldout import drawing
 from heldout.bundle.find import bundle_at
 from heldout.bundle.folder import new_file
 from heldout.evaluation.result import Evaluation
-from heldout.kernel.errors import InputError
 from heldout.report.comparison import comparison_figures
 from heldout.report.evaluation import task_figures
 from heldout.report.page import render
 from heldout.report.slices import breakdowns
 from heldout.review.comparison import Comparison
+from heldout.support.errors import InputError
 
 _OTHER_KINDS = (".pdf", ".png", ".svg", ".docx", ".xlsx", ".csv", ".json")
 

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from heldout import drawing
 from heldout.kernel.results import Finding
-from heldout.kernel.wording import number, span
+from heldout.support.wording import number, span
 
 MOST_ROWS = 200
 _MOST_FIGURES = 20

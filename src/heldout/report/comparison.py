@@ -8,7 +8,6 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from heldout import drawing
-from heldout.kernel.wording import chance, number, span
 from heldout.report.blocks import (
     MOST_ROWS,
     Block,
@@ -25,6 +24,7 @@ from heldout.report.blocks import (
 from heldout.report.metrics import interval_name
 from heldout.report.review import gate_blocks
 from heldout.review.comparison import Comparison, Contrast, Pair
+from heldout.support.wording import chance, number, span
 
 _MOST_DRAWN = 24
 _MOST_PAIRS = 10

@@ -7,13 +7,13 @@ from matplotlib.figure import Figure
 from heldout.evaluation.documents import Summary
 from heldout.evaluation.result import Evaluation
 from heldout.kernel.registry import registry
-from heldout.kernel.wording import counted, number, span
 from heldout.report.blocks import MOST_ROWS, Bullets, Findings, Page, State, Tile, pictures
 from heldout.report.leakage import leakage_blocks
 from heldout.report.metrics import interval_name, metric_blocks
 from heldout.report.provenance import provenance_blocks
 from heldout.report.review import baseline_blocks, fit_blocks, gate_blocks, sample_blocks
 from heldout.report.slices import slice_blocks
+from heldout.support.wording import counted, number, span
 
 
 def task_figures(evaluation: Evaluation) -> dict[str, Figure]:

@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
 from heldout.evaluation.documents import Summary
-from heldout.kernel.errors import listing
 from heldout.kernel.results import Estimate
-from heldout.kernel.wording import chance, number, span
 from heldout.report.blocks import MOST_ROWS, Block, Cell, Grid, Stacked, Text, rest
+from heldout.support.errors import listing
+from heldout.support.wording import chance, number, span
 
 _MOST_COLUMNS = 6
 _MOST_TABLES = 8

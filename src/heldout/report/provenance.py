@@ -7,10 +7,10 @@ from typing import Any
 import attrs
 
 from heldout.evaluation.result import Evaluation
-from heldout.kernel.errors import InputError
 from heldout.kernel.registry import registry
-from heldout.kernel.structuring import unstructure
 from heldout.report.blocks import Block, Grid
+from heldout.support.errors import InputError
+from heldout.support.structuring import unstructure
 
 _MOST_LETTERS = 400
 

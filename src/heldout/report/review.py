@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
-from heldout.kernel.wording import chance, number
 from heldout.report.blocks import MOST_ROWS, Block, Cell, Grid, Stacked, State, Text, rest
 from heldout.report.metrics import interval_name
 from heldout.review import layout
 from heldout.review.document import BaselineResult, Gate, Review
+from heldout.support.wording import chance, number
 
 _MOST_UNFOLDED = 25
 _MOST_SAMPLES = 12

@@ -8,9 +8,9 @@ from matplotlib.figure import Figure
 
 from heldout import drawing
 from heldout.evaluation.result import Evaluation
-from heldout.kernel.errors import InputError
 from heldout.kernel.registry import registry
 from heldout.report.blocks import MOST_ROWS, Block, Cell, Grid, Stacked, Text, pictures, rest
+from heldout.support.errors import InputError
 
 _MOST_COLUMNS = 8
 _MOST_DRAWN = 30

@@ -7,12 +7,12 @@ import numpy as np
 
 from heldout.kernel.metric import Metric
 from heldout.kernel.results import Difference, Finding
-from heldout.kernel.target import Array
 from heldout.kernel.task import Baseline
-from heldout.kernel.wording import chance, number, span
 from heldout.review.document import BaselineResult, Verdict
 from heldout.review.measures import Measures, plain, sense
 from heldout.review.phrases import RELATION, with_interval
+from heldout.support.arrays import Array
+from heldout.support.wording import chance, number, span
 
 _ROUNDING = 1e-9
 _ADVICE = {

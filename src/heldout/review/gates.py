@@ -8,12 +8,12 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 import attrs
 import numpy as np
 
-from heldout.kernel.errors import InputError, listing, suggest
 from heldout.kernel.results import Difference
 from heldout.kernel.target import Target
-from heldout.kernel.wording import number
 from heldout.review.document import BaselineResult, Gate
 from heldout.review.measures import Measures, plain
+from heldout.support.errors import InputError, listing, suggest
+from heldout.support.wording import number
 
 _MOST_CHARACTERS = 1000
 _OPERATORS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from heldout.kernel.errors import InputError
 from heldout.kernel.options import Options
 from heldout.kernel.results import Finding
-from heldout.kernel.target import Array
+from heldout.support.arrays import Array
+from heldout.support.errors import InputError
 from heldout.tables.design import Design, Role
 from heldout.tables.labels import Labels
 from heldout.tables.table import Table, fold_case

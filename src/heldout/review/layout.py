@@ -4,9 +4,9 @@ from collections.abc import Iterable, Sequence
 
 import attrs
 
-from heldout.kernel.wording import chance, counted, number, span
 from heldout.review.document import BaselineResult, Gate, Performance, Sample, Tuning
 from heldout.review.phrases import of_target, size
+from heldout.support.wording import chance, counted, number, span
 
 
 @attrs.frozen

@@ -9,9 +9,10 @@ import attrs
 
 from heldout.kernel.metric import Metric
 from heldout.kernel.results import Estimate
-from heldout.kernel.target import Array, Target
+from heldout.kernel.target import Target
 from heldout.measure.engine import Measured
 from heldout.measure.scored import Scored
+from heldout.support.arrays import Array
 
 
 @attrs.frozen(eq=False, kw_only=True)

@@ -7,11 +7,11 @@ import numpy as np
 
 from heldout.kernel.options import Options
 from heldout.kernel.results import Finding
-from heldout.kernel.wording import number
 from heldout.measure.engine import Measured
 from heldout.review.document import BaselineResult, Performance
 from heldout.review.measures import Measures, plain, sense
 from heldout.review.phrases import size, with_interval
+from heldout.support.wording import number
 
 
 def performance(measures: Measures, options: Options) -> list[Performance]:

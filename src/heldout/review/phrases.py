@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import attrs
 
 from heldout.kernel.results import Estimate, Finding
-from heldout.kernel.wording import counted, number, span
+from heldout.support.wording import counted, number, span
 
 MOST_ALIKE = 3
 RELATION = {

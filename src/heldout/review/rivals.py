@@ -11,7 +11,7 @@ import pyarrow as pa
 from heldout.kernel.metric import Metric
 from heldout.kernel.options import Options
 from heldout.kernel.results import Difference
-from heldout.kernel.target import Array, Target
+from heldout.kernel.target import Target
 from heldout.kernel.task import Baseline, Task
 from heldout.measure.differences import differences, successes_alone
 from heldout.measure.engine import measure
@@ -19,6 +19,7 @@ from heldout.measure.estimates import Plan
 from heldout.measure.scored import Scored, usable
 from heldout.review.baselines import Judged, against_chance, over_folds, tested
 from heldout.review.measures import Measures, plain
+from heldout.support.arrays import Array
 from heldout.tables.design import Design, Role
 from heldout.tables.labels import Labels
 

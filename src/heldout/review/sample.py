@@ -7,18 +7,18 @@ import attrs
 import numpy as np
 
 from heldout.audit.design import repeat_of_folds
-from heldout.kernel import limits
-from heldout.kernel.errors import listing
 from heldout.kernel.options import Options
 from heldout.kernel.results import Finding
-from heldout.kernel.target import Array
 from heldout.kernel.task import Task
-from heldout.kernel.wording import counted
 from heldout.measure.scored import Scored, usable
 from heldout.review.case import Fitting
 from heldout.review.document import ClassCount, Sample
 from heldout.review.measures import Measures
 from heldout.review.phrases import of_target, size
+from heldout.support import limits
+from heldout.support.arrays import Array
+from heldout.support.errors import listing
+from heldout.support.wording import counted
 from heldout.tables.design import Design, Role
 
 FEWEST_UNITS = 10

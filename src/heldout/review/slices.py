@@ -6,12 +6,12 @@ import attrs
 import numpy as np
 
 from heldout.kernel.results import Finding
-from heldout.kernel.target import Array
-from heldout.kernel.wording import chance, number
 from heldout.measure.engine import Measured
 from heldout.measure.intervals import holm, two_sided_p
 from heldout.review.measures import Measures, sense
 from heldout.review.phrases import MOST_ALIKE
+from heldout.support.arrays import Array
+from heldout.support.wording import chance, number
 
 _FEWEST_UNITS = 5
 _LEAST_RATIO = 1.2

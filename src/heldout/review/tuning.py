@@ -3,10 +3,10 @@
 import math
 from collections.abc import Iterable, Iterator
 
-from heldout.kernel.errors import InputError
 from heldout.kernel.results import Finding
 from heldout.review.case import Searched
 from heldout.review.document import Tuning
+from heldout.support.errors import InputError
 
 _FEWEST_VALUES = 3
 

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 
 from heldout.kernel.results import Finding
-from heldout.kernel.wording import counted, number
 from heldout.review.document import BaselineResult, Performance, Sample
 from heldout.review.measures import Measures, sense
 from heldout.review.performance import overfits
 from heldout.review.phrases import MOST_ALIKE, size, with_interval
 from heldout.review.sample import FEWEST_UNITS
+from heldout.support.wording import counted, number
 
 UNTESTED = "There is no test set, so these values say nothing about new data."
 _OPENING = {

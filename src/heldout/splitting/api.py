@@ -7,10 +7,10 @@ from typing import Any, TypeVar
 from heldout.audit.checks import enforce
 from heldout.audit.document import Leakage
 from heldout.kernel.splitter import SplitOptions
-from heldout.kernel.structuring import structure
 from heldout.splitting.inspection import AuditOptions, inspect
 from heldout.splitting.make import audit_split, make_split, restore_split
 from heldout.splitting.split import Split
+from heldout.support.structuring import structure
 from heldout.tables.read import read_table
 
 T = TypeVar("T")

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 import attrs
 import numpy as np
 
-from heldout.kernel import limits
-from heldout.kernel.errors import InputError, PluginError, listing
 from heldout.kernel.registry import registry
 from heldout.kernel.splitter import Assignment, Population, SplitOptions, Splitter
-from heldout.kernel.target import Array
 from heldout.splitting.folds import Division
 from heldout.splitting.linking import Identities
+from heldout.support import limits
+from heldout.support.arrays import Array
+from heldout.support.errors import InputError, PluginError, listing
 from heldout.tables.design import Role
 from heldout.tables.labels import Labels, renumber
 from heldout.tables.table import Table

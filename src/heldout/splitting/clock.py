@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from heldout.kernel.errors import InputError, listing
 from heldout.kernel.splitter import Clock, IdentityOptions, SplitOptions
-from heldout.kernel.target import Array
+from heldout.support.arrays import Array
+from heldout.support.errors import InputError, listing
 from heldout.tables.parsing import CellError, parse_dates, parse_numbers
 from heldout.tables.table import Table
 

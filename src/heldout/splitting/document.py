@@ -8,7 +8,7 @@ import attrs
 
 from heldout.kernel.schema import Schema
 from heldout.kernel.splitter import SplitOptions
-from heldout.kernel.structuring import unstructure
+from heldout.support.structuring import unstructure
 
 
 @attrs.frozen

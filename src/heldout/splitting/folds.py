@@ -10,7 +10,7 @@ import numpy as np
 
 from heldout.audit.layout import Layout
 from heldout.kernel.splitter import Assignment
-from heldout.kernel.target import Array
+from heldout.support.arrays import Array
 from heldout.tables.design import Role
 
 

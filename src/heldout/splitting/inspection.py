@@ -12,13 +12,14 @@ from heldout.audit.design import layout_of
 from heldout.audit.document import Leakage
 from heldout.audit.layout import Layout
 from heldout.audit.levels import Level
-from heldout.kernel.errors import InputError, listing
-from heldout.kernel.options import Options, option
+from heldout.kernel.options import Options
 from heldout.kernel.splitter import IdentityOptions
-from heldout.kernel.target import Array
 from heldout.splitting.linking import read_identities
 from heldout.splitting.make import restore_split
 from heldout.splitting.split import Split
+from heldout.support.arrays import Array
+from heldout.support.errors import InputError, listing
+from heldout.support.option import option
 from heldout.tables.design import Role, read_design
 from heldout.tables.read import read_table
 from heldout.tables.table import Table

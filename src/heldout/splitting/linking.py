@@ -11,10 +11,10 @@ import pyarrow.compute as pc
 from heldout.audit.checks import Evidence
 from heldout.audit.copies import content_level, feature_level
 from heldout.audit.levels import Level, name_levels, unit_levels
-from heldout.kernel.errors import InputError
 from heldout.kernel.splitter import Clock, IdentityOptions
-from heldout.kernel.target import Array
 from heldout.splitting.clock import as_floats, read_clock
+from heldout.support.arrays import Array
+from heldout.support.errors import InputError
 from heldout.tables.identities import with_identities
 from heldout.tables.labels import Labels
 from heldout.tables.table import Table

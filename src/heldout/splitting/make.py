@@ -7,11 +7,11 @@ import attrs
 from heldout.audit.checks import enforce
 from heldout.audit.document import Leakage
 from heldout.kernel.splitter import SplitOptions
-from heldout.kernel.target import Array
 from heldout.splitting.assign import choose_splitter, divide, population_of
 from heldout.splitting.linking import read_identities
 from heldout.splitting.split import Split
 from heldout.splitting.storage import read_document, restore
+from heldout.support.arrays import Array
 from heldout.tables.join import unique_ids
 from heldout.tables.labels import Labels
 from heldout.tables.table import Table

@@ -15,9 +15,7 @@ from heldout.audit.document import Leakage
 from heldout.bundle.folder import new_folder
 from heldout.bundle.sheets import write_csv
 from heldout.kernel.documents import to_json
-from heldout.kernel.errors import InputError
 from heldout.kernel.splitter import SplitOptions
-from heldout.kernel.target import Array
 from heldout.splitting.assign import (
     choose_splitter,
     nest,
@@ -30,6 +28,8 @@ from heldout.splitting.folds import Division, Fold
 from heldout.splitting.frames import folds_table
 from heldout.splitting.linking import Identities
 from heldout.splitting.storage import store
+from heldout.support.arrays import Array
+from heldout.support.errors import InputError
 from heldout.tables.design import Role
 from heldout.tables.labels import Labels
 from heldout.tables.table import Table

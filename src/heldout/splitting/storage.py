@@ -9,11 +9,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from heldout.kernel.documents import from_json
-from heldout.kernel.errors import BundleError, InputError
 from heldout.kernel.splitter import Assignment, SplitOptions
 from heldout.splitting.document import SplitDocument, StoredAssignment, StoredRepeat
 from heldout.splitting.folds import Division
 from heldout.splitting.linking import Identities
+from heldout.support.errors import BundleError, InputError
 from heldout.tables.hashing import text_hashes
 from heldout.tables.identities import text_bytes
 from heldout.tables.labels import Labels

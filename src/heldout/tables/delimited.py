@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from heldout.kernel.errors import InputError
+from heldout.support.errors import InputError
 from heldout.tables.layout import SAMPLE_ROWS, drop_blank_rows, filled, find_header
 
 _SEPARATORS = "\t;|,"  # a tie goes to the one least likely to stand inside a cell

@@ -9,10 +9,10 @@ import attrs
 import numpy as np
 import pyarrow as pa
 
-from heldout.kernel import limits
-from heldout.kernel.errors import InputError
 from heldout.kernel.options import Options
-from heldout.kernel.target import Array
+from heldout.support import limits
+from heldout.support.arrays import Array
+from heldout.support.errors import InputError
 from heldout.tables.join import unique_ids
 from heldout.tables.labels import Labels
 from heldout.tables.parsing import FLAGS

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from heldout.kernel.target import Array
+from heldout.support.arrays import Array
 from heldout.tables.identities import text_bytes
 
 _CELLS_PER_BLOCK = 100_000

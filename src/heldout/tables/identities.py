@@ -5,7 +5,7 @@ import re
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from heldout.kernel.errors import InputError
+from heldout.support.errors import InputError
 from heldout.tables.table import Table
 
 _FIELD = re.compile(r"\{([A-Za-z_][A-Za-z0-9_]*)\}")

@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow.compute as pc
 
-from heldout.kernel.errors import listing
+from heldout.support.errors import listing
 from heldout.tables.labels import Labels
 from heldout.tables.table import Table, take_rows
 

@@ -6,7 +6,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from heldout.kernel.errors import InputError
+from heldout.support.errors import InputError
 
 _EXACT_WHOLE = 2.0**53
 

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from heldout.kernel.target import Array
+from heldout.support.arrays import Array
 
 _WHOLE = re.compile(r"-?\d+(?=[.,]0+$)")
 _NUMBER = re.compile(r"(\d{1,18})")

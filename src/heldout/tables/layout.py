@@ -7,7 +7,7 @@ from typing import Any
 
 import pyarrow.compute as pc
 
-from heldout.kernel.errors import InputError
+from heldout.support.errors import InputError
 from heldout.tables.parsing import MISSING
 
 SAMPLE_ROWS = 40

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from heldout.kernel.target import Array
+from heldout.support.arrays import Array
 
 FLAGS = dict.fromkeys(("1", "true", "t", "yes", "y"), 1.0) | dict.fromkeys(
     ("0", "false", "f", "no", "n"), 0.0

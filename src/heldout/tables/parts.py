@@ -11,7 +11,7 @@ import attrs
 import numpy as np
 import pyarrow as pa
 
-from heldout.kernel.errors import InputError
+from heldout.support.errors import InputError
 
 ROWS_AT_ONCE = 500_000
 CELLS_AT_ONCE = 10_000_000

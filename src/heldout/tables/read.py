@@ -17,8 +17,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from heldout.kernel.errors import InputError, listing
-from heldout.kernel.target import Array
+from heldout.support.arrays import Array
+from heldout.support.errors import InputError, listing
 from heldout.tables.delimited import read_delimited, to_utf8
 from heldout.tables.json_lines import read_json_lines
 from heldout.tables.layout import refuse_summary_row

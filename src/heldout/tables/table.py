@@ -13,10 +13,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from heldout.kernel import limits
-from heldout.kernel.errors import InputError, listing, suggest
-from heldout.kernel.target import Array
-from heldout.kernel.threads import in_runs, in_threads
+from heldout.support import limits
+from heldout.support.arrays import Array
+from heldout.support.errors import InputError, listing, suggest
+from heldout.support.threads import in_runs, in_threads
 from heldout.tables.labels import Labels, canonical
 from heldout.tables.parsing import FLAGS, CellError, parse_dates, parse_numbers
 

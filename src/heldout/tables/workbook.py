@@ -5,7 +5,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from heldout.kernel.errors import InputError, listing
+from heldout.support.errors import InputError, listing
 from heldout.tables.layout import SAMPLE_ROWS, drop_blank_rows, filled, find_header
 
 

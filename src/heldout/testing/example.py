@@ -12,9 +12,10 @@ from heldout.evaluation.prepare import Prepared, prepare
 from heldout.kernel.metric import Metric
 from heldout.kernel.options import Options
 from heldout.kernel.results import Estimate
-from heldout.kernel.target import Array, Target
+from heldout.kernel.target import Target
 from heldout.measure.engine import measure
 from heldout.measure.estimates import Estimates, Plan
+from heldout.support.arrays import Array
 from heldout.tables.labels import renumber
 
 NO_INTERVALS = Plan(interval="none")

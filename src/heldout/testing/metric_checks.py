@@ -9,9 +9,10 @@ import numpy as np
 
 from heldout.kernel.metric import Metric
 from heldout.kernel.registry import registry
-from heldout.kernel.target import Array, Target
+from heldout.kernel.target import Target
 from heldout.measure.engine import measure
 from heldout.measure.estimates import Plan
+from heldout.support.arrays import Array
 from heldout.testing.example import (
     NO_INTERVALS,
     TOLERANCE,

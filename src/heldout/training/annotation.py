@@ -9,8 +9,8 @@ import attrs
 import numpy as np
 import pyarrow.compute as pc
 
-from heldout.kernel.errors import InputError, LeakageError, listing
-from heldout.kernel.target import Array
+from heldout.support.arrays import Array
+from heldout.support.errors import InputError, LeakageError, listing
 from heldout.tables.identities import with_identities
 from heldout.tables.join import unique_ids
 from heldout.tables.read import read_table

@@ -10,9 +10,9 @@ from heldout.evaluation.config_file import ConfigFile
 from heldout.evaluation.job import Job, gather, read_options
 from heldout.evaluation.pipeline import assess
 from heldout.evaluation.result import Evaluation
-from heldout.kernel.errors import InputError, import_extra, suggest
 from heldout.kernel.registry import registry
-from heldout.kernel.structuring import structure
+from heldout.support.errors import InputError, import_extra, suggest
+from heldout.support.structuring import structure
 from heldout.training.annotation import rank_for_annotation
 from heldout.training.features import pointing_at_gaps
 from heldout.training.fit import load_fit

@@ -6,14 +6,14 @@ from typing import Any
 
 import attrs
 
-from heldout.kernel.errors import InputError, listing
 from heldout.kernel.options import Options
 from heldout.kernel.splitter import SplitOptions
-from heldout.kernel.structuring import structure
 from heldout.splitting.linking import read_identities
 from heldout.splitting.make import make_split, restore_split
 from heldout.splitting.split import Split
 from heldout.splitting.storage import restore
+from heldout.support.errors import InputError, listing
+from heldout.support.structuring import structure
 from heldout.tables.table import Table, fold_case
 
 

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from heldout.kernel.errors import InputError, listing
 from heldout.kernel.estimator import Axis
-from heldout.kernel.target import Array
+from heldout.support.arrays import Array
+from heldout.support.errors import InputError, listing
 from heldout.tables.table import Table
 from heldout.training.documents import Inputs
 from heldout.training.settings import Settings

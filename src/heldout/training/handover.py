@@ -10,10 +10,10 @@ import numpy as np
 import pyarrow as pa
 
 from heldout.evaluation.job import Job
-from heldout.kernel.errors import InputError
-from heldout.kernel.target import Array
 from heldout.review.case import Fitting, Searched
 from heldout.splitting.folds import Fold
+from heldout.support.arrays import Array
+from heldout.support.errors import InputError
 from heldout.tables.labels import Labels
 from heldout.tables.table import Table, fold_case
 from heldout.tables.units import link, unit_level

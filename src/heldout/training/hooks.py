@@ -3,7 +3,7 @@
 from heldout.kernel.estimator import Estimator
 from heldout.kernel.hookspecs import hookimpl
 from heldout.kernel.schema import Schema
-from heldout.kernel.shapes import json_schema
+from heldout.support.shapes import json_schema
 from heldout.training.documents import Annotation, Contract, TrainingRecord
 from heldout.training.settings import Settings
 

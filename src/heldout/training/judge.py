@@ -6,16 +6,17 @@ from typing import Any
 import attrs
 import numpy as np
 
-from heldout.kernel.errors import InputError, listing, suggest
 from heldout.kernel.estimator import Axis, Facts, Outputs
 from heldout.kernel.metric import Metric
 from heldout.kernel.options import Options
 from heldout.kernel.registry import registry
-from heldout.kernel.target import Array, Target
+from heldout.kernel.target import Target
 from heldout.kernel.task import Task
 from heldout.measure.engine import measure
 from heldout.measure.estimates import Plan
 from heldout.measure.scored import Selection, usable
+from heldout.support.arrays import Array
+from heldout.support.errors import InputError, listing, suggest
 from heldout.tables.design import Design, Role
 from heldout.tables.table import Table
 

@@ -7,9 +7,9 @@ from typing import Any
 import attrs
 import numpy as np
 
-from heldout.kernel.errors import InputError
 from heldout.kernel.estimator import Axis, Facts, Learning, Outputs
-from heldout.kernel.target import Array
+from heldout.support.arrays import Array
+from heldout.support.errors import InputError
 
 Member = Sequence[tuple[str, Any]]
 """Fitted steps by name, the learner last."""

@@ -12,14 +12,14 @@ import attrs
 import joblib
 import numpy as np
 
-from heldout.kernel.errors import InputError
 from heldout.kernel.estimator import Axis, Outputs
 from heldout.kernel.options import Options
 from heldout.kernel.registry import registry
-from heldout.kernel.structuring import unstructure
-from heldout.kernel.target import Array
 from heldout.splitting.folds import Fold
 from heldout.splitting.split import Split
+from heldout.support.arrays import Array
+from heldout.support.errors import InputError
+from heldout.support.structuring import unstructure
 from heldout.tables.table import to_arrow
 from heldout.training.preparation import Setup
 from heldout.training.study import Pair, Result

@@ -10,13 +10,13 @@ from sklearn.utils.validation import has_fit_parameter
 from heldout.audit.document import Leakage
 from heldout.evaluation.job import Job
 from heldout.kernel.calibrator import Calibrator
-from heldout.kernel.errors import InputError, listing
 from heldout.kernel.estimator import Learning
 from heldout.kernel.registry import registry
-from heldout.kernel.target import Array
 from heldout.review.gates import parse_gate
 from heldout.splitting.make import audit_split
 from heldout.splitting.split import Split
+from heldout.support.arrays import Array
+from heldout.support.errors import InputError, listing
 from heldout.tables.design import read_design
 from heldout.tables.identities import with_identities
 from heldout.tables.table import Table

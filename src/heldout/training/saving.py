@@ -11,7 +11,7 @@ from pyarrow import parquet
 
 from heldout.bundle.folder import new_folder, refuse_existing
 from heldout.kernel.documents import to_json
-from heldout.kernel.errors import InputError, import_extra
+from heldout.support.errors import InputError, import_extra
 from heldout.training.documents import Contract, FittedCalibrator, Identity
 from heldout.training.fit import CONTRACT, HELD_OUT, MODEL, identities
 from heldout.training.model import blamed_on

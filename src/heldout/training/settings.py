@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 import attrs
 
-from heldout.kernel.options import option
+from heldout.support.option import option
 
 
 def _not_zero(_: Any, field: Any, value: int | None) -> None:

@@ -4,7 +4,7 @@ from typing import Any
 
 from sklearn.utils.validation import has_fit_parameter
 
-from heldout.kernel.target import Array
+from heldout.support.arrays import Array
 
 
 def can_stop(learner: Any) -> bool:

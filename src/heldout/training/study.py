@@ -10,9 +10,9 @@ import numpy as np
 from sklearn.base import clone
 
 from heldout.kernel.calibrator import Calibrator
-from heldout.kernel.errors import InputError, import_extra
 from heldout.kernel.estimator import Axis, Learning, Outputs
-from heldout.kernel.target import Array
+from heldout.support.arrays import Array
+from heldout.support.errors import InputError, import_extra
 from heldout.training.documents import Inputs
 from heldout.training.features import as_given, axis_of
 from heldout.training.judge import Criterion, Judge

@@ -13,9 +13,9 @@ import attrs
 import joblib
 import numpy as np
 
-from heldout.kernel.cluster import connected
-from heldout.kernel.errors import InputError, import_extra
-from heldout.kernel.progress import track
+from heldout.support.cluster import connected
+from heldout.support.errors import InputError, import_extra
+from heldout.support.progress import track
 from heldout.training.model import blamed_on
 from heldout.training.study import Result, Study
 

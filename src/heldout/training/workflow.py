@@ -13,10 +13,10 @@ from sklearn.model_selection import ParameterGrid
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import OneHotEncoder
 
-from heldout.kernel.errors import InputError, suggest
 from heldout.kernel.estimator import Estimator
 from heldout.kernel.registry import registry
 from heldout.kernel.task import Task
+from heldout.support.errors import InputError, suggest
 from heldout.training.documents import Inputs, Step
 from heldout.training.features import axis_of
 from heldout.training.settings import Settings

@@ -13,10 +13,10 @@ from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import HTTPException
 
 from heldout.evaluation.compare import compare_evaluations
-from heldout.kernel.errors import HeldoutError, InputError
-from heldout.kernel.wording import counted, number, span
 from heldout.report.blocks import State
 from heldout.report.page import SETTINGS, STYLE, TEMPLATES, page_of
+from heldout.support.errors import HeldoutError, InputError
+from heldout.support.wording import counted, number, span
 from heldout.workbench.catalogue import Catalogue, Entry, opened
 from heldout.workbench.crosstab import Crosstab, Declared
 from heldout.workbench.listing import Pager, indexed, listing

@@ -12,8 +12,8 @@ from heldout.bundle.find import marks_bundle, walk
 from heldout.bundle.load import load, read_summary
 from heldout.bundle.validate import validate
 from heldout.evaluation.result import Evaluation
-from heldout.kernel.errors import HeldoutError, InputError
 from heldout.kernel.results import Estimate
+from heldout.support.errors import HeldoutError, InputError
 
 
 @attrs.frozen

@@ -6,8 +6,8 @@ import attrs
 import numpy as np
 
 from heldout.evaluation.result import Evaluation
-from heldout.kernel.structuring import structure
-from heldout.kernel.target import Array
+from heldout.support.arrays import Array
+from heldout.support.structuring import structure
 
 _MOST_SIDE = 25
 _MOST_LISTED = 30

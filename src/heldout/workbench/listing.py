@@ -11,8 +11,8 @@ import pyarrow as pa
 
 from heldout.evaluation.pipeline import stored_tables
 from heldout.evaluation.result import Evaluation
-from heldout.kernel.errors import InputError
-from heldout.kernel.target import Array
+from heldout.support.arrays import Array
+from heldout.support.errors import InputError
 from heldout.workbench.crosstab import Declared
 from heldout.workbench.rows import Rows
 

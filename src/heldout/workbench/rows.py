@@ -2,18 +2,17 @@
 
 import re
 from collections.abc import Mapping
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from heldout.kernel.errors import InputError, suggest
-from heldout.kernel.target import Array
-from heldout.kernel.threads import in_threads
+from heldout.support.arrays import Array
+from heldout.support.errors import InputError, suggest
+from heldout.support.threads import in_threads
 from heldout.tables.labels import natural_key
-from heldout.workbench.search import TextIndex
 
 _MOST_TERMS = 20
 _MOST_NATURAL = 20_000  # distinct values that Python sorts, with P2 before P10
@@ -30,7 +29,7 @@ _TESTS = {
 
 
 class Rows:
-    """A table of predictions, indexed once for any number of searches."""
+    """A stored table of predictions."""
 
     def __init__(self, table: pa.Table) -> None:
         self.count: int = table.num_rows
@@ -39,8 +38,6 @@ class Rows:
             for name, column in zip(table.column_names, table.columns, strict=True)
         }
         self.texts = [name for name, column in self.columns.items() if _is_text(column.type)]
-        texts = [self.columns[name] for name in self.texts]
-        self._indexes = list(in_threads(TextIndex, texts, self.count))
         self.repeats = {name for name in self.texts if self._repeats_input(name)}
         self._order = lru_cache(maxsize=4)(self._sorted)
 
@@ -68,7 +65,9 @@ class Rows:
             if parts and (name := _unquoted(parts[1])) in self.columns:
                 mask &= self.where(name, parts[2], _unquoted(parts[3]))
             elif term := _unquoted(word):
-                found = [x for index in self._indexes if (x := index.rows_with(term)) is not None]
+                texts = [self.columns[name] for name in self.texts]
+                masks = in_threads(partial(rows_with, term), texts, self.count)
+                found = [own for own in masks if own.any()]
                 if parts and not found:  # no text holds it, so it was meant as a condition
                     self._column(name)
                 mask &= np.logical_or.reduce(found) if found else False
@@ -114,6 +113,14 @@ class Rows:
             column = pa.array(_ranks(column.dictionary)).take(column.indices)
         order = pc.array_sort_indices(column, "descending" if descending else "ascending")
         return np.asarray(order, np.intp)
+
+
+def rows_with(term: str, column: pa.Array) -> Array:
+    """A mask of the rows that hold the term, in any letter case."""
+    coded = pa.types.is_dictionary(column.type)
+    values = (column.dictionary if coded else column).cast(pa.large_string())
+    found = pc.match_substring(values, term, ignore_case=True)
+    return np.asarray((found.take(column.indices) if coded else found).fill_null(False))
 
 
 def _ranks(values: pa.Array) -> Array:

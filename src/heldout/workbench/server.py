@@ -4,7 +4,7 @@ import socket
 
 from werkzeug.serving import BaseWSGIServer, WSGIRequestHandler, make_server
 
-from heldout.kernel.errors import InputError
+from heldout.support.errors import InputError
 from heldout.workbench.app import create_app
 from heldout.workbench.catalogue import Catalogue
 

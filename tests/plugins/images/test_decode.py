@@ -86,7 +86,7 @@ def png(width, height, depth, colour, rows):
 
 @pytest.mark.parametrize("depth", [8, 16])
 @pytest.mark.parametrize(("colour", "channels"), [(0, 1), (2, 3), (4, 2), (6, 4)])
-def test_the_short_way_for_plain_pngs_gives_pillows_pixels(depth, colour, channels):
+def test_every_plain_png_gives_pillows_pixels(depth, colour, channels):
     rows = np.random.default_rng(1).integers(0, 256, (10, 1 + 7 * channels * depth // 8), np.uint8)
     rows[:, 0] = np.arange(10) % 5  # every filter
     data = png(7, 10, depth, colour, rows.tobytes())
@@ -134,8 +134,8 @@ def test_no_damaged_byte_of_a_png_goes_unnoticed(encode, rgb):
 
 
 def test_an_oversized_image_is_refused_before_it_is_unpacked(encode, rgb):
-    with pytest.raises(InputError, match="too large: 60,000 × 60,000"):
-        decode(png(60_000, 60_000, 8, 2, b""))
+    with pytest.raises(InputError, match="too large: 9,000 × 9,000"):
+        decode(png(9_000, 9_000, 8, 2, b""))
     with pytest.raises(InputError, match="too large"):
         decode(png(60_000, 60_000, 8, 4, b""))
     with pytest.raises(InputError, match="raise max_pixels"):

@@ -164,7 +164,7 @@ def _fields(member):
 
 
 @pytest.mark.parametrize("layout", ["USTAR", "GNU", "PAX"])
-def test_ordinary_headers_are_read_as_tarfile_reads_them(layout, encode, rgb, tmp_path):
+def test_headers_are_read_as_tarfile_reads_them(layout, encode, rgb, tmp_path):
     names = ["a.png", "n" * 96 + ".png", "d" * 90 + "/" + "e" * 40 + ".png", "with space.png"]
     names += ["größe/細胞.png", "é" * 48 + ".png", "caf\udce9.png"]
     if layout != "USTAR":
@@ -182,7 +182,6 @@ def test_ordinary_headers_are_read_as_tarfile_reads_them(layout, encode, rgb, tm
         tar.add(tmp_path, "folder.png", recursive=False)
     with tarfile.open(path) as theirs, archive._open(path) as ours:
         assert list(map(_fields, ours)) == list(map(_fields, theirs))
-        assert (ours.members[0].uname, theirs.members[0].uname) == ("", "user"), "no short path"
     decoded = dict(Images(path))
     assert list(decoded) == names
     assert_array_equal(list(decoded.values()), [rgb + position for position in range(len(names))])

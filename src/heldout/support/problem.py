@@ -5,7 +5,7 @@ from typing import Literal
 
 import attrs
 
-from heldout.kernel.errors import BundleError
+from heldout.support.errors import BundleError
 
 
 @attrs.frozen

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from heldout.kernel.errors import InputError, import_extra
+from heldout.support.errors import InputError, import_extra
 
 _SECONDS_TO_CONNECT = 10
 

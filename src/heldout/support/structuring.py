@@ -17,7 +17,7 @@ from cattrs.errors import (
     IterableValidationError,
 )
 
-from heldout.kernel.errors import InputError, listing, suggest
+from heldout.support.errors import InputError, listing, suggest
 
 T = TypeVar("T")
 _origin: Any = get_origin

@@ -1,0 +1,1 @@
+"""Errors, limits, threads, progress and number formats. Nothing here knows of tables."""

@@ -1,0 +1,68 @@
+"""Freeze what a release stores besides each task's plain bundle, from synthetic data.
+
+    python tests/freeze_extras.py FOLDER
+
+Run it once, with the release installed: what it wrote for a released format never changes.
+"""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import heldout
+from synthetic import classifier_table, classify
+
+
+def features():
+    table = classifier_table(60, classes=2)
+    return table.assign(x_1=table["p_a"].round(3), x_2=table["w"]).drop(columns=["p_a", "p_b"])
+
+
+def copies():
+    table = classifier_table(40, classes=2)
+    suffixes = ["", "_rot90", "_rot180", "_flip_h"]
+    return table.assign(id=[f"cell{row // 4}{suffixes[row % 4]}.png" for row in range(40)])
+
+
+def steaks(rows=90):
+    names = {"a": "raw", "b": "medium", "c": "done"}
+    table = classifier_table(rows)
+    renamed = table.rename(columns={f"p_{old}": f"p_{new}" for old, new in names.items()})
+    return renamed.assign(y=table["y"].map(names))
+
+
+def one_large_unit():
+    table = classifier_table(1500, classes=2).round(2)
+    return table.assign(unit=np.maximum(np.arange(1500), 400), p_a=1 - table["p_b"])
+
+
+if __name__ == "__main__":
+    out, plain = Path(sys.argv[1]), {"report": False, "metric": ["accuracy", "roc_auc"]}
+    design = {"id": "id", "unit": "unit"}
+    heldout.split(features(), **design, stratify="y", folds=3, inner_folds=2).save(out / "split")
+    trained = heldout.train(
+        features(),
+        "classification",
+        truth="y",
+        features="x_*",
+        model="logistic",
+        calibrate="sigmoid",
+        splitter=str(out / "split"),
+        save_fit=str(out / "fit"),
+        **design,
+        **plain,
+    )
+    heldout.save(trained, out / "bundles" / "trained")
+    heldout.load_fit(out / "fit").predict(features()).to_csv(out / "predicted.csv", index=False)
+    results = {
+        "copies": classify(copies(), id="id", **plain),
+        "class_called_raw": classify(steaks(), fold="fold", calibrate="temperature", **plain),
+        "one_large_unit": classify(one_large_unit(), unit="unit", **plain),
+    }
+    pieces = pd.DataFrame(classifier_table(60))
+    pieces.to_parquet(out / "parts", partition_cols=["fold"])
+    results["in_parts"] = classify(out / "parts", **design, fold="fold", **plain)
+    for name, result in results.items():
+        heldout.save(result, out / "bundles" / name)
