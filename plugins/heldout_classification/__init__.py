@@ -1,16 +1,27 @@
 """Classification: labels, probabilities, logits or scores against true classes."""
 
 from heldout.plugin import Calibrator, Estimator, Metric, hookimpl
+from heldout_classification.binding import bind_classifier
 from heldout_classification.calibrators import CALIBRATORS
+from heldout_classification.decisions import bin_of, decide, first_largest, pick
 from heldout_classification.hierarchy import HIERARCHICAL_ACCURACY
-from heldout_classification.label_metrics import LABEL_METRICS
+from heldout_classification.label_metrics import LABEL_METRICS, correct
 from heldout_classification.options import ClassificationOptions
 from heldout_classification.probability_metrics import PROBABILITY_METRICS
 from heldout_classification.ranking_metrics import RANKING_METRICS
 from heldout_classification.task import Classification
 from heldout_classification.training import ESTIMATORS
 
-__all__ = ["Classification", "ClassificationOptions"]
+__all__ = [
+    "Classification",
+    "ClassificationOptions",
+    "bin_of",
+    "bind_classifier",
+    "correct",
+    "decide",
+    "first_largest",
+    "pick",
+]
 
 
 @hookimpl

@@ -45,8 +45,7 @@ def bind_classifier(table: Table, options: ClassificationOptions) -> Target:
     has_prediction = np.logical_and.reduce(list(known.values()))
     return Target(
         arrays | _hierarchy(table, options),
-        _facts(classes, positive, options, ranked=bool(spec))
-        | ({"logits": True} if kind == "logits" else {}),
+        _facts(classes, positive, options, kind),
         labels=plain_labels(classes),
         has_truth=None if has_truth is None or has_truth.all() else has_truth,
         has_prediction=None if has_prediction.all() else has_prediction,
@@ -201,19 +200,17 @@ def _hierarchy(table: Table, options: ClassificationOptions) -> dict[str, Array]
 
 
 def _facts(
-    classes: list[str], positive: int | None, options: ClassificationOptions, *, ranked: bool
+    classes: list[str], positive: int | None, options: ClassificationOptions, output: str
 ) -> dict[str, Any]:
-    facts = {
+    return ({} if positive is None else {"positive": positive}) | {
         "classes": classes,
         "bins": options.bins,
         "skip_absent": options.absent_classes == "skip",
+        "multiclass": len(classes) > 2,
+        "scores": bool(output),
+        "logits": output == "logits",
+        "calibrated": False,
     }
-    optional = {
-        "positive": positive,
-        "scores": ranked or None,
-        "multiclass": len(classes) > 2 or None,
-    }
-    return facts | {name: fact for name, fact in optional.items() if fact is not None}
 
 
 def plain_labels(classes: list[str]) -> Array:

@@ -9,7 +9,7 @@ def decide(target: Target, threshold: float | None) -> Array | None:
     """The predicted class of each row; None for a lone score with no threshold."""
     has_probabilities = "probabilities" in target
     output = target["probabilities" if has_probabilities else "score"]
-    if "positive" in target and "multiclass" not in target:
+    if "positive" in target and not target["multiclass"]:
         positive = target["positive"]
         threshold = 0.5 if threshold is None and has_probabilities else threshold
         if threshold is not None:

@@ -1,6 +1,6 @@
 """Metrics of how scores rank the rows."""
 
-from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from heldout.plugin import (
     Array,
     Auc,
+    Combination,
     Contest,
     Metric,
     Ranking,
@@ -15,7 +16,6 @@ from heldout.plugin import (
     Target,
     Traits,
     in_threads,
-    renumber,
     running_total,
 )
 from heldout_classification.label_metrics import absent_reason
@@ -23,15 +23,13 @@ from heldout_classification.label_metrics import absent_reason
 
 def class_score(target: Target, position: int) -> Array:
     """The scores that rank one class against the rest. A lone score is the positive class's."""
-    scores = target[
-        "score" if "score" in target and "calibrated" not in target else "probabilities"
-    ]
+    scores = target["score" if "score" in target else "probabilities"]
     return np.asarray(scores if scores.ndim == 1 else scores[:, position])
 
 
 def ranked_classes(target: Target) -> list[int]:
     """Two classes have one ranking between them."""
-    if "multiclass" in target:
+    if target["multiclass"]:
         return list(range(len(target["classes"])))
     return [target.facts.get("positive", 1)]
 
@@ -43,81 +41,27 @@ def contests(target: Target) -> dict[int, Contest]:
     return dict(zip(positions, made, strict=True))
 
 
-class EachAgainstRest(Ranking):
-    """One AUC per class."""
-
-    def __init__(self, target: Target) -> None:
-        super().__init__(target)
-        self.aucs = [Auc(target, contest) for contest in target.cached(contests).values()]
-        self.value = np.array([auc.value for auc in self.aucs])
-        self.method, self.freedom = self.aucs[0].method, self.aucs[0].freedom
-        self.reason = "this class has no true rows, or has them all"
-        if target.unit is not None:  # a class that few units have gives few degrees of freedom
-            cells = renumber(target["truth"] * target.units + target.unit)[1]
-            holders = np.bincount(cells // target.units, minlength=len(self.aucs))
-            self.freedom = np.minimum(target.units - 1, 2 * (holders - 1))
-
-    def under(self, counts: Array) -> Array:
-        return np.array([auc.under(counts) for auc in self.aucs])
-
-    def expect_draws(self, draws: int) -> None:
-        for auc in self.aucs:
-            auc.expect_draws(draws)
-
-    def draws(self, counts: Array) -> Array:
-        return np.stack([auc.draws(counts) for auc in self.aucs], axis=1)
-
-    def deviations(self) -> Array:
-        return np.array(list(in_threads(Auc.deviations, self.aucs, self.target.rows))).T
-
-    @cached_property
-    def spread(self) -> tuple[Array, Array]:
-        """Each class's standard error, and the deviations summed over the classes present."""
-        errors, total = [], np.zeros(self.target.units)
-        for auc, own in zip(
-            self.aucs, in_threads(Auc.deviations, self.aucs, self.target.rows), strict=True
-        ):
-            errors.append(np.sqrt((own * own).sum()))
-            total += 0 if auc.reason else own
-        return np.array(errors), total
-
-    def error(self) -> Array:
-        return self.spread[0]
+def _aucs(target: Target) -> list[Auc]:
+    return [Auc(target, contest) for contest in target.cached(contests).values()]
 
 
-class MeanAuc(Ranking):
-    def __init__(self, target: Target) -> None:
-        super().__init__(target)
-        self._each = each = target.cached(EachAgainstRest)
-        self.method = each.method
-        if self.method == "delong":
-            self.freedom = np.inf
-        present = np.array([auc.contest.positives for auc in each.aucs]) > 0
-        self._counted = present | (not target["skip_absent"])
-        self.value = each.value[self._counted].mean()
-        if np.isnan(self.value):
-            alone = present.sum() == 1
-            self.reason = (
-                "all true rows have one class" if alone else absent_reason(target, present)
-            )
-
-    def under(self, counts: Array) -> Any:
-        return self._each.under(counts)[self._counted].mean()
-
-    def expect_draws(self, draws: int) -> None:
-        self._each.expect_draws(draws)
-
-    def draws(self, counts: Array) -> Array:
-        return np.asarray(self._each.draws(counts)[:, self._counted].mean(axis=1))
-
-    def deviations(self) -> Array:
-        return np.asarray(self._each.spread[1] / self._counted.sum())
+def _each_against_rest(target: Target) -> Ranking:
+    each = Combination(target, target.cached(_aucs))
+    each.reason = "this class has no true rows, or has them all"
+    return each
 
 
 def _roc_auc(target: Target) -> Ranking:
-    if "multiclass" in target:
-        return MeanAuc(target)
-    return Auc(target, target.cached(contests)[ranked_classes(target)[0]])
+    aucs = target.cached(_aucs)
+    if not target["multiclass"]:
+        return aucs[0]
+    present = np.array([auc.contest.positives for auc in aucs]) > 0
+    counted = list(compress(aucs, present)) if target["skip_absent"] else aucs
+    mean = Combination(target, counted, [1 / len(counted)] * len(counted))
+    if mean.reason:
+        alone = present.sum() == 1
+        mean.reason = "all true rows have one class" if alone else absent_reason(target, present)
+    return mean
 
 
 class AveragePrecision(Ranking):
@@ -162,6 +106,9 @@ class AveragePrecision(Ranking):
         influence[contest.rows[0]] = positive * (true / (true + false) - self.value + gain)
         influence[contest.rows[1]] = -negative * loss
         return np.asarray(influence / positive.sum())
+
+    def sides(self) -> Array:
+        return self._contest.sides()
 
 
 def _average_precision(target: Target) -> Ranking:
@@ -230,7 +177,8 @@ def _ranking(sketch: Sketch, *needs: str) -> Traits:
         "task": "classification",
         "better": "higher",
         "range": (0, 1),
-        "needs": ("truth", "scores", *needs),
+        "needs": ("truth", *needs),
+        "when": ("scores",),
         "within_folds": True,
     }
 
@@ -242,7 +190,7 @@ RANKING_METRICS = [
     ),
     Metric.from_ranking(
         "roc_auc",
-        lambda target: target.cached(EachAgainstRest),
-        **(_ranking(_AUC, "multiclass") | {"per": "classes"}),
+        _each_against_rest,
+        **(_ranking(_AUC) | {"per": "classes", "when": ("scores", "multiclass")}),
     ),
 ]

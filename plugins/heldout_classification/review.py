@@ -1,8 +1,10 @@
 """Classification's baselines and findings."""
 
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from heldout.plugin import (
     Array,
@@ -15,20 +17,21 @@ from heldout.plugin import (
     number,
     renumber,
 )
-from heldout_classification.label_metrics import correct
+from heldout_classification.label_metrics import class_totals, correct
 from heldout_classification.options import ClassificationOptions
 from heldout_classification.probability_metrics import confidence_bin
 
 _NOTABLE_ECE = 0.05
+_MOST_UNITS = 2**31 - 1
 
 
 def baselines(test: Target, training: Target | None) -> Iterator[Baseline]:
     if "truth" not in test:
         return
-    classes, binary = test["classes"], "multiclass" not in test
+    classes, binary = test["classes"], not test["multiclass"]
     fitted, side = (test, "test") if training is None else (training, "training")
     instead = ", as no training rows were given" * (training is None)
-    totals = np.bincount(fitted["truth"], fitted.weight, len(classes))
+    (totals,) = fitted.summed(class_totals)
     majority = totals.argmax()
     yield Baseline(
         "accuracy",
@@ -36,7 +39,9 @@ def baselines(test: Target, training: Target | None) -> Iterator[Baseline]:
         {"prediction": np.broadcast_to(majority, test.rows)},
         code="BASELINE_ACCURACY",
     )
-    counted = np.count_nonzero(np.bincount(test["truth"])) if test["skip_absent"] else len(classes)
+    counted = (
+        np.count_nonzero(test.summed(class_totals)[0]) if test["skip_absent"] else len(classes)
+    )
     yield Baseline(
         "balanced_accuracy", "chance", value=1 / int(counted), code="BASELINE_BALANCED_ACCURACY"
     )
@@ -61,16 +66,22 @@ def findings(
         yield from _miscalibration(test, ece.value, options.level)
 
 
+def _predicted_totals(test: Target) -> list[Array]:
+    return [np.bincount(test["prediction"], minlength=len(test["classes"]))]
+
+
+def _unlike_outputs(test: Target) -> list[int]:
+    name = "probabilities" if "probabilities" in test else "score"
+    return [int((test[name] != test.shared[name][0]).any())]
+
+
 def _unused_classes(test: Target) -> Iterator[Finding]:
     classes = test["classes"]
-    present, chosen = (
-        np.bincount(test[name], minlength=len(classes)) > 0 for name in ("truth", "prediction")
-    )
+    present, chosen = (test.summed(sums)[0] > 0 for sums in (class_totals, _predicted_totals))
     if present.sum() < 2:
         return
     if chosen.sum() == 1:
-        outputs = next((test[name] for name in ("probabilities", "score") if name in test), None)
-        varies = outputs is not None and (outputs != outputs[0]).any()
+        varies = test["scores"] and test.summed(_unlike_outputs)[0]
         yield Finding(
             "CONSTANT_PREDICTIONS",
             "warning",
@@ -89,29 +100,40 @@ def _unused_classes(test: Target) -> Iterator[Finding]:
         )
 
 
-def _miscalibration(test: Target, ece: float, level: float) -> Iterator[Finding]:
-    """Test whether hits match confidence, over all rows and in each bin (Bonferroni).
+def _calibration_gaps(test: Target) -> list[Any]:
+    """Per bin and then overall: hits less confidence, and the variance that calibration implies.
 
-    ECE's own interval cannot tell, since ECE is above 0 even for a calibrated model.
+    Last come the squared gaps or, where rows share units, each unit's gap.
     """
     bins, confidence, index = test["bins"], test["confidence"], test.cached(confidence_bin)
     gap, implied = test.cached(correct) - confidence, confidence * (1 - confidence)
     if test.weight is not None:
         gap, implied = gap * test.weight, implied * test.weight**2
 
-    def summed(values: Array, where: Array) -> Array:
-        """Per bin, and then for all bins."""
-        totals = np.bincount(where, values, bins)
-        return np.append(totals, totals.sum())
+    def summed(values: Array) -> Array:
+        return np.append(totals := np.bincount(index, values, bins), totals.sum())
 
-    implied = summed(implied, index)
     if test.unit is None:
-        gaps, observed = summed(gap, index), summed(gap**2, index)
-    else:
-        cell, cells = renumber(test.unit * bins + index)
-        gap, (unit, index) = np.bincount(cell, gap), np.divmod(cells, bins)
-        gaps, observed = summed(gap, index), summed(gap**2, index)
-        observed[-1] = (np.bincount(unit, gap) ** 2).sum()
+        return [summed(gap), summed(implied), summed(gap**2)]
+    cell, cells = renumber(index * (units := int(test.unit.max()) + 1) + test.unit)
+    own, (row, unit) = np.bincount(cell, gap), np.divmod(cells, units)
+    places = np.append(row, np.full(len(row), bins)), np.tile(unit, 2)
+    by_unit = sparse.csr_array((np.tile(own, 2), places), (bins + 1, _MOST_UNITS))
+    return [summed(gap), summed(implied), by_unit]
+
+
+SUMS = (class_totals, _predicted_totals, _calibration_gaps)
+
+
+def _miscalibration(test: Target, ece: float, level: float) -> Iterator[Finding]:
+    """Test whether hits match confidence, over all rows and in each bin (Bonferroni).
+
+    ECE's own interval cannot tell, since ECE is above 0 even for a calibrated model.
+    """
+    gaps, implied, observed = test.summed(_calibration_gaps)
+    if sparse.issparse(observed):
+        row = np.repeat(np.arange(len(gaps)), np.diff(observed.indptr))
+        observed = np.bincount(row, observed.data**2, len(gaps))
     # The variance that calibration implies is too small where errors are rare or units alike.
     variance = np.maximum(observed, implied)
     margin = critical_value(1 - (1 - level) / int(np.count_nonzero(variance))) * np.sqrt(variance)
@@ -124,5 +146,5 @@ def _miscalibration(test: Target, ece: float, level: float) -> Iterator[Finding]
         f"The model's confidence is {lean}: it misses the observed accuracy by {number(ece)} on "
         "average (ece), which is more than chance explains.",
         "Do not read the probabilities as they stand. "
-        + ("Try another calibrator." if "calibrated" in test else "Calibrate them: --calibrate."),
+        + ("Try another calibrator." if test["calibrated"] else "Calibrate them: --calibrate."),
     )

@@ -144,5 +144,5 @@ SHEETS = (
     Sheet("confusion_normalized", _as_shares, _confusion, _LABELS),
     Sheet("calibration", _reliability, _reliability_sums, _CONFIDENCE, variants=True),
     Sheet("coverage_risk", _coverage_risk, _coverage_sums, _CONFIDENCE, variants=True),
-    Sheet("curves", _curves, needs=("truth", "scores")),
+    Sheet("curves", _curves, needs=("truth",), when=("scores",)),
 )

@@ -11,10 +11,12 @@ import pyarrow as pa
 from heldout.plugin import (
     Array,
     Baseline,
+    Crosstab,
     Design,
     Estimate,
     Evaluation,
     Finding,
+    Input,
     InputError,
     Labels,
     Learning,
@@ -25,6 +27,7 @@ from heldout.plugin import (
 from heldout_classification import review
 from heldout_classification.binding import bind_classifier
 from heldout_classification.decisions import decide, pick
+from heldout_classification.inputs import INPUTS
 from heldout_classification.options import ClassificationOptions
 from heldout_classification.sheets import SHEETS
 from heldout_classification.training import ClassificationLearning
@@ -40,7 +43,9 @@ class Classification(Task[ClassificationOptions]):
     training: ClassVar[Learning | None] = ClassificationLearning()
     options = ClassificationOptions
     headline = ("balanced_accuracy", "accuracy", "roc_auc")
+    inputs: ClassVar[Sequence[Input]] = INPUTS
     sheets = SHEETS
+    sums = review.SUMS
     in_parts = True
 
     def bind(self, table: Table, options: ClassificationOptions, design: Design) -> list[Target]:
@@ -76,7 +81,7 @@ class Classification(Task[ClassificationOptions]):
             columns["confidence"] = target["confidence"]
         if "accepted" in target:
             columns["abstained"] = ~target["accepted"]
-        if "calibrated" in target:
+        if target["calibrated"]:
             pairs = zip(target["classes"], target["probabilities"].T, strict=True)
             columns |= {f"calibrated_{name}": values for name, values in pairs}
         return columns
@@ -84,15 +89,11 @@ class Classification(Task[ClassificationOptions]):
     def describe(self, targets: Sequence[Target], options: ClassificationOptions) -> dict[str, Any]:
         classes = targets[0]["classes"]
         positive = classes[targets[0]["positive"]] if "positive" in targets[0] else None
-        details = {"classes": classes, "positive": positive}
+        details: dict[str, Any] = {"classes": classes, "positive": positive}
         if "truth" in targets[0] and "prediction" in targets[0]:
-            details["crosstab"] = {
-                "title": "Confusion",
-                "table": "confusion_counts",
-                "rows": "true_class",
-                "columns": "predicted_class",
-                **({"order": "confidence"} if "confidence" in targets[0] else {}),
-            }
+            order = "confidence" * ("confidence" in targets[0])
+            labels = "true_class", "predicted_class"
+            details["crosstab"] = Crosstab("Confusion", "confusion_counts", *labels, order)
         if "probabilities" in targets[0]:
             details["confidence_note"] = "Confidence does not detect out-of-distribution inputs."
         return details
@@ -108,7 +109,8 @@ class Classification(Task[ClassificationOptions]):
     ) -> Iterable[Finding]:
         return review.findings(test, metrics, options)
 
-    def figures(self, evaluation: Evaluation) -> Mapping[str, Figure]:
+    def figures(self, evaluation: Evaluation, main: str = "main") -> Mapping[str, Figure]:
+        """`main` is what the keys call the main predictions, beside their variants."""
         from heldout_classification.figures import figures
 
-        return figures(evaluation)
+        return figures(evaluation, main)

@@ -31,7 +31,7 @@ class _Fitted:
 
 def floor_of(target: Target) -> float:
     """The least probability. One made from logits is exact, however small."""
-    return float(np.finfo(float).tiny) if "logits" in target else 1e-12
+    return float(np.finfo(float).tiny) if target.facts.get("logits") else 1e-12
 
 
 def fit(target: Target) -> dict[str, Any]:

@@ -74,7 +74,9 @@ class ClassificationLearning(Learning):
 
     def decide(self, outputs: Outputs, facts: Facts) -> dict[str, Any]:
         binary = facts["positive"] is not None and len(facts["classes"]) == 2
-        target = Target(outputs, {"positive": facts["positive"]} if binary else {})
+        target = Target(
+            outputs, {"positive": facts["positive"], "multiclass": False} if binary else {}
+        )
         codes = decide(target, facts["threshold"])
         assert codes is not None
         columns: dict[str, Any] = {"predicted_class": Labels(codes, pa.array(facts["classes"]))}

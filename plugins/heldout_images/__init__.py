@@ -1,6 +1,6 @@
 """Image decoding policies, so that a model sees the same pixels in training and prediction."""
 
-from heldout.plugin import Decoder, hookimpl
+from heldout.plugin import Augmentation, Decoder, hookimpl
 from heldout_images.contracts import (
     checkpoint_policy,
     policy_of,
@@ -30,3 +30,14 @@ __all__ = [
 @hookimpl
 def heldout_decoders() -> list[Decoder]:
     return DECODERS
+
+
+@hookimpl
+def heldout_augmentations() -> list[Augmentation]:
+    return [
+        Augmentation("augmented", "aug", r"(ment)?\d*"),
+        Augmentation("rotated", "rot", "(ate)?(90|180|270)"),
+        Augmentation("flipped", "flip", "(ped)?[_-]?[hv]"),
+        Augmentation("horizontal", "horizontal"),
+        Augmentation("vertical", "vertical"),
+    ]

@@ -1,11 +1,20 @@
 """Reconstruction: predicted vectors against the originals, feature by feature."""
 
 from heldout.plugin import Metric, hookimpl
-from heldout_reconstruction.metrics import METRICS
-from heldout_reconstruction.options import ReconstructionOptions
+from heldout_reconstruction.errors import in_pieces
+from heldout_reconstruction.metrics import METRICS, mean_over_fit_rows
+from heldout_reconstruction.options import NATIVE, ReconstructionOptions
 from heldout_reconstruction.task import Reconstruction
+from heldout_reconstruction.training import ReconstructionLearning
 
-__all__ = ["Reconstruction", "ReconstructionOptions"]
+__all__ = [
+    "NATIVE",
+    "Reconstruction",
+    "ReconstructionLearning",
+    "ReconstructionOptions",
+    "in_pieces",
+    "mean_over_fit_rows",
+]
 
 
 @hookimpl

@@ -13,6 +13,7 @@ from heldout.plugin import (
     Estimate,
     Evaluation,
     Finding,
+    Input,
     Learning,
     Table,
     Target,
@@ -30,6 +31,16 @@ if TYPE_CHECKING:
 OptionsT = TypeVar("OptionsT", bound=ReconstructionOptions)
 
 
+def _truth_and_weight(rows: Target) -> list[Any]:
+    weight = rows.weights
+    sums = in_pieces(rows, lambda truth, _, at: np.einsum("i,ij->j", weight[at], truth))
+    return [sum(sums, np.zeros(len(rows["features"]))), weight.sum()]
+
+
+def _without_angle(rows: Target) -> list[int]:
+    return [int(np.isnan(rows.cached(errors).angle).sum())]
+
+
 class Reconstruction(Task[OptionsT]):
     """Score reconstructed vectors, such as spectra or images, against the originals."""
 
@@ -37,7 +48,16 @@ class Reconstruction(Task[OptionsT]):
     training: ClassVar[Learning | None] = ReconstructionLearning()
     options: type[Any] = ReconstructionOptions
     headline = ("rmse", "mae", "spectral_angle")
+    inputs: ClassVar[Sequence[Input]] = (
+        Input("truth", "rows features", "The original."),
+        Input("prediction", "rows features", "Its reconstruction."),
+        Input("row", "rows", "The row's position in the table."),
+        Input("features", "", "Their names."),
+        Input("space", "", "The coordinates that both sides are in."),
+        Input("named", "", "The sides whose features have names."),
+    )
     sheets = SHEETS
+    sums: ClassVar[Sequence[Any]] = (_truth_and_weight, _without_angle)
     in_parts = True
 
     def bind(self, table: Table, options: OptionsT, design: Design) -> list[Target]:
@@ -58,9 +78,7 @@ class Reconstruction(Task[OptionsT]):
 
     def baselines(self, test: Target, training: Target | None) -> Iterator[Baseline]:
         rows, side = (test, "test") if training is None else (training, "training")
-        weight = np.ones(rows.rows) if rows.weight is None else rows.weight
-        sums = in_pieces(rows, lambda truth, _, at: np.einsum("i,ij->j", weight[at], truth))
-        mean = sum(sums, np.zeros(len(test["features"]))) / weight.sum()
+        mean = np.divide(*rows.summed(_truth_and_weight))
         arrays = {"prediction": np.broadcast_to(mean, (test.rows, len(mean)))}
         reference = f"the mean of the {side} rows"
         yield Baseline("rmse", reference, arrays, code="BASELINE_RMSE")
@@ -83,7 +101,7 @@ class Reconstruction(Task[OptionsT]):
                 f"Only the {test['named'][0]} names its features, so they were paired by position.",
                 "Check that the matrix has the order of the table's columns.",
             )
-        if "spectral_angle" in metrics and (blank := np.isnan(test.cached(errors).angle).sum()):
+        if "spectral_angle" in metrics and (blank := test.summed(_without_angle)[0]):
             yield Finding(
                 "ZERO_NORM_SPECTRA",
                 "note",
@@ -91,7 +109,8 @@ class Reconstruction(Task[OptionsT]):
                 "Such a truth is left out of the spectral angle, and such a prediction voids it.",
             )
 
-    def figures(self, evaluation: Evaluation) -> Mapping[str, Figure]:
+    def figures(self, evaluation: Evaluation, **words: str) -> Mapping[str, Figure]:
+        """`words` name one `feature`, the `rows`, and the axes `across` and `values`."""
         from heldout_reconstruction.figures import figures
 
-        return figures(evaluation)
+        return figures(evaluation, **words)

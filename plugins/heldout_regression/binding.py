@@ -25,6 +25,7 @@ def bind_targets(table: Table, options: RegressionOptions, design: Design) -> li
         found, values, normalizations, _factors(options, found), strict=True
     ):
         facts: dict[str, Any] = {"head": columns.head, "parameter": columns.parameter}
+        facts["calibrated"] = False
         if normalization:
             facts["normalization"] = normalization
             arrays = _in_physical_units(table, options, columns, arrays, normalization)

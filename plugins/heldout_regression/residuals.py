@@ -35,14 +35,8 @@ def _sorter(values: Callable[[Target], Array]) -> Callable[[Target], Sorted]:
     return lambda target: Sorted(target.cached(values), target.weight)
 
 
-def shared_rows(target: Target) -> Target:
-    """Rows from which to derive a constant that every part of a large table must agree on."""
-    rows: Target = target.facts.get("in_parts", target)
-    return rows
-
-
 def centred(target: Target, values: Callable[[Target], Array]) -> Array:
     """Values less a typical one, so that a variance keeps its digits under a large offset."""
-    shared = shared_rows(target).cached(values)
+    shared = target.shared.cached(values)
     few = np.sort(shared[:: len(shared) // 100 + 1])
     return np.asarray(target.cached(values) - few[len(few) // 2])

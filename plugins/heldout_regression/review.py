@@ -1,18 +1,35 @@
 """Regression's baselines and findings."""
 
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 import numpy as np
 
-from heldout.plugin import Array, Baseline, Estimate, Finding, Target
+from heldout.plugin import Baseline, Estimate, Finding, Target
 from heldout_regression.residuals import NORMAL_SCATTER
+
+
+def _truth_and_weight(rows: Target) -> list[Any]:
+    if rows.weight is None:
+        return [rows["truth"].sum(), rows.rows]
+    return [(rows["truth"] * rows.weight).sum(), rows.weight.sum()]
+
+
+def _variation(rows: Target) -> list[Any]:
+    """Whether the truth varies, whether the prediction does, and a constant prediction's total."""
+    first = [rows.shared[name][0] for name in ("truth", "prediction")]
+    pairs = zip((rows["truth"], rows["prediction"]), first, strict=True)
+    return [*(int(x[-1] != own or (x != own).any()) for x, own in pairs), first[1] * rows.rows]
+
+
+SUMS = (_truth_and_weight, _variation)
 
 
 def baselines(test: Target, training: Target | None) -> Iterator[Baseline]:
     fitted_on, reference = training, "the training mean"
     if fitted_on is None or not fitted_on.rows:
         fitted_on, reference = test, "the mean of the scored rows (there are no training rows)"
-    mean = np.average(fitted_on["truth"], weights=fitted_on.weight)
+    mean = np.divide(*fitted_on.summed(_truth_and_weight))
     arrays = {"prediction": np.broadcast_to(mean, test.rows)}
     yield Baseline("mse", reference, arrays, code="BASELINE_MSE")
     yield Baseline("mae", reference, arrays)
@@ -21,18 +38,19 @@ def baselines(test: Target, training: Target | None) -> Iterator[Baseline]:
 
 def findings(test: Target, metrics: Mapping[str, Estimate]) -> Iterator[Finding]:
     subject = f" of {test.name}" if test.name else ""
-    if test.rows and _constant(test["prediction"]) and not _constant(test["truth"]):
+    truth_varies, prediction_varies, total = test.summed(_variation)
+    if truth_varies and not prediction_varies:
         yield Finding(
             "CONSTANT_PREDICTIONS",
             "warning",
-            f"Every prediction{subject} is {test['prediction'][0]:.6g}, though the truth varies.",
+            f"Every prediction{subject} is {total / test.rows:.6g}, though the truth varies.",
             "Check that the model was fitted, and that it is not regularised too strongly.",
         )
     scatter = metrics.get(test.key("z_robust_scatter"))
     if scatter is None or scatter.low is None or scatter.high is None:
         return
     # A factor aims at 1, a little above what exactly normal errors give.
-    most = 1 if "calibrated" in test else NORMAL_SCATTER
+    most = 1 if test["calibrated"] else NORMAL_SCATTER
     if scatter.low > most:
         code, size, expected = "OVERCONFIDENT", "small", most
     elif scatter.high < NORMAL_SCATTER:
@@ -45,10 +63,6 @@ def findings(test: Target, metrics: Mapping[str, Estimate]) -> Iterator[Finding]
         f"The uncertainties{subject} are too {size}: z has a robust scatter of {scatter}, where "
         f"right ones would give {expected:.4g}.",
         "Fit the factor on rows that are more like the scored ones."
-        if "calibrated" in test
+        if test["calibrated"]
         else "Rescale them with calibrate='scale', which needs folds or calibration rows.",
     )
-
-
-def _constant(values: Array) -> bool:
-    return bool(values[0] == values[-1] and (values == values[0]).all())

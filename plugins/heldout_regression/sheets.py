@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from heldout.plugin import Array, Sheet, Sorted, Target
-from heldout_regression.residuals import in_order, residual, shared_rows, z_score
+from heldout_regression.residuals import in_order, residual, z_score
 
 _POINTS = 2000
 _RESIDUAL_BINS = 40
@@ -35,7 +35,7 @@ def _histogram(edges: Array, counts: Array) -> dict[str, Any]:
 
 def _residual_edges(target: Target) -> Array:
     """Centred on 0, and wide enough for 99% of the residuals."""
-    residuals = in_order(shared_rows(target), residual)
+    residuals = in_order(target.shared, residual)
     reach = max(abs(residuals.at(0.005)), abs(residuals.at(0.995))) or 1
     return np.linspace(-1.05, 1.05, _RESIDUAL_BINS + 1) * reach
 

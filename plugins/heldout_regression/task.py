@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import attrs
 
@@ -13,6 +13,7 @@ from heldout.plugin import (
     Estimate,
     Evaluation,
     Finding,
+    Input,
     Table,
     Target,
     Task,
@@ -37,7 +38,18 @@ class Regression(Task[RegressionOptions]):
     training = RegressionLearning()
     options = RegressionOptions
     headline = ("mse", "rmse", "mae")
+    inputs: ClassVar[Sequence[Input]] = (
+        Input("truth", "rows", "The true value."),
+        Input("prediction", "rows", "The predicted value."),
+        Input("uncertainty", "rows", "Its predicted standard deviation."),
+        Input("head", "", "The label source's name."),
+        Input("parameter", "", "The name of what is predicted."),
+        Input("normalization", "", "The conversion to the model's units, where there is one."),
+        Input("uncertainty_factor", "", "A known factor on the uncertainty, where there is one."),
+        Input("calibrated", "", "Whether the uncertainty has been rescaled."),
+    )
     sheets = SHEETS
+    sums = review.SUMS
     in_parts = True
 
     def bind(self, table: Table, options: RegressionOptions, design: Design) -> list[Target]:
@@ -64,7 +76,7 @@ class Regression(Task[RegressionOptions]):
                 columns["z"] = columns["residual"] / target["uncertainty"]
         if converted := options.prediction_space == "normalized":
             columns["physical_prediction"] = target["prediction"]
-        if "calibrated" in target:
+        if target["calibrated"]:
             columns["calibrated_uncertainty"] = target["uncertainty"]
         elif converted and "uncertainty" in target:
             columns["physical_uncertainty"] = target["uncertainty"]

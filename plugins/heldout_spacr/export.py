@@ -18,17 +18,17 @@ from heldout_spacr.scores import Scores
 
 
 def export(evaluation: Evaluation, folder: Path) -> list[str]:
-    ready = evaluation.prepared()
-    main = ready.targets[0]
+    prepared = evaluation.prepared()
+    main = prepared.targets[0]
     if not all(name in main for name in ("truth", "probabilities", "classes")):
         raise InputError(
             f"spaCR's format needs true classes and probabilities, and this {evaluation.task} "
             "result lacks them. Export a classification made with probabilities or logits."
         )
-    test = ready.select(main)
+    test = prepared.select(main)
     rows = np.arange(main.rows) if test.rows is None else test.rows
-    raw = next((ready.select(x) for x in ready.targets if x.variant == "raw"), test).target
-    names, notes = _identities(ready.table, ready.design)
+    raw = next((prepared.select(x) for x in prepared.targets if x.variant == "raw"), test).target
+    names, notes = _identities(prepared.table, prepared.design)
     names = {column: guard(values.take(rows)) for column, values in names.items()}
     scores = Scores(
         classes=guard(pa.array(main["classes"])).to_pylist(),
@@ -40,16 +40,18 @@ def export(evaluation: Evaluation, folder: Path) -> list[str]:
         plates=names["plate"],
         bins=max(main["bins"], 2),
     )
-    numbers = _fold_numbers(ready.design.folds)
-    folds = np.zeros(main.rows, int) if ready.design.folds is None else ready.design.folds.codes
+    numbers = _fold_numbers(prepared.design.folds)
+    folds = (
+        np.zeros(main.rows, int) if prepared.design.folds is None else prepared.design.folds.codes
+    )
     predictions = {"fold": np.array([*numbers.values()] or [0])[folds[rows]], **names}
     predictions |= scores.per_row()
     predictions["correct"] = pc.if_else(predictions["correct"], "True", "False")
     for k, suffix in enumerate(column_suffixes(scores.classes)):
         predictions[f"raw_prob_{suffix}"] = scores.raw[:, k]
         predictions[f"prob_{suffix}"] = scores.probabilities[:, k]
-    if ready.design.repeats is not None:
-        predictions[REPEAT] = guard(ready.design.repeats.to_arrow().take(rows))
+    if prepared.design.repeats is not None:
+        predictions[REPEAT] = guard(prepared.design.repeats.to_arrow().take(rows))
         notes.append("spaCR has no repeats, so it counts each row once for every repeat.")
     for key, table in {"predictions": pa.table(predictions), **scores.tables()}.items():
         with (folder / FILES[key]).open("wb") as file:

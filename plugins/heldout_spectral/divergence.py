@@ -3,8 +3,7 @@
 import numpy as np
 
 from heldout.plugin import Array, Metric, Target
-from heldout_reconstruction.errors import in_pieces
-from heldout_reconstruction.metrics import mean_over_fit_rows
+from heldout_reconstruction import in_pieces, mean_over_fit_rows
 
 NAME = "spectral_information_divergence"
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import attrs
 import numpy as np
 
-from heldout.plugin import Design, Estimate, Evaluation, Finding, InputError, Table, Target
+from heldout.plugin import Design, Estimate, Evaluation, Finding, Input, InputError, Table, Target
 from heldout_reconstruction import Reconstruction
 from heldout_spectral import divergence
 from heldout_spectral.admission import Admission, admit
@@ -21,6 +21,10 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
+def _without_divergence(rows: Target) -> list[int]:
+    return [int(np.isnan(rows.cached(divergence.divergences)[0]).sum())]
+
+
 class Spectral(Reconstruction[SpectralOptions]):
     """Score reconstructed spectra on a wavelength axis, in a declared radiometric unit."""
 
@@ -28,6 +32,12 @@ class Spectral(Reconstruction[SpectralOptions]):
     training = SpectralLearning()
     options = SpectralOptions
     extends = "reconstruction"
+    inputs = (
+        Input("wavelengths", "", "The centre of each band."),
+        Input("radiometric_unit", "", "What the spectra measure."),
+        Input("admission", "", "What follows from the protocol, where there is one."),
+    )
+    sums = (*Reconstruction.sums, _without_divergence)
 
     def bind(self, table: Table, options: SpectralOptions, design: Design) -> list[Target]:
         facts: dict[str, Any] = {"radiometric_unit": declared_unit(options)}
@@ -61,9 +71,7 @@ class Spectral(Reconstruction[SpectralOptions]):
         self, test: Target, metrics: Mapping[str, Estimate], options: SpectralOptions
     ) -> Iterator[Finding]:
         yield from super().findings(test, metrics, options)
-        if divergence.NAME in metrics and (
-            unfit := np.isnan(test.cached(divergence.divergences)[0]).sum()
-        ):
+        if divergence.NAME in metrics and (unfit := test.summed(_without_divergence)[0]):
             yield Finding(
                 "NON_POSITIVE_SPECTRA",
                 "note",
@@ -73,7 +81,7 @@ class Spectral(Reconstruction[SpectralOptions]):
         if "admission" in test:
             yield from _protocol_findings(test["admission"])
 
-    def figures(self, evaluation: Evaluation) -> Mapping[str, Figure]:
+    def figures(self, evaluation: Evaluation, **words: str) -> Mapping[str, Figure]:
         from heldout_spectral.figures import figures
 
         return figures(evaluation)

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from heldout.plugin import Axis, Facts, InputError, Outputs, Table, Target
-from heldout_reconstruction.training import ReconstructionLearning
+from heldout_reconstruction import ReconstructionLearning
 from heldout_spectral.bands import declared_unit, read_wavelengths
 
 

@@ -109,9 +109,7 @@ def _facts(horizons: list[float], options: SurvivalOptions) -> dict[str, Any]:
     if horizons:
         facts["horizons"] = tuple(map(horizon_label, horizons))
         facts["horizon_times"] = tuple(horizons)
-    if len(horizons) > 1:
-        facts["several_horizons"] = True
-    return facts
+    return facts | {"several_horizons": len(horizons) > 1}
 
 
 def horizon_label(horizon: float) -> str:

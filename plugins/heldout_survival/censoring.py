@@ -5,7 +5,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from heldout.plugin import Array, Design, Role, Target
+from heldout.plugin import Array, Design, Target
 from heldout_survival.timeline import Timeline, timeline
 
 UNWEIGHABLE = "the censoring curve has fallen to 0"
@@ -14,7 +14,7 @@ _MOST_FOLDS = 100
 
 def with_training_curve(target: Target, design: Design, pool_folds: bool) -> Target:
     """Add each row's weights, from the curve of its own training rows, where there are any."""
-    declared = design.scored == Role.TEST and bool(design.having(Role.TRAIN).any())
+    declared = design.lists_training
     # Leave-one-out would cost a curve per row, each all but equal to the curve of all rows.
     if not declared and (pool_folds or not 1 < len(design.folds or ()) <= _MOST_FOLDS):
         return target

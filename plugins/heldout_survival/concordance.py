@@ -19,12 +19,12 @@ _ROUNDING = 1e-13
 class _Concordance(Batched):
     """The share of comparable pairs whose event has the higher risk. Tied risks count half."""
 
+    classical = "infinitesimal_jackknife"
+
     def __init__(self, target: Target, own: Array) -> None:
         """`own` is each row's weight as the event of a pair, in the order of `Pairs`."""
         super().__init__(target)
         self._pairs, self._own = target.cached(Pairs), own
-        if target.unit is None:
-            self.method = "infinitesimal_jackknife"
         self._total = (own * self._pairs.later.every).sum()
         share = (own * self._pairs.later.won).sum() / self._total
         self.value = share if _ROUNDING < share < 1 - _ROUNDING else abs(share.round())
@@ -51,9 +51,6 @@ class _Concordance(Batched):
             as_partner *= pairs.weight
         influence[pairs.rows] = self._as_event() + as_partner
         return influence
-
-    def deviations(self) -> Array | None:
-        return self.influence() if self.target.unit is None else super().deviations()
 
 
 class Harrell(_Concordance):
@@ -123,7 +120,7 @@ def _count_pairs(target: Target) -> Array:
 
 def _pair_counts(target: Target) -> Array:
     """Summed over folds, since concordance compares no rows of different folds."""
-    if "fold" not in target or (fold := target["fold"]).min() == fold.max():
+    if (fold := target.fold) is None or fold.min() == fold.max():
         return _count_pairs(target)
     folds = (target.take(np.flatnonzero(fold == one)) for one in np.unique(fold))
     return np.asarray(np.sum([_count_pairs(one) for one in folds], axis=0))

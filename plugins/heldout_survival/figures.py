@@ -46,10 +46,10 @@ def _kaplan_meier(sheet: pd.DataFrame) -> Figure:
 
 def _by_horizon(evaluation: Evaluation, metric: str) -> pd.DataFrame:
     rows = [
-        (float(time), x.value, x.low, x.high)
-        for key, x in evaluation.metrics.items()
-        if key.startswith(f"{metric}[") and x.value is not None
-        if "," not in (time := key[len(metric) + 1 : -1])  # a variant
+        (float(key.label), x.value, x.low, x.high)
+        for text, key in evaluation.summary.keys.items()
+        if key.name == metric and key.label and not key.variant
+        if (x := evaluation.metrics[text]).value is not None
     ]
     return pd.DataFrame(rows, columns=["time", "value", "low", "high"], dtype=float)
 

@@ -22,6 +22,11 @@ def _cases_and_controls(target: Target, position: int) -> tuple[Array, Array]:
     return target["event"] & ~controls, controls
 
 
+def _sides(target: Target, position: int) -> Array:
+    cases, controls = _cases_and_controls(target, position)
+    return np.asarray(2 * cases.view(np.int8) + controls - 1)
+
+
 def _explain(target: Target, reasons: Iterable[str | None]) -> str | None:
     """One text for all horizons, which says where each reason holds."""
     where: dict[str, list[str]] = {}
@@ -73,11 +78,10 @@ class DynamicAuc(Ranking):
 
     @cached_property
     def _influence(self) -> Array:
-        """A row's jackknife deviation stands in for its direct influence."""
         influence = np.full((self._horizons, self.target.rows), np.nan)
 
         def fill(position: int) -> None:
-            direct = self._aucs[position].deviations()
+            direct = self._aucs[position].influence()
             cases = _cases_and_controls(self.target, position)[0]
             influence[position] = direct + self._censoring.influence(direct * cases)
 
@@ -86,6 +90,9 @@ class DynamicAuc(Ranking):
 
     def influence(self) -> Array:
         return self._influence
+
+    def sides(self) -> Array:
+        return np.transpose([_sides(self.target, position) for position in range(self._horizons)])
 
 
 class Brier(Batched):
@@ -179,3 +186,6 @@ class MeanAuc(Ranking):
         slopes = np.bincount(self._steps, by_horizon, self.target.rows + 1)
         direct = self._mean(self._each.influence(), self._survival)
         return np.asarray(direct + self._curve.influence(slopes))
+
+    def sides(self) -> Array:
+        return _sides(self.target, -1)

@@ -42,7 +42,7 @@ def _count(description: str, *needs: str) -> Traits:
     }
 
 
-_OVER_HORIZONS: Traits = {"defined_by": ("horizon_times",)}
+_OVER_HORIZONS: Traits = {"defined_by": ("horizon_times",), "when": ("several_horizons",)}
 _PAIRS = (
     "Pairs of an event and a row that lasted longer.",
     "Comparable pairs whose event has the higher risk.",
@@ -60,13 +60,12 @@ METRICS = [
     Metric.from_ranking(
         "mean_auc",
         MeanAuc,
-        **_ranks("AUC averaged over event times.", "several_horizons") | _OVER_HORIZONS,
+        **_ranks("AUC averaged over event times.") | _OVER_HORIZONS,
     ),
     Metric.from_ranking(
         "integrated_brier",
         IntegratedBrier,
-        **_loss("Brier score averaged from the first horizon to the last.", "several_horizons")
-        | _OVER_HORIZONS,
+        **_loss("Brier score averaged from the first horizon to the last.") | _OVER_HORIZONS,
     ),
     Metric.from_ranking(
         "auc",

@@ -23,7 +23,7 @@ def baselines(test: Target, training: Target | None) -> Iterator[Baseline]:
         yield Baseline("uno_concordance", "chance level", value=0.5)
     if "horizons" not in test:
         return
-    several = "several_horizons" in test
+    several = test["several_horizons"]
     yield Baseline("mean_auc" if several else "auc", "chance level", value=0.5)
     if "survival" in test:
         rows, side = (test, "test") if training is None else (training, "training")

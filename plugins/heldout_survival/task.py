@@ -14,6 +14,7 @@ from heldout.plugin import (
     Estimate,
     Evaluation,
     Finding,
+    Input,
     Labels,
     Table,
     Target,
@@ -39,12 +40,22 @@ class Survival(Task[SurvivalOptions]):
     headline = ("concordance", "integrated_brier", "uno_concordance", "mean_auc")
     sheets = SHEETS
     observed = ("time", "event")
+    inputs = (
+        Input("time", "rows", "The time to the event or to censoring."),
+        Input("event", "rows", "Whether the event was seen."),
+        Input("risk", "rows", "Higher means an earlier event."),
+        Input("survival", "rows horizons", "The predicted chance of surviving each horizon."),
+        Input("case_weight", "rows", "1 / G at the row's time, from its training rows."),
+        Input("control_weight", "rows horizons", "1 / G at each horizon, likewise."),
+        Input("horizons", "", "Their names, where there are any."),
+        Input("horizon_times", "", "The same as numbers."),
+        Input("several_horizons", "", "Whether there are two or more."),
+        Input("tau", "", "The time up to which Uno's concordance counts events."),
+        Input("risk_groups", "", "The number of groups in the Kaplan–Meier table."),
+    )
 
     def bind(self, table: Table, options: SurvivalOptions, design: Design) -> list[Target]:
-        target = with_training_curve(bind_survival(table, options), design, options.pool_folds)
-        if design.folds is not None and not options.pool_folds:
-            target = target.with_arrays(fold=design.folds.codes)
-        return [target]
+        return [with_training_curve(bind_survival(table, options), design, options.pool_folds)]
 
     def describe(self, targets: Sequence[Target], options: SurvivalOptions) -> dict[str, Any]:
         return {

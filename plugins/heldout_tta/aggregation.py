@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from heldout.plugin import Array, Target, in_runs
-from heldout_classification.decisions import decide, first_largest, pick
+from heldout_classification import decide, first_largest, pick
 from heldout_tta.items import Items
 from heldout_tta.options import TtaOptions
 
@@ -95,7 +95,7 @@ def _vote(labels: Array, mean: Array) -> Array:
 
 
 def is_binary(target: Target) -> bool:
-    return "positive" in target and "multiclass" not in target
+    return "positive" in target and not target["multiclass"]
 
 
 def reported(target: Target, by_class: Array, chosen: Array) -> Array:

@@ -9,7 +9,7 @@ from matplotlib.ticker import PercentFormatter
 from heldout import drawing
 from heldout.drawing import BLUE, GUIDE, ORANGE, label, name_axes
 from heldout.plugin import Evaluation
-from heldout_classification.figures import figures as classification_figures
+from heldout_classification import Classification
 
 _MOST_VIEWS = 24
 _LARGEST_DOT = 260
@@ -21,7 +21,7 @@ def figures(evaluation: Evaluation) -> dict[str, Figure]:
         found["Agreement against spread"] = _stability(tables["stability"], evaluation)
     if "views" in tables:
         found["Each view"] = _views(tables["views"])
-    return found | classification_figures(evaluation, main="combined")
+    return found | dict(Classification().figures(evaluation, main="combined"))
 
 
 def _stability(sheet: pd.DataFrame, evaluation: Evaluation) -> Figure:

@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 
 from heldout.plugin import Array, InputError, Table, Target, canonical, in_threads
-from heldout_classification.binding import bind_classifier
+from heldout_classification import bind_classifier
 from heldout_tta.layout import Layout, find_layout
 from heldout_tta.options import TtaOptions
 

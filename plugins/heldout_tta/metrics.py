@@ -3,7 +3,7 @@
 import numpy as np
 
 from heldout.plugin import Array, Classical, Metric, Target, Traits, clipped, count, critical_value
-from heldout_classification.label_metrics import correct
+from heldout_classification import correct
 from heldout_tta.aggregation import agreement
 
 

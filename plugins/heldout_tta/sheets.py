@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from heldout.plugin import Array, Sheet, Target
-from heldout_classification.decisions import bin_of
+from heldout_classification import bin_of
 from heldout_tta.metrics import wrong
 
 _BINS = 20

@@ -13,6 +13,7 @@ from heldout.plugin import (
     Estimate,
     Evaluation,
     Finding,
+    Input,
     Labels,
     Table,
     Target,
@@ -37,6 +38,19 @@ class Tta(Task[TtaOptions]):
     name = "tta"
     options = TtaOptions
     extends = Classification.name
+    inputs = (
+        Input("mean_probabilities", "rows classes", "The mean over the views, never calibrated."),
+        Input("original_probabilities", "rows classes", "Those of the untransformed view."),
+        Input("original_score", "rows", "Its logit, where there is a single one."),
+        Input("class_std", "rows classes", "Each probability's deviation across the views."),
+        Input("view_labels", "rows views", "Each view's predicted class."),
+        Input("selected", "rows", "The class that the views choose together."),
+        Input("votes", "rows", "How many views give that class."),
+        Input("spread", "rows", "The standard deviation that the flag is held against."),
+        Input("flagged", "rows", "Whether the item is flagged for review."),
+        Input("views", "", "Their names, the original first."),
+        Input("original_assumed", "", "Whether only the order of the rows told the original."),
+    )
     headline = (*Classification.headline, "flagged_share")
     sheets = (*Classification.sheets, *SHEETS)
 
@@ -96,7 +110,7 @@ def _original_view(combined: Target) -> Target:
     return attrs.evolve(
         combined,
         arrays={name: combined[source] for name, source in sources.items() if source in combined},
-        facts={name: fact for name, fact in combined.facts.items() if name != "calibrated"},
+        facts={**combined.facts, "calibrated": False},
         variant="original",
         paired=True,
     )

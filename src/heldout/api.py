@@ -4,16 +4,18 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import attrs
+
 from heldout.bundle.folder import refuse_existing
 from heldout.bundle.load import load
 from heldout.bundle.write import write_bundle
 from heldout.evaluation.compare import compare_evaluations, name_models
 from heldout.evaluation.config_file import ConfigFile, read_config
-from heldout.evaluation.job import gather, read_options
-from heldout.evaluation.pipeline import assess
+from heldout.evaluation.driver import assess
+from heldout.evaluation.job import gather, read_options, with_calibration
 from heldout.evaluation.result import Evaluation
+from heldout.report.markdown import to_markdown
 from heldout.review.comparison import Comparison
-from heldout.review.markdown import to_markdown
 from heldout.support.errors import InputError
 from heldout.tables.parts import find_parts
 
@@ -26,9 +28,7 @@ def evaluate(table: Any, task: str, *, scheduler: Any = None, **options: Any) ->
     """
     chosen = read_options(task, options)
     if (parts := find_parts(table, always=scheduler is not None)) is not None:
-        from heldout.partitions.assess import assess_parts
-
-        return assess_parts(parts, *chosen, scheduler)
+        return assess(attrs.evolve(with_calibration(*chosen), parts=parts, scheduler=scheduler))
     if scheduler is not None:
         raise InputError(
             "A scheduler works on Parquet files or a Dask DataFrame. Give one of those."

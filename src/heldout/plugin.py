@@ -3,26 +3,33 @@
 from heldout.bundle.differences import data_differences, table_differences
 from heldout.bundle.files import read_json
 from heldout.bundle.sheets import guard, unguard
+from heldout.design.clock import Clock
+from heldout.design.design import Design, Role
+from heldout.design.names import Augmentation
 from heldout.evaluation.result import Evaluation
-from heldout.kernel.calibrator import Calibrator
 from heldout.kernel.decoder import Decoder
 from heldout.kernel.documents import from_json, schema_problems, to_json
 from heldout.kernel.estimator import Axis, Estimator, Facts, Learning, Outcome, Outputs
 from heldout.kernel.foreign import Format
 from heldout.kernel.hookspecs import hookimpl
+from heldout.kernel.inputs import Input
+from heldout.kernel.key import Key
+from heldout.kernel.linking import read_design, without_augmentation
 from heldout.kernel.metric import Classical, Metric, Traits
 from heldout.kernel.options import Options
 from heldout.kernel.ranking import Ranking
 from heldout.kernel.registry import registry
-from heldout.kernel.results import Difference, Estimate, Finding
+from heldout.kernel.results import Crosstab, Difference, Estimate, Finding
 from heldout.kernel.schema import Schema
 from heldout.kernel.sketch import Sketch
-from heldout.kernel.splitter import Assignment, Clock, Population, SplitOptions, Splitter
+from heldout.kernel.splitter import Assignment, Population, SplitOptions, Splitter
 from heldout.kernel.tally import Binned, Tally, count
 from heldout.kernel.target import Target
 from heldout.kernel.task import Baseline, Sheet, Task
+from heldout.kernel.transform import Calibrator, Transform
 from heldout.measure.auc import Auc, Contest, running_total
-from heldout.measure.intervals import clipped, clopper_pearson, critical_value
+from heldout.measure.combination import Combination
+from heldout.measure.formulas import clipped, clopper_pearson, critical_value
 from heldout.measure.quantiles import Quantiles, Sorted, quantile_sketch
 from heldout.support import limits
 from heldout.support.arrays import Array
@@ -33,8 +40,6 @@ from heldout.support.progress import track
 from heldout.support.structuring import structure, unstructure
 from heldout.support.threads import in_runs, in_threads
 from heldout.support.wording import number
-from heldout.tables.design import Design, Role, read_design
-from heldout.tables.identities import without_augmentation
 from heldout.tables.labels import Labels, canonical, natural_key, renumber
 from heldout.tables.parts import digest_of
 from heldout.tables.read import read_table
@@ -46,6 +51,7 @@ __all__ = [
     "Array",
     "Assignment",
     "Auc",
+    "Augmentation",
     "Axis",
     "Baseline",
     "Binned",
@@ -53,7 +59,9 @@ __all__ = [
     "Calibrator",
     "Classical",
     "Clock",
+    "Combination",
     "Contest",
+    "Crosstab",
     "Decoder",
     "Design",
     "Difference",
@@ -63,7 +71,9 @@ __all__ = [
     "Facts",
     "Finding",
     "Format",
+    "Input",
     "InputError",
+    "Key",
     "Labels",
     "Learning",
     "Metric",
@@ -87,6 +97,7 @@ __all__ = [
     "Target",
     "Task",
     "Traits",
+    "Transform",
     "canonical",
     "clipped",
     "clopper_pearson",

@@ -19,7 +19,7 @@ def _reviewed(work, table, task, target=UNDER_A_FIFTH_MORE, **options):
         return heldout.evaluate(table, task, **options)
 
     def without_review():
-        with mock.patch("heldout.evaluation.pipeline.review", lambda case: Review()):
+        with mock.patch("heldout.evaluation.driver.review", lambda case: Review()):
             return evaluate()
 
     def agree(ours, bare):

@@ -49,4 +49,6 @@ def test_a_frozen_bundle_loads_whole_validates_and_recomputes(folder):
         if problem.file == "metrics.csv" or problem.path.startswith("$.metrics")
     ]
     lacking = ("missing, but", "this has nothing")
+    if folder.parent.name == "1":
+        lacking += ("its interval, since the method jackknife has another revision",)
     assert [x for x in about_metrics if not x.message.startswith(lacking)] == []

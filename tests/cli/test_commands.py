@@ -34,7 +34,7 @@ def test_flags_config_and_python_give_one_result(cli, table, tmp_path):
     )
     summary = json.loads(printed.stdout)
     assert summary == json.loads((out / "summary.json").read_text())
-    assert (summary["schema"], summary["rows"], summary["units"]) == ("summary/1", 120, 12)
+    assert (summary["schema"], summary["rows"], summary["units"]) == ("summary/2", 120, 12)
     assert not (out / "report.html").exists()
     (tmp_path / "c.toml").write_text(CONFIG + 'out = "b"\nreport = false\n')
     assert json.loads(cli("run", tmp_path / "c.toml", "--json").stdout) == summary

@@ -8,7 +8,7 @@ from scipy.special import expit
 
 import heldout
 from heldout import InputError, LeakageError
-from heldout.evaluation.pipeline import assess
+from heldout.evaluation.driver import assess
 from heldout.plugin import Calibrator
 
 

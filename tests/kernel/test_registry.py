@@ -113,6 +113,10 @@ def test_weights_reach_a_partial_function():
     assert found.value == pytest.approx(kappa(table["y"], table["guess"], sample_weight=table["w"]))
 
 
-def test_a_metric_of_a_misspelt_task_is_pointed_out(cli):
-    with heldout.using(Plugin(Metric.mean_of("gap", np.subtract, task="regresion", better="zero"))):
-        assert "Did you mean 'regression'" in cli("plugins").output
+def test_a_metric_of_a_misspelt_task_is_pointed_out():
+    plugin = Plugin(Metric.mean_of("gap", np.subtract, task="regresion", better="zero"))
+    with (
+        pytest.raises(heldout.PluginError, match="Did you mean 'regression'"),
+        heldout.using(plugin),
+    ):
+        pass

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from heldout import InputError
-from heldout.measure.bootstrap import draw_counts
+from heldout.measure.intervals.bootstrap import draw_counts
 from heldout.support import threads
 from synthetic import assert_same_estimates, classifier_table, classify
 

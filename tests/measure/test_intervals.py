@@ -3,8 +3,8 @@ import pytest
 from scipy import stats
 
 import heldout
-from heldout.measure import variance
-from heldout.measure.intervals import clopper_pearson, exact_mcnemar, holm
+from heldout.measure.formulas import clopper_pearson, exact_mcnemar, holm
+from heldout.measure.intervals import jackknife
 from synthetic import assert_same_estimates, classifier_table, classify
 
 
@@ -43,15 +43,16 @@ def test_the_jackknife_equals_leaving_each_unit_out(weight):
     ]
     for key, found in whole.items():
         expected = np.sqrt(0.9 * sum((one[key].value - found.value) ** 2 for one in rest))
-        # The AUC's closed form leaves out a term of order 1 / units².
-        assert found.se == pytest.approx(expected, rel=0.05 if key == "roc_auc" else 1e-9), key
+        # A ranking's closed form, which parts can give too, leaves out a term of order 1 / units².
+        closed = key in ("roc_auc", "average_precision")
+        assert found.se == pytest.approx(expected, rel=0.05 if closed else 1e-9), key
 
 
 @pytest.mark.parametrize("options", [{}, {"unit": "unit"}, {"weight": "w", "by": "site"}])
 def test_the_influence_form_is_close_to_the_jackknife(options, monkeypatch):
-    table = classifier_table(6000, 10, units=3000)
+    table = classifier_table(30_000, 10, units=15_000)
     quick = classify(table, **options).tables["metrics"].query("metric != 'ece'")
-    monkeypatch.setattr(variance, "EXACT_UNITS", 10**6)
+    monkeypatch.setattr(jackknife, "EXACT_UNITS", 10**6)
     exact = classify(table, **options).tables["metrics"].query("metric != 'ece'")
     np.testing.assert_allclose(quick["se"], exact["se"], rtol=0.02)
     assert not np.allclose(quick["se"], exact["se"], rtol=1e-9)

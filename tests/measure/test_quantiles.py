@@ -4,7 +4,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from heldout.plugin import Quantiles, Sorted, Target
+import heldout
+from heldout.plugin import Sorted
+
+
+def errors(values, **options):
+    table = {"y": np.zeros(len(values)), "mu": values, "unit": np.arange(len(values)) // 10}
+    return heldout.evaluate(table, "regression", truth="y", prediction="mu", **options).metrics
 
 
 @given(
@@ -27,21 +33,16 @@ def test_the_total_of_fractional_weights_does_not_matter():
 
 def test_woodruffs_interval_is_close_to_the_order_statistic_one():
     values = np.random.default_rng(0).normal(size=4000)
-    median = Quantiles(Target({"x": values}), Sorted(values), {0.5: 1})
-    assert median.bounds(0.95) == pytest.approx(
+    median = errors(values)["median_offset"]
+    assert (median.low, median.high) == pytest.approx(
         stats.quantile_test(values).confidence_interval(), abs=0.003
     )
 
 
 def test_copies_within_a_unit_add_no_precision():
     values = np.random.default_rng(1).normal(size=300)
-    copies, terms = np.repeat(values, 10), {0.84: 0.5, 0.16: -0.5}
-    grouped = Quantiles(
-        Target({"x": copies}, unit=np.repeat(np.arange(300), 10)), Sorted(copies), terms
-    )
-    assert grouped.error() == pytest.approx(
-        Quantiles(Target({"x": values}), Sorted(values), terms).error(), rel=0.1
-    )
+    grouped = errors(np.repeat(values, 10), unit="unit")["robust_scatter"]
+    assert grouped.se == pytest.approx(errors(values)["robust_scatter"].se, rel=0.1)
 
 
 def test_a_percentile_among_ties_is_exactly_their_value():

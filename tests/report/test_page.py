@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 import heldout
 from browser import assert_well_shown, chromium, watched
 from gallery import BROKEN, FORMULA, KINDS, SCRIPT, example, many_classes
-from heldout.audit.document import Check, Leakage, SplitAudit
+from heldout.design.leakage import Check, Leakage, SplitAudit
 from heldout.report.page import render
 from heldout_classification.task import Classification
 from synthetic import classifier_table, classify

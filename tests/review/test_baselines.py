@@ -6,10 +6,6 @@ from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LinearRegression
 
 import heldout
-from heldout.measure.scored import score
-from heldout.review.assemble import Evidence, conclude
-from heldout.review.baselines import against_chance
-from heldout.review.measures import Measures
 from synthetic import classifier_table, classify
 
 
@@ -244,14 +240,3 @@ def test_a_training_run_is_reviewed_with_its_predictors():
     assert (sample.predictors, sample.training_rows, sample.folds) == (50, 32, 5)
     assert {"DIM_P_GT_N", "FOLD_VARIATION"} <= {finding.code for finding in result.findings}
     assert baselines(result)["mse"].folds_compared == 5
-
-
-def test_a_review_from_measured_values_alone():
-    full = classify(classifier_table(), by="site", require="accuracy[site=*] > 0.99")
-    ready = full.prepared()
-    whole, task, options = ready.targets[0], ready.task, ready.options
-    measures = Measures.of(score(whole, ready.select(whole), ready.metrics(), options))
-    judged = list(against_chance(measures, task.baselines(whole.take(slice(9)), None), 0.95))
-    brief = conclude(task, options, [Evidence(measures, judged)], ready.leakage)
-    assert (brief.gates, brief.verdict) == (full.review.gates, full.review.verdict)
-    assert brief.baselines == full.baselines[1:]

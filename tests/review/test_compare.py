@@ -10,7 +10,7 @@ from sklearn.metrics import f1_score
 
 import heldout
 from heldout.kernel.documents import from_json
-from synthetic import classifier_table, classify
+from synthetic import assert_same_estimates, classifier_table, classify
 
 A = classifier_table(classes=2)
 
@@ -249,12 +249,13 @@ def test_a_star_in_a_gate_leaves_out_the_raw_values():
     assert "raw" not in str(comparison.gates)
 
 
-def test_a_bundle_evaluated_in_parts_is_refused_by_name(cli, tmp_path):
+def test_a_bundle_evaluated_in_parts_is_compared_with_a_whole_one(tmp_path):
     A.to_parquet(tmp_path / "table", partition_cols=["fold"])
     for name, table in (("whole", B), ("pieces", tmp_path / "table")):
         heldout.save(classify(table, id="id", report=False), tmp_path / name)
-    output = cli("compare", tmp_path / "whole", tmp_path / "pieces", status=2).output
-    assert "'pieces' came from a table in parts" in output and "single file" in output
+    mixed = heldout.compare(tmp_path / "whole", tmp_path / "pieces").differences
+    whole = heldout.compare(classify(B, id="id"), classify(A, id="id")).differences
+    assert_same_estimates(mixed, whole)
 
 
 def test_a_metric_under_other_settings_is_not_compared():

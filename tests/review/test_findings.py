@@ -5,8 +5,8 @@ import pytest
 from scipy.special import expit
 
 import heldout
+from heldout.evaluation.driver import assess
 from heldout.evaluation.job import gather, read_options
-from heldout.evaluation.pipeline import assess
 from heldout.review.case import Fitting, Searched
 from synthetic import classifier_table, classify
 

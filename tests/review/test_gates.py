@@ -6,9 +6,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import heldout
-from heldout.measure.scored import score
+from heldout.evaluation.source import Rows
+from heldout.measure.estimates import Plan
+from heldout.measure.request import Request
+from heldout.measure.results import Results
 from heldout.review.gates import check_gates
-from heldout.review.measures import Measures
 from synthetic import classifier_table, classify
 
 TABLE = classifier_table()
@@ -102,7 +104,7 @@ def test_a_failure_names_the_worst_slice():
     ids=lambda text: text[:30],
 )
 def test_a_bad_gate_is_refused_before_anything_is_measured(expression, problem, monkeypatch):
-    monkeypatch.delattr("heldout.evaluation.pipeline.score")
+    monkeypatch.delattr("heldout.evaluation.source.measure_whole")
     with pytest.raises(heldout.InputError, match=problem):
         gate(expression, by="site")
 
@@ -125,9 +127,11 @@ def test_a_failed_gate_exits_1_and_still_writes_the_bundle(cli, tmp_path):
 
 @pytest.fixture(scope="module")
 def measures():
-    ready = classify(TABLE, by="site").prepared()
-    whole = ready.targets[0]
-    return Measures.of(score(whole, ready.select(whole), ready.metrics(), ready.options))
+    prepared = classify(TABLE, by="site").prepared()
+    target, metrics = prepared.targets[0], prepared.metrics()
+    answer = prepared.source.measure(Request(Rows(0), target, metrics, Plan(), by_slice=True))()
+    texts = {key: str(key) for metric in metrics for key in metric.keys(target)}
+    return Results.of(target, answer, prepared.design, texts)
 
 
 def _joined(*pieces, most=3):
@@ -160,6 +164,6 @@ def test_any_text_ends_in_a_gate_or_a_heldout_error(measures, expression):
 def test_a_slice_of_the_raw_predictions_is_refused_before_measuring(expression, monkeypatch):
     options = {"by": "site", "fold": "fold", "calibrate": "temperature"}
     assert gate("recall[*][site=*] >= 0", **options).status == "passed"
-    monkeypatch.delattr("heldout.evaluation.pipeline.score")
+    monkeypatch.delattr("heldout.evaluation.source.measure_whole")
     with pytest.raises(heldout.InputError, match="raw predictions are measured on all rows only"):
         gate(expression, **options)

@@ -3,7 +3,7 @@ import numpy as np
 from markdown_it import MarkdownIt
 
 import heldout
-from heldout.review.markdown import to_markdown
+from heldout.report.markdown import to_markdown
 from synthetic import classifier_table, classify
 
 AWKWARD = ["<b>a|b</b>", "[link](b) *c* _d_ `e`\n# f", "[red]\x1b[2J"]

@@ -164,7 +164,7 @@ def test_commands(cli, table, tmp_path):
     out = tmp_path / "s"
     made = cli("split", path, *flags, "--repeats", 2, "--inner-folds", 2, "--out", out)
     assert "leakage check: passed" in made.output
-    assert json.loads(cli("split", path, "--json").stdout)["schema"] == "split/1"
+    assert json.loads(cli("split", path, "--json").stdout)["schema"] == "split/2"
     cli("audit", out / "folds.csv", *flags, "--fold", "fold", "--repeat", "repeat")
     stored = json.loads(cli("audit", path, "--stored", out, "--json").stdout)
     assert stored == json.loads((out / "leakage.json").read_text())

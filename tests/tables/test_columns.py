@@ -8,9 +8,9 @@ from scipy.cluster.hierarchy import DisjointSet
 
 import heldout
 from heldout import HeldoutError, InputError
-from heldout.tables.identities import derive_identities
+from heldout.design.names import derive_identities
+from heldout.design.units import link
 from heldout.tables.read import read_table
-from heldout.tables.units import link
 from synthetic import assert_same_estimates, classifier_table, classify
 
 
@@ -145,6 +145,8 @@ def test_any_file_ends_in_a_result_or_a_heldout_error(tmp_path_factory, start, r
 def test_any_template_ends_in_a_result_or_a_heldout_error(parts):
     with contextlib.suppress(HeldoutError):
         assert (
-            len(derive_identities(read_table({"id": ["x/p_1.png"]}), "id", "".join(parts)).names)
+            len(
+                derive_identities(read_table({"id": ["x/p_1.png"]}), "id", "".join(parts), []).names
+            )
             > 1
         )

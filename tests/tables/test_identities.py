@@ -7,13 +7,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from heldout import InputError
-from heldout.plugin import read_table
+from heldout.design.names import derive_identities, family_names
+from heldout.plugin import read_table, registry
 from heldout.tables.hashing import row_hashes, text_hashes
-from heldout.tables.identities import derive_identities, family_names
+
+SUFFIXES = registry().all("augmentation")
 
 
 def derived(names, template):
-    table = derive_identities(read_table({"id": names}), "id", template)
+    table = derive_identities(read_table({"id": names}), "id", template, SUFFIXES)
     return {name: table.text(name).to_arrow().to_pylist() for name in table.names[1:]}
 
 
@@ -42,7 +44,7 @@ def test_folders_can_be_fields():
     ],
 )
 def test_family_names(names, families):
-    assert family_names(pa.array(names)).to_pylist() == families
+    assert family_names(pa.array(names), SUFFIXES).to_pylist() == families
 
 
 @pytest.mark.parametrize("template", ["plate", "{a}{b}", "{a}_{a}", "{id}_{b}", "{a}_{b}_{c}"])

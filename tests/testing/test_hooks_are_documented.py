@@ -31,7 +31,9 @@ def test_every_name_of_the_plugin_api_is_on_the_page():
 @pytest.mark.parametrize("contract", CONTRACTS)
 def test_every_member_of_a_contract_is_on_the_page(contract):
     members = {*vars(contract), *contract.__annotations__} - NAMED
-    internal = {"definition", "derive", "shipped"} if contract is plugin.Schema else set()
+    internal = (
+        {"definition", "derive", "shipped", "validator"} if contract is plugin.Schema else set()
+    )
     assert {name for name in members if not name.startswith("_")} <= internal
 
 

@@ -9,7 +9,7 @@ from heldout.bundle.contents import Contents
 from heldout.bundle.differences import data_differences
 from heldout.bundle.sheets import read_blocks, unguard
 from heldout.evaluation.documents import Config, Summary
-from heldout.evaluation.job import read_options
+from heldout.evaluation.job import stored_options
 from heldout.kernel.registry import registry
 from heldout.support.errors import InputError
 from heldout.support.problem import Problem
@@ -53,10 +53,10 @@ def option_problems(config: Config, name: str) -> Iterator[Problem]:
     """The options are held against the task's own class, where that is installed."""
     if config.task in (task.name for task in registry().all("task")):
         try:
-            read_options(config.task, config.options, "")
+            stored_options(config)
         except InputError as error:
             for line in str(error).splitlines():
-                yield Problem(name, "$.options", line.removeprefix(": "))
+                yield Problem(name, "$.options", line.removeprefix("config.json: "))
 
 
 def _overall_metrics(contents: Contents, summary: Summary) -> Iterator[Problem]:
@@ -70,6 +70,8 @@ def _overall_metrics(contents: Contents, summary: Summary) -> Iterator[Problem]:
         blocks = read_blocks(file, columns)
         rows = pa.concat_tables(x.filter(pc.equal(x["scope"], "overall")) for x in blocks)
     tabled = {}
+    if len(rows.group_by(["split", "metric"]).aggregate([])) < len(rows):
+        yield Problem(_METRICS, "column 'metric'", "two different values have the same key.")
     named = zip(unguard(rows["metric"]).to_pylist(), rows["split"].to_pylist(), strict=True)
     for (key, split), values in zip(named, rows.select(_ESTIMATE).to_pylist(), strict=True):
         if split == "test" or key not in tabled:  # training rows are scored if there are no others

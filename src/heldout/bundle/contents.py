@@ -20,7 +20,7 @@ from heldout.support.errors import listing
 from heldout.support.json_text import parse_json
 from heldout.support.problem import Problem, ProblemError, raise_errors
 from heldout.support.threads import in_threads
-from heldout.tables.parts import Part, digest_of, parquet_pieces
+from heldout.tables.parts import Part, concatenated, digest_of, parquet_pieces
 
 SHEET_BYTES = 8_000_000_000
 VALUES = 2_000_000_000
@@ -214,11 +214,7 @@ class Contents:
                     raise ProblemError(Problem(name, "", message))
                 tables.append(stored.read().replace_schema_metadata())
                 tables[-1].validate(full=True)
-        if len(tables) == 1:
-            return tables[0]
-        from heldout.partitions.pieces import concatenated
-
-        return concatenated(tables)
+        return tables[0] if len(tables) == 1 else concatenated(tables)
 
     @contextmanager
     def _unchanged(self, name: str) -> Iterator[pa.NativeFile]:

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import cast
 
 import attrs
 
@@ -22,7 +23,7 @@ def load(path: str | Path) -> Evaluation:
     """Open a bundle, or another tool's, checking its checksums and schemas."""
     with opening(path) as (folder, manifest):
         if isinstance(manifest, Format):
-            return manifest.load(folder)
+            return cast(Evaluation, manifest.load(folder))
         return checked_contents(folder, manifest).evaluation()
 
 
@@ -30,7 +31,7 @@ def read_summary(path: str | Path) -> Summary:
     """A bundle's summary, checked, without reading its tables. Another tool's is loaded whole."""
     with opening(path) as (folder, manifest):
         if isinstance(manifest, Format):
-            return manifest.load(folder).summary
+            return cast(Evaluation, manifest.load(folder)).summary
         contents = Contents.of_one(folder, manifest, "summary.json")
         raise_errors(contents.problems)
         summary: Summary = contents.documents["summary"]

@@ -15,7 +15,7 @@ from heldout.support.json_text import parse_json
 from heldout.support.problem import Problem, ProblemError
 
 MANIFEST = "evaluation_manifest.json"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 OWN_DOCUMENTS = ("config", "summary", "leakage", "review")
 _BLANK = "0" * 64
 

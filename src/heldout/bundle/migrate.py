@@ -9,8 +9,11 @@ from heldout.bundle.folder import new_folder, refuse_existing, refuse_inside
 from heldout.bundle.load import checked_contents, opening
 from heldout.bundle.manifest import FORMAT_VERSION, changed
 from heldout.bundle.write import finish, write_bundle, write_document
+from heldout.evaluation.documents import Config
+from heldout.evaluation.job import upgraded
 from heldout.kernel.documents import schema_of
 from heldout.kernel.foreign import Format
+from heldout.kernel.registry import registry
 from heldout.support.problem import ProblemError
 from heldout.tables.parts import digest_of
 
@@ -32,16 +35,27 @@ def migrate(bundle: str | Path, out: str | Path) -> list[str]:
             for name, entry in manifest.files.items():
                 (scratch / name).parent.mkdir(parents=True, exist_ok=True)
                 document = entry.schema and contents.documents[name.removesuffix(".json")]
-                if entry.schema and schema_of(document).key != entry.schema:
+                made = []
+                if entry.schema and (key := schema_of(document).key) != entry.schema:
+                    made.append(f"{name}: {entry.schema} to {key}")
+                if isinstance(document, Config) and (newest := _newest(document)) != document:
+                    versions = f"{document.options_version} to {newest.options_version}"
+                    document, made = newest, [*made, f"{name}: options of version {versions}"]
+                if made:
                     files[name] = write_document(document, scratch / name)
-                    changes.append(f"{name}: {entry.schema} to {files[name].schema}")
+                    changes += made
                 elif digest_of(shutil.copyfile(folder / name, scratch / name)) != entry.sha256:
                     raise ProblemError(changed(name))
-            newest = attrs.evolve(
+            renewed = attrs.evolve(
                 manifest,
                 format_version=FORMAT_VERSION,
                 files=files,
                 migrations=(*manifest.migrations, *changes),
             )
-            finish(newest, contents.documents.values(), scratch)
+            finish(renewed, contents.documents.values(), scratch)
     return changes
+
+
+def _newest(config: Config) -> Config:
+    installed = config.task in (task.name for task in registry().all("task"))
+    return upgraded(config) if installed else config

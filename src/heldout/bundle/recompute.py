@@ -12,22 +12,22 @@ import pyarrow.compute as pc
 from heldout.bundle.contents import Contents
 from heldout.bundle.differences import ABSOLUTE, RELATIVE, data_differences, table_differences
 from heldout.bundle.manifest import OWN_DOCUMENTS
+from heldout.bundle.revisions import METRIC_KEYS, Revised, left
 from heldout.bundle.sheets import as_arrow
 from heldout.bundle.write import heldout_version
-from heldout.evaluation.job import read_options
-from heldout.evaluation.pipeline import assess
+from heldout.evaluation.driver import assess
 from heldout.evaluation.result import Evaluation
 from heldout.kernel.documents import as_data
+from heldout.kernel.key import Key
 from heldout.kernel.registry import Plugin, registry
 from heldout.kernel.results import Finding
 from heldout.kernel.schema import PlainDocument
-from heldout.support.errors import HeldoutError, listing
+from heldout.support.errors import HeldoutError, InputError, listing
 from heldout.support.problem import Problem, ProblemError
 
 # These findings rest on the machine's plugins, or on columns that were not stored.
 _CIRCUMSTANTIAL = ("PLUGIN_FAILED", "UNDECLARED_UNIT")
 _PROSE = ("message", "suggestion", "verdict", "reason", "note", "interval_note", "limitations")
-_METRIC_KEYS = ("split", "scope", "by", "group", "metric")
 
 
 def recomputed_differences(contents: Contents) -> Iterator[Problem]:
@@ -40,42 +40,39 @@ def recomputed_differences(contents: Contents) -> Iterator[Problem]:
         task = registry().get("task", stored.config.task)
         owners = {x.name: registry().owner(x) for x in registry().all("metric", task)}
         # A metric that no plugin here provides is a forgery, unless its plugin is gone or altered.
-        unknown = sorted({_name(key) for key in stored.metrics} - owners.keys()) if altered else []
-        fresh = _assess_again(_without_metrics(stored, unknown))
+        unknown = sorted(_names(stored) - owners.keys()) if altered else []
+        fresh = assess(_without_metrics(stored, unknown).job())
     except ProblemError as error:
         yield from error.problems
-        yield _left("", "", "nothing, since files cannot be read.")
+        yield left("", "", "nothing, since files cannot be read.")
         return
     except HeldoutError as error:
         if absent:
-            yield _left("", "", f"nothing, since it needs the plugin {listing(absent)}. {error}")
+            yield left("", "", f"nothing, since it needs the plugin {listing(absent)}. {error}")
         else:
             yield Problem("config.json", "", f"the stored inputs cannot be evaluated: {error}")
-            yield _left("", "", "nothing, since the stored inputs cannot be evaluated.")
+            yield left("", "", "nothing, since the stored inputs cannot be evaluated.")
         return
     for name in unknown:
         message = f"this needs the plugin {listing(absent or altered)}, as it was installed then."
-        yield _left("summary.json", f"$.metrics.{name}", message)
+        yield left("summary.json", f"$.metrics.{name}", message)
     added = _added_since(stored, owners, installed)
     same_release = contents.manifest.heldout_version == heldout_version()
-    yield from _Comparison(stored, fresh, frozenset({*unknown, *added}), same_release).problems()
-
-
-def _assess_again(stored: Evaluation) -> Evaluation:
-    if not stored.config.in_parts:
-        return assess(stored.job())
-    from heldout.partitions.assess import assess_parts
-
-    chosen = read_options(stored.config.task, stored.config.options, "config.json")
-    return assess_parts(stored.parts, *chosen)
+    revised = Revised(stored, fresh)
+    ignored = frozenset({*unknown, *added, *revised.metrics})
+    yield from _Comparison(stored, fresh, ignored, same_release, revised).problems()
 
 
 def _name(key: str) -> str:
-    return key.partition("[")[0]
+    """Of a stored key, which may have been edited into anything."""
+    try:
+        return Key.parse(key).name
+    except InputError:
+        return key
 
 
-def _left(file: str, path: str, message: str) -> Problem:
-    return Problem(file, path, message, "not_recomputed")
+def _names(evaluation: Evaluation) -> set[str]:
+    return set(map(_name, evaluation.metrics))
 
 
 def _added_since(
@@ -83,7 +80,7 @@ def _added_since(
 ) -> set[str]:
     """The metrics that the bundle's writer may not have had, and so rightly lacks."""
     unchanged = set(stored.plugins) & set(installed)
-    named = {_name(key) for key in stored.metrics}
+    named = _names(stored)
     return {name for name, owner in owners.items() if name not in named and owner not in unchanged}
 
 
@@ -108,10 +105,15 @@ class _Comparison:
     """Metrics that only one side can have."""
     same_release: bool
     """If not, sentences may have been reworded, tables and details added, and findings changed."""
+    revised: Revised
+
+    @property
+    def _same_review(self) -> bool:
+        """Whether its wording and findings rest on the same code and the same numbers."""
+        revised = self.revised
+        return self.same_release and not (revised.metrics or revised.intervals or revised.step)
 
     def problems(self) -> Iterator[Problem]:
-        yield from self._documents()
-        yield from self._near_zero()
         kinds: list[tuple[str, Any, Any]] = [("csv", self.stored.tables, self.fresh.tables)]
         if not self.stored.config.in_parts:  # parts hold inputs alone
             kinds.append(("parquet", self.stored.stored, self.fresh.stored))
@@ -119,22 +121,25 @@ class _Comparison:
             yield from self._lone(suffix, ours, theirs)
             for name in (name for name in ours if name in theirs):
                 yield from self._table(f"{name}.{suffix}", ours[name], theirs[name])
+        yield from self._documents()
+        yield from self._near_zero()
+        yield from self.revised.problems()
 
     def _near_zero(self) -> Iterator[Problem]:
         """In tiny units, such as fluxes, the tolerance for a rounded 0 would pass any edit."""
         for key in (key for key in self.stored.metrics if key in self.fresh.metrics):
-            for field in ("value", "low", "high"):
+            for field in ("value", "low", "high") if not self._is_ignored(key) else ():
                 was, now = (getattr(x.metrics[key], field) for x in (self.stored, self.fresh))
                 if None in (was, now) or math.isclose(was, now, rel_tol=RELATIVE):
                     continue
                 if abs(was - now) <= ABSOLUTE:
                     message = f"this has {was}, but recomputing gives {now}, which may be rounding."
-                    yield _left("summary.json", f"$.metrics.{key}.{field}", message)
+                    yield left("summary.json", f"$.metrics.{key}.{field}", message)
 
     def _lone(self, suffix: str, ours: Any, theirs: Any) -> Iterator[Problem]:
         maker = "the training run" if self.stored.config.fitting else "the run that wrote it"
         for name in (name for name in ours if name not in theirs):
-            yield _left(f"{name}.{suffix}", "", f"only {maker} can make this.")
+            yield left(f"{name}.{suffix}", "", f"only {maker} can make this.")
         for name in (name for name in theirs if name not in ours and self.same_release):
             yield Problem(f"{name}.{suffix}", "", "missing, but recomputing gives it.")
 
@@ -146,24 +151,34 @@ class _Comparison:
         if self.stored.config.fitting:  # its audit saw the features, which are not stored
             del theirs["leakage"]
         yield from self._lone("json", ours, theirs)
+        data = {
+            name: (as_data(ours[name]), as_data(theirs[name])) for name in ours if name in theirs
+        }
+        for name in ("summary", "review"):
+            self.revised.reconcile(*data[name])
         skip: tuple[str, ...] = ()
-        if not self.same_release:
+        if not self._same_review:
             skip = _PROSE
-            yield _left("review.json", "", "its wording, since another version wrote it.")
+            cause = "the values have changed" if self.same_release else "another version wrote it"
+            yield left("review.json", "", f"its wording, since {cause}.")
+        if self.stored.summary.revisions.design != self.fresh.summary.revisions.design:
+            skip += ("fitted_on",)
+        if self.revised.step:
+            data = {name: pair for name, pair in data.items() if name not in ("review", "leakage")}
+            skip += ("units", "leakage", "baselines", "findings", "gates", "error_bound")
         was, now = (set(filter(self._passed_over, x.findings)) for x in (self.stored, self.fresh))
         for code in sorted({finding.code for finding in was - now}):
             message = f"{code}, which rests on plugins or columns that are not here."
-            yield _left("review.json", "$.findings", message)
+            yield left("review.json", "$.findings", message)
         for code in sorted(self._codes_of_one_release()):
-            yield _left("review.json", "$.findings", f"{code}, which only one version raises.")
+            yield left("review.json", "$.findings", f"{code}, which only one of the two raises.")
         if was != now and self.stored.summary.verdict != self.fresh.summary.verdict:
             skip += ("verdict",)
-            yield _left("review.json", "$.verdict", "it counts findings that were not recomputed.")
-        for name in (name for name in ours if name in theirs):
+            yield left("review.json", "$.verdict", "it counts findings that were not recomputed.")
+        for name, (one, other) in data.items():
             if isinstance(ours[name], PlainDocument) and ours[name] is not theirs[name]:
-                yield _left(f"{name}.json", "", "this needs another version of its plugin.")
+                yield left(f"{name}.json", "", "this needs another version of its plugin.")
                 continue
-            one, other = as_data(ours[name]), as_data(theirs[name])
             if name in ("summary", "review"):
                 one, other = self._comparable(one), self._comparable(other)
             yield from data_differences(f"{name}.json", one, other, skip=skip)
@@ -172,13 +187,17 @@ class _Comparison:
         """A summary or review without what only one side can have."""
 
         def kept(key: str) -> bool:
-            return _name(key) not in self.ignored
+            return not self._is_ignored(key)
 
+        data.pop("revisions", None)
+        if series := data.pop("series", None):
+            data["series"] = [x for x in series if self._same_review and kept(x["metric"])]
         for part in data.keys() & {"metrics", "differences"}:
             data[part] = {key: value for key, value in data[part].items() if kept(key)}
         for part in data.keys() & {"baselines", "performance"}:
             data[part] = [row for row in data[part] if kept(row["metric"])]
-        data["gates"] = [x for x in data["gates"] if not _mentions(x["expression"], self.ignored)]
+        moved = {*self.ignored, *map(_name, self.revised.intervals)}
+        data["gates"] = [x for x in data["gates"] if not _mentions(x["expression"], moved)]
         if "details" in data and not self.same_release:
             known = self.stored.summary.details
             data["details"] = {key: x for key, x in data["details"].items() if key in known}
@@ -194,25 +213,30 @@ class _Comparison:
             {finding.code for finding in side.findings if not self._passed_over(finding)}
             for side in (self.stored, self.fresh)
         )
-        return set() if self.same_release else was ^ now
+        return set() if self._same_review else was ^ now
+
+    def _is_ignored(self, key: str) -> bool:
+        return bool(self.ignored) and _name(key) in self.ignored
 
     def _passed_over(self, finding: Finding) -> bool:
         return finding.code in _CIRCUMSTANTIAL or _mentions(finding.message, self.ignored)
 
     def _table(self, file: str, ours: Any, theirs: Any) -> Iterator[Problem]:
+        if file == "metrics.csv":
+            theirs = self.revised.reconciled(ours, theirs)
         if not isinstance(ours, pa.Table):
             ours, theirs = as_arrow(ours), as_arrow(theirs)
         for name in (name for name in ours.column_names if name not in theirs.column_names):
-            yield _left(file, f"column {name!r}", "only the run that wrote it can make this.")
+            yield left(file, f"column {name!r}", "only the run that wrote it can make this.")
         if not self.same_release:
             theirs = theirs.select([x for x in theirs.column_names if x in ours.column_names])
             theirs = theirs.drop_columns([x for x in theirs.column_names if x in _PROSE])
-        keys = _METRIC_KEYS if file == "metrics.csv" else ()
+        keys = METRIC_KEYS if file == "metrics.csv" else ()
         if keys and self.ignored and "metric" in ours.column_names:
             ours, theirs = self._without_ignored(ours), self._without_ignored(theirs)
         yield from table_differences(file, ours, theirs, keys=keys)
 
     def _without_ignored(self, table: pa.Table) -> pa.Table:
         keys = table["metric"].cast(pa.string())
-        gone = [key for key in pc.unique(keys).to_pylist() if _name(key or "") in self.ignored]
+        gone = [key for key in pc.unique(keys).to_pylist() if self._is_ignored(key or "")]
         return table.filter(pc.invert(pc.is_in(keys, pa.array(gone, pa.string()))))

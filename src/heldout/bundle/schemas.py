@@ -1,21 +1,46 @@
 """The schemas of a bundle's own documents, registered as any plugin's are."""
 
-from heldout.audit.document import Leakage
+import re
+from typing import Any
+
 from heldout.bundle.manifest import Manifest
+from heldout.design.leakage import Leakage
 from heldout.evaluation import calibration_document
 from heldout.evaluation.documents import Config, Summary
 from heldout.kernel.hookspecs import hookimpl
+from heldout.kernel.key import Key
 from heldout.kernel.schema import Schema
 from heldout.review.comparison import Comparison
 from heldout.review.document import Review
+
+
+def _summary_2(old: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 held only the text of each key, so its parts are told from the other keys."""
+    keys = [Key.parse(text) for text in old["metrics"] if re.fullmatch(r"\w+(\[.*\])?", text, re.S)]
+    targets = sorted(set(old["counts"]) - {"all"}, key=len, reverse=True)
+    paired = {text.rpartition("[")[2].rpartition(",")[2][:-1] for text in old["differences"]}
+    words = "|".join(map(re.escape, {"normalized", *paired}))
+    known, series = {(key.name, key.label) for key in keys}, list[dict[str, Any]]()
+    for key in keys:
+        rest, variant = key.label, ""
+        ending = re.fullmatch(rf"(?:(.*?),)??((?:{words})(?:,(?:{words}))?)", rest, re.S)
+        if ending and (key.name, ending[1] or "") in known:
+            rest, variant = ending[1] or "", ending[2]
+        target = next((name for name in targets if f"{rest},".startswith(f"{name},")), "")
+        label = rest[len(target) + 1 :] if target else rest
+        own = {"metric": key.name, "target": target, "variant": variant, "revision": 1}
+        series.append({**own, "labels": [label]})
+    return {**old, "series": series, "revisions": {"methods": {}, "design": 1, "parts": 1}}
 
 
 @hookimpl
 def heldout_schemas() -> list[Schema]:
     return [
         Schema.shipped("manifest", 1, Manifest),
-        Schema.shipped("config", 1, Config),
-        Schema.shipped("summary", 1, Summary),
+        Schema.shipped("config", 1),
+        Schema.shipped("config", 2, Config, lambda old: {**old, "options_version": 1}),
+        Schema.shipped("summary", 1),
+        Schema.shipped("summary", 2, Summary, _summary_2),
         Schema.shipped("leakage", 1, Leakage),
         Schema.shipped("review", 1, Review),
         Schema.shipped("comparison", 1, Comparison),

@@ -5,11 +5,11 @@ from typing import Any
 
 import click
 
-from heldout.audit.checks import enforce
-from heldout.audit.document import Leakage
 from heldout.bundle.folder import new_folder, refuse_existing
 from heldout.cli.flags import flags_of, given, json_flag
 from heldout.cli.terminal import progress_bar, say, show_table
+from heldout.design.audit import enforce
+from heldout.design.leakage import Leakage
 from heldout.kernel.documents import to_json
 from heldout.splitting.inspection import AuditOptions, inspect
 from heldout.support.errors import listing

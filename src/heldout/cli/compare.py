@@ -11,6 +11,7 @@ from heldout.cli.review import show_gates
 from heldout.cli.terminal import progress_bar, say, show_table
 from heldout.evaluation.compare import CompareOptions
 from heldout.kernel.documents import as_data
+from heldout.kernel.key import Key
 from heldout.review.comparison import Comparison, Pair
 from heldout.review.phrases import size
 from heldout.support.wording import chance, number, span
@@ -36,7 +37,7 @@ def _show(comparison: Comparison, every_key: bool) -> None:
     sample = size(comparison.rows, comparison.units)
     say(f"{comparison.task}: {sample}, matched by {comparison.aligned_by}", "bold")
     keys = list(comparison.differences)
-    plain = [key for key in keys if "[" not in key]
+    plain = [key for key in keys if not Key.parse(key).qualifier]
     keys = (keys if every_key or len(plain) <= 3 else plain)[:_MOST_METRICS]
     header = ["metric", "first", "second", "difference", f"{comparison.level * 100:g}% interval"]
     for pair in comparison.pairs:

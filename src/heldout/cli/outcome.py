@@ -36,7 +36,7 @@ def _show_metrics(evaluation: Evaluation) -> None:
     keys = list(summary.metrics)
     if not evaluation.config.options.get("metric"):
         # Values per class or variant are left to the bundle, unless they are all there is.
-        plain = [key for key in keys if "[" not in key]
+        plain = [key for key in keys if not summary.keys[key].qualifier]
         keys = plain if len(plain) > 3 else keys
     rows = [
         (key, number(x.value), span(x.low, x.high), x.reason or x.method or "")

@@ -9,8 +9,8 @@ from heldout.bundle.find import bundle_at
 from heldout.bundle.load import load
 from heldout.cli.text import printable
 from heldout.report.api import write_new
+from heldout.report.markdown import to_markdown
 from heldout.report.page import render
-from heldout.review.markdown import to_markdown
 from heldout.support.errors import InputError
 
 

@@ -1,12 +1,13 @@
 """Line up the scored rows of two evaluations, and refuse any that are not the same rows."""
 
+from collections.abc import Sequence
+
 import attrs
 import numpy as np
 import pyarrow.compute as pc
 
-from heldout.evaluation.prepare import Prepared
 from heldout.kernel.target import Target
-from heldout.measure.scored import Selection
+from heldout.measure.selection import Selection
 from heldout.support.arrays import Array
 from heldout.support.errors import InputError, listing
 from heldout.tables.labels import Labels
@@ -20,64 +21,58 @@ class Side:
     """One model's scored rows of one target."""
 
     model: str
-    ready: Prepared
+    ids: Labels | None
+    """Of those rows, where they are matched by id."""
     test: Selection
 
-    @property
-    def ids(self) -> Labels:
-        assert self.ready.design.ids is not None
-        return self.ready.design.ids.take(self.test.rows)
 
-    @property
-    def ranking_folds(self) -> Array | None:
-        return self.test.ranking_folds(self.ready.options)
-
-
-def align(first: Side, second: Side, by_id: bool) -> Side:
+def align(first: Side, second: Side, observed: Sequence[str]) -> Selection:
     """The second, with its rows in the order of the first's."""
     both = f"{first.model!r} and {second.model!r}"
-    if by_id:
-        _refuse_unmatched(first, second)
-        _refuse_unmatched(second, first)
+    if first.ids and second.ids:
+        _refuse_unmatched(first.model, first.ids, second.model, second.ids)
+        _refuse_unmatched(second.model, second.ids, first.model, first.ids)
     if first.test.target.rows != second.test.target.rows:
         raise InputError(
             f"{both} were scored on different rows: {first.test.target.rows:,} and "
             f"{second.test.target.rows:,}. {_REMEDY} split and drop_missing."
         )
-    if by_id:
-        second = _reordered(first, second)
-    ours, theirs = first.test.target, second.test.target
+    test = _reordered(first, second) if first.test.target.rows else second.test
+    ours, theirs = first.test.target, test.target
+    if not ours.rows:
+        return test
 
     def refuse(differs: Array, what: str, option: str) -> None:
         if differs.any():
             at = int(differs.argmax())
             where = f"scored row {at + 1} (without id in both, rows are matched by position)"
-            if by_id:
+            if first.ids:
                 where = f"id {first.ids.values[first.ids.codes[at]].as_py()!r}"
             raise InputError(f"{both} have different {what}, first at {where}. {_REMEDY} {option}.")
 
-    for name in first.ready.task.observed:
+    for name in observed:
         if (name in ours) != (name in theirs):
             raise InputError(f"Only one of {both} has {name}. {_REMEDY} {name}.")
         if name in ours:
             refuse(_unequal_truth(ours, theirs, name), "truth", name)
     refuse(_first_of_unit(ours) != _first_of_unit(theirs), "units", "unit")
     refuse(_unequal(*(_relative_weight(side) for side in (ours, theirs))), "weights", "weight")
-    target = attrs.evolve(theirs, unit=ours.unit, weight=ours.weight)
-    return attrs.evolve(second, test=attrs.evolve(second.test, target=target))
+    return attrs.evolve(test, target=attrs.evolve(theirs, unit=ours.unit, weight=ours.weight))
 
 
-def _refuse_unmatched(one: Side, other: Side) -> None:
-    ours, theirs = one.ids.compact().values, other.ids.compact().values
+def _refuse_unmatched(one: str, own: Labels, other: str, others: Labels) -> None:
+    ours, theirs = own.compact().values, others.compact().values
     if unmatched := ours.filter(pc.invert(pc.is_in(ours, theirs))):
         raise InputError(
-            f"{one.model!r} and {other.model!r} were scored on different rows: {len(unmatched):,} "
-            f"ids are only in {one.model!r} ({listing(unmatched.slice(0, 9).to_pylist())}). "
+            f"{one!r} and {other!r} were scored on different rows: {len(unmatched):,} "
+            f"ids are only in {one!r} ({listing(unmatched.slice(0, 9).to_pylist())}). "
             f"{_REMEDY} split and drop_missing."
         )
 
 
-def _reordered(first: Side, second: Side) -> Side:
+def _reordered(first: Side, second: Side) -> Selection:
+    if first.ids is None or second.ids is None:
+        return second.test
     known = pc.fill_null(pc.index_in(second.ids.values, first.ids.values), -1).to_numpy()
     ours, theirs = first.ids.codes, known[second.ids.codes]
     our_order, their_order = _order(first, ours), _order(second, theirs)
@@ -87,17 +82,16 @@ def _reordered(first: Side, second: Side) -> Side:
             f"ids a different number of times. {_REMEDY} fold and repeat."
         )
     if np.array_equal(our_order, their_order):
-        return second
+        return second.test
     moved = np.empty_like(their_order)
     moved[our_order] = their_order
     rows = moved if second.test.rows is None else second.test.rows[moved]
-    test = attrs.evolve(second.test, target=second.test.target.take(moved), rows=rows)
-    return attrs.evolve(second, test=test)
+    return attrs.evolve(second.test, target=second.test.target.take(moved), rows=rows)
 
 
 def _order(side: Side, ids: Array) -> Array:
     """By id and, where an id is tested more than once, by repetition and fold."""
-    folds = side.test.codes(side.ready.design.folds)
+    folds = side.test.codes(side.test.design.folds)
     return np.argsort(ids if folds is None else ids * (folds.max() + 1) + folds, kind="stable")
 
 

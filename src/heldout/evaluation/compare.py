@@ -1,6 +1,8 @@
 """Compare two or more models on the same rows."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
 from itertools import combinations
 from pathlib import Path
 from typing import Any, Literal
@@ -9,23 +11,26 @@ import attrs
 import numpy as np
 from attrs import validators as check
 
-from heldout.evaluation.align import Side
-from heldout.evaluation.comparable import shared_metrics, shared_targets, targets_by_key
+from heldout.evaluation.comparable import Shared, shared_metrics, shared_targets, together
 from heldout.evaluation.result import Evaluation
+from heldout.evaluation.source import Source
+from heldout.kernel.key import Key
 from heldout.kernel.metric import Metric
-from heldout.kernel.results import Difference
-from heldout.kernel.target import Target
-from heldout.measure.differences import differences
-from heldout.measure.intervals import holm
+from heldout.kernel.results import Difference, Estimate
+from heldout.measure.contrasts import Pair as Both
+from heldout.measure.contrasts import contrasts, differences
+from heldout.measure.estimates import Plan
+from heldout.measure.formulas import holm
+from heldout.measure.request import Request
+from heldout.measure.results import plain
 from heldout.review.baselines import verdict_on
 from heldout.review.comparison import Comparison, Contrast, Pair
 from heldout.review.document import Gate
 from heldout.review.gates import Requirement, check_field, find_keys, names_slice, parse_gate
-from heldout.review.measures import plain
 from heldout.review.phrases import RELATION
 from heldout.review.sample import FEWEST_UNITS
 from heldout.support import limits
-from heldout.support.errors import InputError, listing
+from heldout.support.errors import InputError, NeedsAllRowsError, listing
 from heldout.support.option import POSITIVE_SHARE, option
 from heldout.support.progress import track
 from heldout.support.structuring import structure
@@ -71,41 +76,50 @@ def compare_evaluations(models: Mapping[str, Evaluation], given: Mapping[str, An
     gates = list(map(_parse_gate, options.require))
     if len(tasks := {evaluation.task for evaluation in models.values()}) > 1:
         raise InputError(f"These are results of different tasks: {listing(sorted(tasks))}.")
-    if in_parts := [name for name, one in models.items() if one.config.in_parts]:
-        raise InputError(
-            f"A comparison needs all rows at once, and {listing(in_parts)} came from a table in "
-            "parts. Evaluate the predictions from a single file or a frame, and compare that."
-        )
+    sizes = {(own.rows, own.units) for own in models.values()}
+    if len(sizes) == 1 and all(own.config.in_parts for own in models.values()):
+        # Tables that were divided in different ways can only be matched as wholes.
+        with suppress(NeedsAllRowsError):
+            return _compare(models, options, gates, in_parts=True)
+    return _compare(models, options, gates, in_parts=False)
+
+
+@np.errstate(all="ignore")
+def _compare(
+    models: Mapping[str, Evaluation],
+    options: CompareOptions,
+    gates: Sequence[Requirement],
+    in_parts: bool,
+) -> Comparison:
     first = next(iter(models.values()))
     level = options.level or first.summary.level
-    ready = {name: evaluation.prepared() for name, evaluation in models.items()}
-    by_id = all(one.design.ids is not None for one in ready.values())
-    with np.errstate(all="ignore"):
-        targets = list(shared_targets(ready, by_id))
-        metrics = shared_metrics(ready, targets, options.metric)
-        owners = targets_by_key(targets, metrics)
-        named = [_gated_keys(gate, owners) for gate in gates]
-        gaps = _differences(targets, metrics, attrs.evolve(options, level=level))
-    pairs = tuple(_adjusted(gaps, metrics, models, level))
-    with_first, headline = pairs[: len(models) - 1], _headline(targets[0][0], pairs[0])
+    each, source = together(models, in_parts)
+    targets = shared_targets(list(models), each, source)
+    chosen = shared_metrics(each, targets, options.metric)
+    keys = {text: key for text, (key, _) in chosen.items()}
+    metrics = {text: metric for text, (_, metric) in chosen.items()}
+    named = [_gated_keys(gate, keys) for gate in gates]
+    plan = Plan(level, options.interval, options.draws, options.seed, differences=True)
+    gaps = _differences(targets, keys, list(dict.fromkeys(metrics.values())), plan, source)
+    values = {name: _values(evaluation, keys) for name, evaluation in models.items()}
+    pairs = tuple(_adjusted(gaps, metrics, values, level))
+    with_first = pairs[: len(models) - 1]
+    headline = _headline(map(targets[0].targets[0].key, each[0].task.headline), pairs[0])
     return Comparison(
         task=first.task,
         models=tuple(models),
         rows=first.rows,
         units=first.units,
-        aligned_by="id" if by_id else "position",
+        aligned_by="id" if targets[0].id_columns else "position",
         level=level,
         headline=headline,
         verdict=" ".join(_sentence(pair, headline, level) for pair in with_first),
-        metrics={
-            name: {key: one.metrics[key] for key in metrics if key in one.metrics}
-            for name, one in models.items()
-        },
+        metrics=values,
         differences=pairs[0].differences,
         pairs=pairs,
         adjustment="holm" if len(pairs) > 1 else None,
         gates=tuple(_decide(*gate, with_first) for gate in zip(gates, named, strict=True)),
-        notes=tuple(_notes(models, metrics, options)),
+        notes=tuple(_notes(models, keys, options)),
     )
 
 
@@ -117,10 +131,10 @@ def _parse_gate(expression: str) -> Requirement:
     return gate
 
 
-def _gated_keys(gate: Requirement, owners: Mapping[str, Target]) -> list[str]:
-    if names_slice(gate.subject, owners):
+def _gated_keys(gate: Requirement, keys: Mapping[str, Key]) -> list[str]:
+    if names_slice(gate.subject, keys):
         raise gate.error("a comparison has no slices. Compare evaluations of that slice's rows.")
-    return find_keys(gate, gate.subject, owners)
+    return find_keys(gate, gate.subject, keys)
 
 
 def _decide(gate: Requirement, keys: Sequence[str], pairs: Sequence[Pair]) -> Gate:
@@ -133,46 +147,58 @@ def _decide(gate: Requirement, keys: Sequence[str], pairs: Sequence[Pair]) -> Ga
 
 
 def _differences(
-    targets: Sequence[Sequence[Side]], metrics: Mapping[str, Metric], options: CompareOptions
+    targets: Sequence[Shared],
+    keys: Mapping[str, Key],
+    metrics: Sequence[Metric],
+    plan: Plan,
+    source: Source,
 ) -> Gaps:
     gaps: Gaps = {}
-    settings = {name: getattr(options, name) for name in ("level", "interval", "draws", "seed")}
-    wanted = list(dict.fromkeys(metrics.values()))
-    for sides in track(targets, "Comparing", len(targets)):
-        plan = attrs.evolve(sides[0].test.plan(sides[0].ready.options), **settings)
-        for one, other in combinations(sides, 2):
-            folds = one.ranking_folds, other.ranking_folds
-            found = differences(one.test.target, other.test.target, wanted, plan, folds)
-            gaps.setdefault((one.model, other.model), {}).update(found)
-        for side in sides:
-            side.test.target.forget()
+    asked, texts = [], {key: text for text, key in keys.items()}
+    for shared in targets:
+        for one, other in combinations(range(len(shared.models)), 2):
+            both = Both.of(shared.targets[one], shared.targets[other])
+            request = Request(
+                partial(shared.pair, one, other), both, contrasts(metrics, both), plan
+            )
+            asked.append(
+                ((shared.models[one], shared.models[other]), both, source.measure(request))
+            )
+    for models, both, later in track(asked, "Comparing", len(asked)):
+        found = differences(later().overall, both).items()
+        gaps.setdefault(models, {}).update((texts[key], gap) for key, gap in found if key in texts)
     return gaps
 
 
+def _values(evaluation: Evaluation, keys: Mapping[str, Key]) -> dict[str, Estimate]:
+    own = {key: evaluation.metrics[text] for text, key in evaluation.summary.keys.items()}
+    return {text: own[key] for text, key in keys.items() if key in own}
+
+
 def _adjusted(
-    gaps: Gaps, metrics: Mapping[str, Metric], models: Mapping[str, Evaluation], level: float
+    gaps: Gaps,
+    metrics: Mapping[str, Metric],
+    values: Mapping[str, Mapping[str, Estimate]],
+    level: float,
 ) -> Iterator[Pair]:
     """Holm's adjustment takes each metric's pairs as one family."""
-    contrasts: list[dict[str, Contrast]] = [{} for _ in gaps]
+    adjusted_gaps: list[dict[str, Contrast]] = [{} for _ in gaps]
     lacking = Difference(None, reason="one of the two has no such value")
     for key, metric in metrics.items():
         found = [own.get(key, lacking) for own in gaps.values()]
         adjusted = holm(np.array([gap.p_value for gap in found], float))
-        for (first, _), gap, p_value, own in zip(gaps, found, adjusted, contrasts, strict=True):
+        for (first, _), gap, p_value, own in zip(gaps, found, adjusted, adjusted_gaps, strict=True):
             final = attrs.evolve(gap, p_value=plain(p_value))
             own[key] = Contrast(
                 **attrs.asdict(final),
                 unadjusted_p_value=gap.p_value,
-                verdict=verdict_on(
-                    metric, final, level, models[first].metrics.get(key, gap).value or 0
-                ),
+                verdict=verdict_on(metric, final, level, values[first].get(key, gap).value or 0),
             )
-    for (first, second), own in zip(gaps, contrasts, strict=True):
+    for (first, second), own in zip(gaps, adjusted_gaps, strict=True):
         yield Pair(first=first, second=second, differences=own)
 
 
-def _headline(side: Side, pair: Pair) -> str:
-    preferred = map(side.test.target.key, side.ready.task.headline)
+def _headline(preferred: Iterable[str], pair: Pair) -> str:
     keys = [key for key in preferred if key in pair.differences] or list(pair.differences)
     return next((key for key in keys if pair.differences[key].verdict), keys[0])
 
@@ -191,7 +217,7 @@ def _sentence(pair: Pair, key: str, level: float) -> str:
 
 def _notes(
     models: Mapping[str, Evaluation],
-    metrics: Mapping[str, Metric],
+    keys: Mapping[str, Key],
     options: CompareOptions,
 ) -> Iterator[str]:
     first = next(iter(models.values()))
@@ -206,18 +232,18 @@ def _notes(
     for name, one in models.items():
         if one.leakage.status == "allowed":
             yield f"{name} was evaluated with leakage allowed, so its values are likely too good."
-    if not options.metric and (left := _left_out(models, metrics)):
+    if not options.metric and (left := _left_out(models, set(keys.values()))):
         yield f"Not compared, as counts or as not defined alike for every model: {listing(left)}."
 
 
-def _left_out(models: Mapping[str, Evaluation], metrics: Mapping[str, Metric]) -> list[str]:
+def _left_out(models: Mapping[str, Evaluation], compared: set[Key]) -> list[str]:
     """Whole metrics by name, and then the single values that every model has."""
-    compared = {metric.name for metric in metrics.values()}
-    names = {key: key.partition("[")[0] for one in models.values() for key in one.metrics}
-    whole = [name for name in dict.fromkeys(names.values()) if name not in compared]
-    return whole + [
-        key
-        for key, name in names.items()
-        if name in compared and key not in metrics
-        if all(key in one.metrics for one in models.values())
+    names = {key.name for key in compared}
+    keys = {text: key for own in models.values() for text, key in own.summary.keys.items()}
+    whole = dict.fromkeys(key.name for key in keys.values() if key.name not in names)
+    return [*whole] + [
+        text
+        for text, key in keys.items()
+        if key.name in names and key not in compared
+        if all(text in own.metrics for own in models.values())
     ]

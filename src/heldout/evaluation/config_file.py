@@ -62,8 +62,10 @@ def read_config(path: str | Path) -> ConfigFile:
 
     for key, value in data.items():
         if isinstance(value, str) and fields[key].metadata.get("file"):
-            named = key == "reference" or names_array(value) or value.endswith(".json")
+            named = key in ("reference", "root") or names_array(value) or value.endswith(".json")
             data[key] = beside(value) if named else value
+    if fields["root"].metadata["file"] and "content" in data:
+        data.setdefault("root", beside("."))
     keys = attrs.evolve(keys, table=beside(keys.table), out=keys.out and beside(keys.out))
     return ConfigFile(path, keys, task, data)
 

@@ -1,13 +1,17 @@
 """The records of an evaluation: config.json and summary.json."""
 
+from collections.abc import Sequence
+from functools import cached_property
 from typing import Any, Literal
 
 import attrs
 
-from heldout.audit.document import Status
-from heldout.kernel.results import Difference, Estimate, Finding
+from heldout.design.leakage import Status
+from heldout.kernel.key import Key, spell
+from heldout.kernel.results import Crosstab, Difference, Estimate, Finding
 from heldout.review.case import Fitting
 from heldout.review.document import BaselineResult, Gate
+from heldout.support.structuring import structure
 
 
 @attrs.frozen(kw_only=True)
@@ -16,6 +20,8 @@ class Config:
 
     task: str
     options: dict[str, Any]
+    options_version: int = 1
+    """One more than the number of the task's upgrades when these were written."""
     columns: tuple[str, ...]
     """The stored columns that are inputs. Any others were derived."""
     fitting: Fitting | None = None
@@ -32,6 +38,42 @@ class Counts:
     without_truth: int = 0
     without_prediction: int = 0
     without_weight: int = 0
+
+
+@attrs.frozen(kw_only=True)
+class Series:
+    """One metric of one target: what its keys are made of, and which formula gave its values."""
+
+    metric: str
+    target: str = ""
+    variant: str = ""
+    labels: tuple[str, ...] = ("",)
+    revision: int = 1
+
+    @classmethod
+    def of(cls, keys: Sequence[Key], revision: int) -> "Series":
+        name, _, target, _, variant = keys[0]
+        labels = tuple(key.label for key in keys)
+        return cls(metric=name, target=target, variant=variant, labels=labels, revision=revision)
+
+    @property
+    def keys(self) -> list[Key]:
+        return [Key(self.metric, (), self.target, label, self.variant) for label in self.labels]
+
+
+@attrs.frozen(kw_only=True)
+class Revisions:
+    """Of the methods that made a result, so that a better one leaves it valid."""
+
+    methods: dict[str, int] = attrs.field(factory=dict)
+    """By interval method. One that is not listed has its first."""
+    design: int = 1
+    """How rows are linked into units."""
+    parts: int = 1
+    """How a table in parts is audited, given intervals and reviewed."""
+
+
+STEPS = {"design": 2, "parts": 2}
 
 
 @attrs.frozen(kw_only=True)
@@ -58,6 +100,19 @@ class Summary:
     counts: dict[str, Counts] = attrs.field(factory=dict)
     """By target name; "all" for a task with one target."""
     details: dict[str, Any] = attrs.field(factory=dict)
+    series: tuple[Series, ...] = ()
+    revisions: Revisions = attrs.field(factory=Revisions)
+
+    @cached_property
+    def keys(self) -> dict[str, Key]:
+        """What each key of `metrics` is made of."""
+        known = spell(key for series in self.series for key in series.keys)
+        return {text: known.get(text) or Key(text) for text in self.metrics}
+
+    @property
+    def crosstab(self) -> Crosstab | None:
+        declared = self.details.get("crosstab")
+        return structure(declared, Crosstab, "the task's crosstab") if declared else None
 
 
 @attrs.frozen

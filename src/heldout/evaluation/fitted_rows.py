@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from heldout.design.design import Design
 from heldout.evaluation.calibration_document import FittedRows
 from heldout.kernel.target import Target
 from heldout.support.arrays import Array
 from heldout.support.errors import InputError, listing
-from heldout.tables.design import Design
 from heldout.tables.hashing import row_hashes, text_hashes
 from heldout.tables.labels import Labels, renumber
 
@@ -17,8 +17,8 @@ _DEVIATIONS_FROM_CHANCE = 5
 _MOST_KEPT = 250_000  # beyond this, the lowest hashes stand for the rest
 
 
-def remember(target: Target, array: str, design: Design, rows: Array) -> FittedRows:
-    predictions = _prediction_hashes(target, array)[rows]
+def remember(predictions: Array, design: Design, rows: Array) -> FittedRows:
+    """From the hashes of some rows' predictions, and their places in the design."""
     ids = None if design.ids is None else _hashes(design.ids, rows)
     order = np.argsort(predictions if ids is None else predictions ^ ids >> 32)[:_MOST_KEPT]
     units = {
@@ -34,7 +34,7 @@ def remember(target: Target, array: str, design: Design, rows: Array) -> FittedR
 
 
 def recognise(
-    fitted: FittedRows, target: Target, array: str, design: Design, rows: Array
+    fitted: FittedRows, new: Array, design: Design, rows: Array
 ) -> Iterator[tuple[bool, str]]:
     """What these rows share with the fitted ones, and whether that shows them to be the same."""
     stored = {key.casefold(): text for key, text in fitted.units.items()}
@@ -44,7 +44,6 @@ def recognise(
         if text and (seen := np.isin(_hashes(level, rows), _unpack(text))).any():
             yield True, f"the units {_names(level, rows[seen])}"
     old = _unpack(fitted.predictions, min(fitted.rows, _MOST_KEPT))
-    new = _prediction_hashes(target, array)[rows]
     if fitted.ids is not None and design.ids is not None:
         old_ids, new_ids = _unpack(fitted.ids, len(old)), _hashes(design.ids, rows)
         if (same := np.isin(new_ids + new, old_ids + old)).any():
@@ -68,7 +67,7 @@ def _beyond_chance(old: Array, new: Array, fitted_rows: int) -> bool:
     return bool(recurring > 2 * expected + _DEVIATIONS_FROM_CHANCE * spread)
 
 
-def _prediction_hashes(target: Target, array: str) -> Array:
+def prediction_hashes(target: Target, array: str) -> Array:
     """In single precision, so that a trip through a text file changes none."""
     names = dict.fromkeys(name for name in (array, "prediction") if name in target)
     columns = [target[name].reshape(target.rows, -1).astype(np.float32) for name in names]

@@ -9,15 +9,14 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from heldout.evaluation.calibration import calibrate, read_calibration
-from heldout.evaluation.calibration_document import Calibration
+from heldout.evaluation.calibration_document import Calibration, read_calibration
 from heldout.evaluation.job import gather, read_options
 from heldout.evaluation.result import Evaluation
-from heldout.kernel.calibrator import Calibrator
+from heldout.evaluation.source import Piece, Whole
+from heldout.evaluation.transforms import fit_transforms
+from heldout.kernel.linking import read_design, with_identities
 from heldout.kernel.registry import registry
 from heldout.support.errors import InputError
-from heldout.tables.design import read_design
-from heldout.tables.identities import with_identities
 from heldout.tables.table import to_arrow
 
 
@@ -31,17 +30,21 @@ def apply_calibration(table: Any, calibration: Any, **options: Any) -> pd.DataFr
     frozen = _document(calibration)
     job = gather(table, *read_options(frozen.task, options))
     task, chosen = job.task, job.options
-    calibrator: Calibrator = registry().get("calibrator", frozen.calibrator, task)
-    items = with_identities(task.reshape(job.table, chosen), chosen.id, chosen.identities)
+    own = frozen.calibrator and registry().get("calibrator", frozen.calibrator, task)
+    items = with_identities(task.reshape(job.whole, chosen), chosen)
     design = read_design(items, chosen)
     with np.errstate(all="ignore"):
-        if calibrator.bind and calibrator.task == task.name and frozen.targets:
-            bound = calibrator.bind(items, chosen, frozen.targets[0].facts)
+        if own and own.bind and own.task == task.name and frozen.targets:
+            bound = own.bind(items, chosen, frozen.targets[0].facts)
         else:
             bound = task.bind(items, chosen, design)
-        done = calibrate(task, bound, design, chosen, frozen)
+        done = fit_transforms(
+            task, Whole(design, Piece(items, design, bound, True)), chosen, frozen
+        )
+        if done is None:
+            raise InputError("This calibration holds nothing that these options ask for.")
         columns = {chosen.id: design.ids} if chosen.id else {}
-        for target in done.targets:
+        for target in done.apply(bound, design):
             for completed in task.complete(target, done.options):
                 columns |= task.columns(completed, done.options)
     frame: pd.DataFrame = pa.table({name: to_arrow(x) for name, x in columns.items()}).to_pandas()

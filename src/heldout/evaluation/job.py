@@ -1,14 +1,16 @@
 """Gather what an evaluation needs. Every file that options can name is read here, and only here."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import PurePath
 from typing import Any
 
 import attrs
 
-from heldout.audit.document import Leakage
-from heldout.evaluation.calibration import read_calibration
-from heldout.evaluation.documents import Input
+from heldout.design.copies import with_contents
+from heldout.design.leakage import Leakage
+from heldout.design.options import DesignOptions
+from heldout.evaluation.calibration_document import read_calibration
+from heldout.evaluation.documents import Config, Input
 from heldout.kernel.documents import as_data, from_json
 from heldout.kernel.options import Options
 from heldout.kernel.registry import registry
@@ -18,6 +20,7 @@ from heldout.review.case import Fitting
 from heldout.support.errors import InputError
 from heldout.support.structuring import structure
 from heldout.tables.join import join
+from heldout.tables.parts import Part
 from heldout.tables.read import read_array, read_bytes, read_table
 from heldout.tables.table import Table
 
@@ -26,7 +29,10 @@ from heldout.tables.table import Table
 class Job:
     task: Task[Any]
     options: Options
-    table: Table
+    table: Table | None = None
+    parts: Sequence[Part] = ()
+    """In place of a table that is held whole."""
+    scheduler: Any = None
     inputs: tuple[Input, ...] = ()
     calibration: Any = None
     """A frozen calibration to apply, in place of fitting one."""
@@ -37,6 +43,11 @@ class Job:
     tables: Mapping[str, Any] = attrs.field(factory=dict)
     """More documents and data frames for the bundle, by name."""
 
+    @property
+    def whole(self) -> Table:
+        assert self.table is not None
+        return self.table
+
 
 def read_options(
     task_name: str, given: Mapping[str, Any], source: str = "options"
@@ -45,6 +56,23 @@ def read_options(
     options = structure({k: v for k, v in given.items() if v is not None}, task.options, source)
     check_syntax(options)
     return task, options
+
+
+def stored_options(config: Config) -> tuple[Task[Any], Options]:
+    """Those of a bundle, brought up to the task's present version."""
+    return read_options(config.task, upgraded(config).options, "config.json")
+
+
+def upgraded(config: Config) -> Config:
+    task, options = registry().get("task", config.task), dict(config.options)
+    if not 1 <= config.options_version <= len(task.upgrades) + 1:
+        raise InputError(
+            f"config.json: version {config.options_version} of the options of {task.name} is not "
+            "known here. Upgrade its plugin."
+        )
+    for step in task.upgrades[config.options_version - 1 :]:
+        options = step(options)
+    return attrs.evolve(config, options=options, options_version=len(task.upgrades) + 1)
 
 
 def gather(source: Any, task: Task[Any], options: Options) -> Job:
@@ -71,16 +99,21 @@ def gather(source: Any, task: Task[Any], options: Options) -> Job:
                 )
             column = array[:, None] if array.ndim == 1 else array
             table = table.with_columns({changes[field.name]: column})
-    calibration = read_calibration(options.calibrate)
-    if calibration is not None:
-        changes["calibrate"] = PurePath(str(options.calibrate)).name
-    return Job(
-        task=task,
-        options=attrs.evolve(options, reference=None, **changes),
-        table=table,
+    design = DesignOptions.of(options)
+    changes |= {"root": None} if design.root else {}
+    job = with_calibration(task, attrs.evolve(options, reference=None, **changes))
+    return attrs.evolve(
+        job,
+        table=with_contents(table, design.content, design.root),
         inputs=tuple(Input(PurePath(t.source).name, t.digest) for t in tables if t.digest),
-        calibration=calibration,
     )
+
+
+def with_calibration(task: Task[Any], options: Options) -> Job:
+    """A job that has yet to get its rows."""
+    if (calibration := read_calibration(options.calibrate)) is not None:
+        options = attrs.evolve(options, calibrate=PurePath(str(options.calibrate)).name)
+    return Job(task=task, options=options, calibration=calibration)
 
 
 def names_array(value: Any) -> bool:

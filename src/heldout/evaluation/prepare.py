@@ -1,134 +1,166 @@
-"""From a job to targets that are ready to measure: bind, link, audit, calibrate."""
+"""From a job to targets that are ready to measure: design, bind, audit, calibrate."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, TypeVar
 
 import attrs
 import numpy as np
 
-from heldout.audit.design import audit_design
-from heldout.audit.document import Leakage
-from heldout.evaluation.calibration import Calibrated, calibrate
-from heldout.evaluation.documents import Counts
+from heldout.design.audit import Evidence, audit, enforce
+from heldout.design.copies import read_features
+from heldout.design.design import Design, Role
+from heldout.design.layout import layout_of
+from heldout.design.leakage import Leakage
+from heldout.design.options import DesignOptions
 from heldout.evaluation.job import Job
+from heldout.evaluation.source import Piece, Source, Whole, bind, refuse_missing_predictions
+from heldout.evaluation.transforms import Fitted, fit_transforms
+from heldout.kernel.inputs import check_shapes
+from heldout.kernel.key import Key
+from heldout.kernel.linking import read_design, with_identities
 from heldout.kernel.metric import Metric
 from heldout.kernel.options import Options
 from heldout.kernel.registry import registry
 from heldout.kernel.target import Target
 from heldout.kernel.task import Task
-from heldout.measure.scored import Selection, usable
+from heldout.measure.selection import Selection
 from heldout.support.errors import InputError, suggest
-from heldout.tables.design import Design, read_design
-from heldout.tables.identities import with_identities
+from heldout.tables.labels import Labels
 from heldout.tables.table import Table
+
+T = TypeVar("T")
 
 
 @attrs.frozen(eq=False, kw_only=True)
 class Prepared:
     task: Task[Any]
     options: Options
-    source: Table
-    """The table as given."""
-    table: Table
-    """After the task has reshaped it, with derived identities."""
-    reshaped: bool
-    design: Design
+    source: Source
     leakage: Leakage
-    targets: Sequence[Target]
-    """Each main target, followed by its variants. They cover every row."""
-    calibrated: Calibrated | None
+    fitted: Fitted | None
+    reshaped: bool = False
+
+    @property
+    def design(self) -> Design:
+        return self.source.design
+
+    @property
+    def table(self) -> Table:
+        """After the task has reshaped it, with derived identities."""
+        return self.source.sample.table  # type: ignore[no-any-return]
+
+    @property
+    def targets(self) -> Sequence[Target]:
+        """Each main target, followed by its variants. They cover every row that is in memory."""
+        return self.source.sample.targets  # type: ignore[no-any-return]
 
     def select(self, target: Target) -> Selection:
-        """The rows of a target that are scored."""
-        scored = self.design.having(self.design.scored)
-        return Selection.of(target, self.design, scored & usable(target, self.design))
-
-    def counts(self, target: Target, test: Selection, rows: int | None = None) -> Counts:
-        """Among all rows, or the first `rows`."""
-        left, reasons = self.design.having(self.design.scored), []
-        weighed = None if self.design.weight is None else self.design.weight > 0
-        for known in (target.has_truth, target.has_prediction, weighed):
-            reasons.append(0 if known is None else int(np.count_nonzero((left & ~known)[:rows])))
-            left = left if known is None else left & known
-        return Counts(
-            rows=test.target.rows,
-            units=test.target.units,
-            without_truth=reasons[0],
-            without_prediction=reasons[1],
-            without_weight=reasons[2],
-        )
+        """The rows of a target that are scored, with nothing cached on them."""
+        piece: Piece = attrs.evolve(self.source.sample)
+        return piece.select(self.targets.index(target))
 
     def metrics(self) -> list[Metric]:
         """The task's metrics that apply to some target, or those that the options name."""
         known: list[Metric] = registry().all("metric", self.task)
-        fitting = [m for m in known if any(map(m.applies_to, self.targets))]
-        wanted = [name.partition("[")[0].strip().casefold() for name in self.options.metric]
-        for name in wanted:
-            named = [metric for metric in known if metric.name.casefold() == name]
-            if not named:
-                choices = suggest(name, (metric.name for metric in known))
-                raise InputError(f"Task {self.task.name} has no metric {name!r}. {choices}")
-            if not any(metric in fitting for metric in named):
-                lacking = [need for need in named[0].needs if need not in self.targets[0]]
+        fitting = [metric for metric in known if any(map(metric.applies_to, self.targets))]
+        wanted = set[Metric]()
+        for text in self.options.metric:
+            named = metrics_named(text, self.task)
+            if not set(named) & set(fitting):
                 raise InputError(
-                    f"The metric {name!r} needs {' and '.join(lacking) or named[0].per}, "
+                    f"The metric {named[0].name!r} needs {lacking(named[0], self.targets[0])}, "
                     "which these options do not give. Add that, or leave the metric out."
                 )
-        return [metric for metric in fitting if not wanted or metric.name.casefold() in wanted]
+            wanted.update(named)
+        return [metric for metric in fitting if not wanted or metric in wanted]
 
 
-def prepare(job: Job, *, whole: bool = True) -> Prepared:
-    """Unless the table is `whole`, its ids cannot be checked, and are not read."""
-    task, options = job.task, job.options
-    if options.decoding:
-        registry().get("decoder", options.decoding)
-    table = task.reshape(job.table, options)
-    reshaped = table is not job.table
-    table = with_identities(table, options.id, options.identities)
-    design = read_design(table, options, whole=whole)
+def metrics_named(text: str, task: Task[Any]) -> list[Metric]:
+    """Those of a key's name. There are two where one has a value for each class."""
+    key, known = Key.parse(text), registry().all("metric", task)
+    if not (named := [metric for metric in known if metric.name.casefold() == key.name.casefold()]):
+        choices = suggest(key.name, (metric.name for metric in known))
+        raise InputError(f"Task {task.name} has no metric {key.name!r}. {choices}")
+    if key.parameters:
+        raise InputError(f"The metric {key.name} takes no parameters. Leave them out.")
+    return named
+
+
+def lacking(metric: Metric, target: Target) -> str:
+    absent = [name for name in (*metric.needs, metric.per) if name and name not in target]
+    return " and ".join([*absent, *(name for name in metric.when if not target.facts.get(name))])
+
+
+def with_prepared(job: Job, use: Callable[[Prepared], T]) -> T:
+    """For a table in parts, `use` may be called again if its first rows were unlike the rest."""
+    if job.options.decoding:
+        registry().get("decoder", job.options.decoding)
     with np.errstate(all="ignore"):
-        bound = task.bind(table, options, design)
-        _refuse_missing_predictions(bound, table, design, options)
-        leakage = job.leakage or audit_design(table, design, options, bound)
-        calibrated = None
-        if options.calibrate and options.calibrate.casefold() != "none":
-            calibrated = calibrate(task, bound, design, options, job.calibration)
-            options = calibrated.options
-        targets: list[Target] = []
-        for position, target in enumerate(bound):
-            if calibrated is None or calibrated.targets[position] is target:
-                targets += task.complete(target, options)
-            else:
-                targets += task.complete(calibrated.targets[position], options)
-                targets += map(_as_raw, task.complete(target, options))
-    return Prepared(
-        task=task,
-        options=options,
-        source=job.table,
-        table=table,
-        reshaped=reshaped,
-        design=design,
-        leakage=leakage,
-        targets=targets,
-        calibrated=calibrated,
+        if job.table is None:
+            from heldout.evaluation.parts.divided import with_parts
+
+            def prepare_and_use(source: Source) -> T:
+                return use(_prepare(job, source))
+
+            return with_parts(job.task, job.options, job.parts, job.scheduler, prepare_and_use)
+        reshaped = job.task.reshape(job.table, job.options)
+        table = with_identities(reshaped, job.options)
+        design = read_design(table, job.options)
+        targets = bind(job.task, job.options, table, design)
+        piece = Piece(table, design, targets, job.options.pool_folds)
+        refuse_missing_predictions(piece, job.options)
+        prepared = _prepare(job, Whole(design, piece, table.names))
+        return use(attrs.evolve(prepared, reshaped=reshaped is not job.table))
+
+
+def prepare(job: Job) -> Prepared:
+    """For a table that is held whole."""
+    return with_prepared(job, lambda prepared: prepared)
+
+
+def _prepare(job: Job, source: Source) -> Prepared:
+    leakage = job.leakage or _audit(job, source)
+    fitted = fit_transforms(job.task, source, job.options, job.calibration)
+    options = fitted.options if fitted else job.options
+    source = source.then(partial(_complete, job.task, options, fitted and fitted.apply))
+    return Prepared(task=job.task, options=options, source=source, leakage=leakage, fitted=fitted)
+
+
+def _audit(job: Job, source: Source) -> Leakage:
+    """Raises LeakageError on protected overlap, unless the options allow it."""
+    design, piece = source.design, source.sample
+    features = read_features(piece.table, DesignOptions.of(job.options).features)
+    if (design.folds is None and design.roles is None) or design.scored == Role.TRAIN:
+        return Leakage("unchecked")
+    evidence = Evidence.of(
+        design,
+        features,
+        ids=design.ids,
+        labels=_true_classes(job.task, piece.targets[0]) if job.table is not None else None,
+        allow_leakage=job.options.allow_leakage,
+        time_option="timestamp",
     )
+    return enforce(audit([layout_of(design)], evidence))
 
 
-def _as_raw(target: Target) -> Target:
-    variant = f"{target.variant},raw".lstrip(",")
-    return attrs.evolve(target, variant=variant, paired=not target.variant)
+def _true_classes(task: Task[Any], target: Target) -> Labels | None:
+    if (classes := task.classes(target)) is None or classes.first_missing is not None:
+        return None
+    known = True if target.has_truth is None else target.has_truth
+    return Labels(np.where(known, classes.codes, -1), classes.values)
 
 
-def _refuse_missing_predictions(
-    targets: Sequence[Target], table: Table, design: Design, options: Options
-) -> None:
+def _complete(
+    task: Task[Any], options: Options, transform: Any, bound: Sequence[Target], design: Design
+) -> list[Target]:
+    targets: list[Target] = []
+    for raw, target in zip(bound, transform(bound, design) if transform else bound, strict=True):
+        targets += task.complete(target, options)
+        if target.facts.get("calibrated") and not raw.facts.get("calibrated"):
+            for own in task.complete(raw, options):
+                variant = f"{own.variant},raw".lstrip(",")
+                targets.append(attrs.evolve(own, variant=variant, paired=not own.variant))
     for target in targets:
-        if target.has_prediction is not None and not options.drop_missing:
-            wanted = design.having(design.scored) & usable(target, design, predicted=False)
-            if (missing := wanted & ~target.has_prediction).any():
-                raise table.error(
-                    f"{target.source} is missing or NaN here ({np.count_nonzero(missing):,} "
-                    "in all). Leaving such rows out flatters the model: fill them in, or ask for "
-                    "drop_missing (--drop-missing).",
-                    row=int(missing.argmax()),
-                )
+        check_shapes(target, task.inputs, task.name)
+    return targets

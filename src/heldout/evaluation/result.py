@@ -11,10 +11,10 @@ import attrs
 import pandas as pd
 import pyarrow as pa
 
-from heldout.audit.document import Leakage
-from heldout.evaluation.calibration import frozen_in
+from heldout.design.leakage import Leakage
+from heldout.evaluation.calibration_document import frozen_in
 from heldout.evaluation.documents import Config, Input, Summary
-from heldout.evaluation.job import Job, read_options
+from heldout.evaluation.job import Job, stored_options
 from heldout.evaluation.prepare import Prepared, prepare
 from heldout.kernel.registry import Plugin
 from heldout.kernel.results import Estimate, Finding
@@ -25,6 +25,7 @@ from heldout.tables.parts import Part
 from heldout.tables.read import read_table
 
 T = TypeVar("T")
+_MOST_GATHERED = 200_000_000
 
 
 class Lazy(Mapping[str, T]):
@@ -114,25 +115,34 @@ class Evaluation:
         records = table.astype(object).where(table.notna(), None).to_dict("records")
         return {record["metric"]: as_estimate(record) for record in records}  # type: ignore[arg-type]
 
-    def job(self) -> Job:
-        """The stored inputs as a job. This reads no file that the config names."""
-        if self.config.in_parts:
-            raise InputError("This needs all rows at once, and the table was evaluated in parts.")
-        task, options = read_options(self.config.task, self.config.options, "config.json")
-        stored = self.stored["source" if "source" in self.stored else "predictions"]
-        return Job(
+    def job(self, *, whole: bool = False) -> Job:
+        """The stored inputs as a job. This reads no file that the config names.
+
+        With `whole`, a table that was evaluated in parts is brought into memory.
+        """
+        task, options = stored_options(self.config)
+        job = Job(
             task=task,
             options=options,
-            table=read_table(stored.select(list(self.config.columns))),
             inputs=self.inputs,
-            calibration=frozen_in(dict(self.documents), options),
+            calibration=frozen_in(dict(self.documents), options.calibrate),
             fitting=self.config.fitting,
             leakage=self.leakage if self.config.fitting else None,
         )
+        if self.config.in_parts and not whole:
+            return attrs.evolve(job, parts=self.parts)
+        if self.config.in_parts and self.rows * len(self.config.columns) > _MOST_GATHERED:
+            raise InputError(
+                f"This needs all {self.rows:,} rows at once, which is past the limit of "
+                f"{_MOST_GATHERED:,} values. For a comparison, give each model's rows in the same "
+                "parts and folds."
+            )
+        stored = self.stored["source" if "source" in self.stored else "predictions"]
+        return attrs.evolve(job, table=read_table(stored.select(list(self.config.columns))))
 
     def prepared(self) -> Prepared:
-        """The targets again, for work that needs the rows."""
-        return prepare(attrs.evolve(self.job(), leakage=self.leakage))
+        """The targets again, for work that needs all the rows."""
+        return prepare(attrs.evolve(self.job(whole=True), leakage=self.leakage))
 
     def __repr__(self) -> str:
         shown = list(self.metrics.items())[:40]

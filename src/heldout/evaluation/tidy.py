@@ -1,13 +1,14 @@
 """Every measured value as one tidy table: metrics.csv."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from heldout.kernel.key import Key
 from heldout.measure.engine import Measured
-from heldout.review.measures import Measures
+from heldout.measure.results import Results
 from heldout.support.arrays import Array
 
 _FIELDS = ("value", "low", "high", "se", "method", "reason", "invalid_draws", "error_bound")
@@ -16,18 +17,18 @@ Block = tuple[str, str, str | None, Sequence[str | None], Measured]
 """Split, scope, column, the names of all its groups, and what was measured."""
 
 
-def blocks(measures: Measures, folds: Sequence[str], split: str) -> Iterator[Block]:
-    yield split, "overall", None, [None], measures.overall
-    for column, names, measured in measures.slices:
+def blocks(results: Results, folds: Sequence[str], split: str) -> Iterator[Block]:
+    yield split, "overall", None, [None], results.overall
+    for column, names, measured in results.slices:
         yield split, "slice", column, names, measured
-    if measures.folds:
-        yield split, "fold", None, folds, measures.folds
-    if measures.training:
-        yield from blocks(measures.training, folds, "train")
+    if results.folds:
+        yield split, "fold", None, folds, results.folds
+    if results.training:
+        yield from blocks(results.training, folds, "train")
 
 
-def tidy(measured: Sequence[Block]) -> pd.DataFrame:
-    pieces = [_columns(*block) for block in measured if block[-1].found]
+def tidy(measured: Sequence[Block], texts: Mapping[Key, str]) -> pd.DataFrame:
+    pieces = [_columns(texts, *block) for block in measured if block[-1].metrics]
     names = ["split", "scope", "by", "group", "metric", *_FIELDS, "rows", "units"]
     columns: dict[str, Any] = {
         name: np.concatenate([piece[name] for piece in pieces] or [np.empty(0)]) for name in names
@@ -38,9 +39,14 @@ def tidy(measured: Sequence[Block]) -> pd.DataFrame:
 
 
 def _columns(
-    split: str, scope: str, by: str | None, names: Sequence[str | None], measured: Measured
+    texts: Mapping[Key, str],
+    split: str,
+    scope: str,
+    by: str | None,
+    names: Sequence[str | None],
+    measured: Measured,
 ) -> dict[str, Array]:
-    keys = np.array([key for found in measured.found for key in found.keys], object)
+    keys = np.array([texts[key] for own in measured.metrics for key in own.keys], object)
     size = len(keys) * len(measured.groups)
     per_group = {
         "group": np.array(names, object)[measured.groups],
@@ -54,5 +60,8 @@ def _columns(
         },
         **{name: np.repeat(values, len(keys)) for name, values in per_group.items()},
         "metric": np.tile(keys, len(measured.groups)),
-        **{name: np.hstack([getattr(f, name) for f in measured.found]).ravel() for name in _FIELDS},
+        **{
+            name: np.hstack([getattr(x, name) for x in measured.metrics]).ravel()
+            for name in _FIELDS
+        },
     }

@@ -5,14 +5,13 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
+from typing import Any, ClassVar, TypeAlias
 
 import attrs
+import numpy as np
 
 from heldout.support.arrays import Array
-
-if TYPE_CHECKING:
-    from heldout.tables.table import Table
+from heldout.tables.table import Table
 
 Outputs: TypeAlias = Mapping[str, Array]
 """A model's answers: floats, one entry per row, that an ensemble can average. An array that a
@@ -77,6 +76,24 @@ class Axis:
     unit: str | None = None
     space: str | None = None
     """Names the coordinates that a recipe has put the values in; None for those of the input."""
+
+    @staticmethod
+    def is_used_by(step: Any) -> bool:
+        return hasattr(step, "wavelengths")
+
+    def hand_to(self, step: Any) -> None:
+        """Before a step is fitted: one whose `wavelengths` is None gets the current ones."""
+        if self.is_used_by(step) and step.wavelengths is None:
+            step.wavelengths = self.wavelengths
+
+    def after(self, name: str, step: Any, names: Sequence[str]) -> Axis:
+        """The columns that a fitted step gives. One that moves the bands sets `wavelengths_`."""
+        positions: Array | None = getattr(step, "wavelengths_", None)
+        if positions is None and self.wavelengths is not None:
+            place = dict(zip(self.names, self.wavelengths, strict=True))
+            positions = np.array([place[n] for n in names]) if set(names) <= set(place) else None
+        space = f"{self.space}, {name}" if self.space else f"fitted recipe: {name}"
+        return Axis(names, positions, self.unit, space)
 
 
 class Learning(ABC):

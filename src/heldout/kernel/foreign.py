@@ -4,24 +4,30 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import attrs
 
-if TYPE_CHECKING:
-    from heldout.evaluation.result import Evaluation
-    from heldout.support.problem import Problem
+from heldout.support.problem import Problem
 
 
 @attrs.frozen(eq=False)
 class Format:
-    """Another tool's bundle format: a folder with an evaluation_manifest.json."""
+    """Another tool's bundle format: a folder with an evaluation_manifest.json.
+
+    Parameters:
+        name: The value of `export --format`.
+        recognises: (the data of a folder's manifest) -> whether it is in this format.
+        validate: (folder, recompute) -> problems. The folder holds no links or special files.
+        load: (folder) -> an Evaluation.
+        export: (evaluation, empty folder) -> notes on what the format could not keep.
+
+    >>> registry().get("format", "spacr").recognises({"title": "something else"})
+    False
+    """
 
     name: str
     recognises: Callable[[Mapping[str, Any]], bool]
-    """Given the data of a folder's manifest."""
     validate: Callable[[Path, bool], Iterable[Problem]]
-    """(folder, recompute). The folder is known to hold no links or special files."""
-    load: Callable[[Path], Evaluation]
-    export: Callable[[Evaluation, Path], Iterable[str]]
-    """Fills an empty folder, and gives notes on what the format could not keep."""
+    load: Callable[[Path], Any]
+    export: Callable[[Any, Path], Iterable[str]]

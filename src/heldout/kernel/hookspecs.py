@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import pluggy
 
 if TYPE_CHECKING:
-    from heldout.kernel.calibrator import Calibrator
+    from heldout.design.names import Augmentation
     from heldout.kernel.decoder import Decoder
     from heldout.kernel.estimator import Estimator
     from heldout.kernel.foreign import Format
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from heldout.kernel.schema import Schema
     from heldout.kernel.splitter import Splitter
     from heldout.kernel.task import Task
+    from heldout.kernel.transform import Transform
 
 hookspec = pluggy.HookspecMarker("heldout")
 hookimpl = pluggy.HookimplMarker("heldout")
@@ -40,7 +41,7 @@ def heldout_splitters() -> Iterable[Splitter]:
 
 
 @hookspec
-def heldout_calibrators() -> Iterable[Calibrator]:
+def heldout_calibrators() -> Iterable[Transform]:
     """Calibrators, chosen by the `calibrate` option."""
     return ()
 
@@ -48,6 +49,12 @@ def heldout_calibrators() -> Iterable[Calibrator]:
 @hookspec
 def heldout_decoders() -> Iterable[Decoder]:
     """Image decoding policies."""
+    return ()
+
+
+@hookspec
+def heldout_augmentations() -> Iterable[Augmentation]:
+    """The endings of file names that mark augmented copies, which join the original's unit."""
     return ()
 
 

@@ -11,6 +11,8 @@ from typing import Any, Literal, TypedDict, Unpack
 import attrs
 import numpy as np
 
+from heldout.kernel.inputs import Input
+from heldout.kernel.key import Key
 from heldout.kernel.ranking import Ranking
 from heldout.kernel.sketch import Sketch
 from heldout.kernel.tally import Tally, count
@@ -23,20 +25,42 @@ Direction = Literal["higher", "lower", "zero", "none"]
 
 @attrs.frozen
 class Classical:
-    """A metric's own interval, used when rows are independent and unweighted."""
+    """A metric's own interval, used when rows are independent and unweighted.
+
+    Parameters:
+        method: Its name in the results.
+        bounds: (level, *totals, **given) -> (low, high, standard error). Where `low` is NaN, the
+            jackknife takes over. For a paired difference, a p-value may follow.
+        revision: Raise it when the formula changes, so that old bundles stay valid.
+        tallies: Further ones, whose totals follow the metric's own.
+
+    >>> def wald(level, hits, rows):
+    ...     se = np.sqrt(hits * (rows - hits) / rows**3)
+    ...     return *clipped(hits / rows, critical_value(level) * se, (0, 1)), se
+    >>> Classical("wald", wald).revision
+    1
+    """
 
     method: str
-    bounds: Callable[..., tuple[Array, Array, Array]]
-    """(level, *totals, **given) -> (low, high, standard error)."""
+    bounds: Callable[..., tuple[Array, ...]]
+    revision: int = 1
+    tallies: tuple[Tally, ...] = ()
 
 
 class Traits(TypedDict, total=False):
-    """The keywords that every constructor of a Metric takes."""
+    """The keywords that every constructor of a Metric takes. Metric describes them.
+
+    >>> LOSS: Traits = {"task": "regression", "better": "lower", "range": (0, np.inf)}
+    >>> Metric.mean_of("quartic", lambda y, p: (p - y) ** 4, **LOSS).better
+    'lower'
+    """
 
     task: str
     better: Direction
     range: tuple[float, float]
     needs: Sequence[str]
+    when: Sequence[str]
+    revision: int
     defined_by: Sequence[str]
     per: str
     undefined: str | Callable[..., str]
@@ -51,25 +75,45 @@ class Traits(TypedDict, total=False):
 
 @attrs.frozen(eq=False, kw_only=True)
 class Metric:
-    """Build one with `mean_of`, `share_of`, `from_totals`, `from_ranking` or `from_function`."""
+    """One way to score predictions. heldout adds its interval, slices, folds and comparisons.
+
+    Build one with `mean_of`, `share_of`, `from_totals`, `from_ranking` or `from_function`.
+
+    Parameters:
+        name: Its key in the results.
+        task: The task that it is for. Without one, it is for every task that lists the very
+            `Input` objects that are its `needs`.
+        better: "higher", "lower", "zero" or "none".
+        range: Sets the scale of the interval: logit between two bounds, log beside one.
+        needs: The arrays and facts without which it does not apply.
+        when: Facts that must be true for it to apply.
+        revision: Raise it when the formula changes, so that old bundles stay valid.
+        defined_by: Facts that change what is estimated. Models are compared only where they agree.
+        per: A fact that lists labels, for one value per class or horizon.
+        undefined: The reason for a NaN: text, or a function of the target and the totals.
+        interval: False for counts, which describe the table and estimate nothing.
+        description: One sentence.
+
+    >>> worst = Metric.from_function(
+    ...     "worst", lambda y, p: abs(p - y).max(), task="regression", better="lower"
+    ... )
+    >>> worst.needs
+    ('truth', 'prediction')
+    """
 
     name: str = attrs.field(validator=attrs.validators.matches_re(r"[A-Za-z_]\w*"))
-    task: str
+    task: str | None = None
     better: Direction = attrs.field(
         validator=attrs.validators.in_(("higher", "lower", "zero", "none"))
     )
     range: tuple[float, float] = (-math.inf, math.inf)
-    """Sets the scale of the interval: logit between two bounds, log above one."""
     needs: Sequence[str] = ()
-    """The arrays and facts without which the metric does not apply."""
+    when: Sequence[str] = ()
+    revision: int = 1
     defined_by: Sequence[str] = ()
-    """Facts that change what is estimated. Models are compared only where these agree."""
     per: str | None = None
-    """A fact that lists labels, for a metric with one value per class or horizon."""
     undefined: str | Callable[..., str] = "its formula has no finite value for these rows"
-    """The reason for a NaN; a function gets the target and the totals."""
     interval: bool = True
-    """False for counts, which describe the table and estimate nothing."""
     description: str = ""
 
     tallies: tuple[Tally, ...] = ()
@@ -161,9 +205,17 @@ class Metric:
     def __attrs_post_init__(self) -> None:
         if (self.finish is None) == (self.ranking is None):
             raise PluginError(f"Build metric {self.name!r} with one of Metric's constructors.")
+        if not (self.task or (self.needs and all(isinstance(x, Input) for x in self.needs))):
+            raise PluginError(f"Give metric {self.name!r} a task, or Input objects as its needs.")
+
+    @property
+    def reads(self) -> list[str]:
+        """Every input that it names."""
+        names = (*self.needs, *self.when, self.per, *self.given, *self.defined_by)
+        return [name for name in names if name]
 
     def applies_to(self, target: Target) -> bool:
-        return all(name in target for name in self.needs) and (not self.per or self.per in target)
+        return target.offers(self.needs, self.when) and (not self.per or self.per in target)
 
     def differing_fact(self, targets: Sequence[Target]) -> str | None:
         """A setting, such as the positive class, that makes this a different thing for each."""
@@ -173,14 +225,14 @@ class Metric:
                 return name
         return None
 
-    def keys(self, target: Target) -> list[str]:
-        """The names of this metric's values for a target."""
+    def keys(self, target: Target) -> list[Key]:
+        """One for each of this metric's values."""
         labels = target[self.per] if self.per else [""]
-        return [target.key(self.name, str(label)) for label in labels]
+        return [Key(self.name, (), target.name, str(label), target.variant) for label in labels]
 
 
 class _PlainFunction(Ranking):
-    threads = False
+    threads = smooth = False
 
     def __init__(
         self, target: Target, function: Callable[..., Any], needs: Sequence[str], weighs: bool
@@ -212,6 +264,3 @@ class _PlainFunction(Ranking):
             return self._call(np.repeat(np.arange(len(counts)), counts))
         except Exception:  # a draw on which a stranger's function fails is an invalid draw
             return np.full(np.shape(self.value), np.nan)
-
-    def deviations(self) -> None:
-        return None  # the function may not be smooth, so the jackknife could mislead

@@ -8,26 +8,39 @@ import numpy as np
 from heldout.kernel.target import Target
 from heldout.support.arrays import Array
 
-_EXACT_JACKKNIFE_UNITS = 30
-
 
 class Ranking(ABC):
     """A statistic of one set of rows. Only `value` and `under` are required.
 
     Results have a last axis when the metric has one value per class or horizon. NaN is undefined.
+    `influence` is all that a statistic says of its uncertainty: heldout makes the interval.
+
+    Parameters:
+        target: The rows.
+
+    >>> class Midrange(Ranking):
+    ...     def __init__(self, target):
+    ...         super().__init__(target)
+    ...         self.value = self.under(np.ones(target.rows))
+    ...     def under(self, counts):
+    ...         present = self.target["truth"][counts > 0]
+    ...         return (present.min() + present.max()) / 2
+    >>> float(Midrange(Target({"truth": np.array([1.0, 2.0, 5.0])})).value)
+    3.0
     """
 
     value: Any
     reason: str | None = None
     """Why the value is undefined, where it is."""
-    method: str = "jackknife"
-    freedom: Any
-    """Degrees of freedom for Student's t. Infinity asks for value ± z × standard error."""
+    smooth: bool = True
+    """False where leaving a unit out says little about the variance, as for a median."""
+    classical: str | None = None
+    """Its textbook method for independent rows: "delong" or "infinitesimal_jackknife"."""
     threads: bool = True
     """Whether `under` may be called from several threads at once."""
 
     def __init__(self, target: Target) -> None:
-        self.target, self.freedom = target, target.units - 1
+        self.target = target
 
     @abstractmethod
     def under(self, counts: Array) -> Any:
@@ -37,27 +50,8 @@ class Ranking(ABC):
         """Per row, the derivative of `under` by its count. Without it, intervals are drawn."""
         return None
 
-    def deviations(self) -> Array | None:
-        """One number per unit, whose squares sum to the variance."""
-        units, unit = self.target.units, self.target.unit
-        if unit is not None and units <= _EXACT_JACKKNIFE_UNITS:
-            shifts = self.value - self.draws(1 - np.eye(units, dtype=np.intp))
-        elif (influence := self.influence()) is None:
-            return None
-        else:
-            # Leaving a unit out moves the value by its influence over the share that remains.
-            weight = self.target.weight
-            size = self.per_unit(np.ones(self.target.rows) if weight is None else weight)
-            shifts = (self.per_unit(influence).T / (1 - size / size.sum())).T
-        return np.asarray(shifts * np.sqrt((units - 1) / units))
-
-    def error(self) -> Any:
-        """The standard error, or None to ask for the bootstrap."""
-        deviations = self.deviations()
-        return None if deviations is None else np.sqrt((deviations**2).sum(axis=0))
-
-    def bounds(self, level: float) -> tuple[Any, Any] | None:
-        """An interval of the statistic's own, in place of one from the standard error."""
+    def sides(self) -> Array | None:
+        """Where two samples are held against each other, each row's: 1, 0, or -1 for neither."""
         return None
 
     def expect_draws(self, draws: int) -> None:  # noqa: B027

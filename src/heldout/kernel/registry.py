@@ -4,29 +4,33 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from difflib import get_close_matches
 from importlib import metadata
 from typing import Any
 
 import attrs
 import pluggy
 
+from heldout.design.names import Augmentation
 from heldout.kernel import hookspecs
-from heldout.kernel.calibrator import Calibrator
 from heldout.kernel.decoder import Decoder
 from heldout.kernel.estimator import Estimator
 from heldout.kernel.foreign import Format
+from heldout.kernel.inputs import Input
 from heldout.kernel.metric import Metric
 from heldout.kernel.schema import Schema
 from heldout.kernel.splitter import Splitter
 from heldout.kernel.task import Task
+from heldout.kernel.transform import Transform
 from heldout.support.errors import InputError, PluginError, suggest
 
 KINDS: dict[str, type] = {
     "task": Task,
     "metric": Metric,
     "splitter": Splitter,
-    "calibrator": Calibrator,
+    "calibrator": Transform,
     "decoder": Decoder,
+    "augmentation": Augmentation,
     "estimator": Estimator,
     "schema": Schema,
     "format": Format,
@@ -70,6 +74,12 @@ class Registry:
                 found.add(point.load(), plugin)
             except (Exception, SystemExit) as error:  # one broken plugin must stop no other
                 found.plugins.append(attrs.evolve(plugin, error=f"{type(error).__name__}: {error}"))
+        for plugin in [x for x in found.plugins if x.distribution != "heldout" and not x.error]:
+            try:
+                found.check(plugin)
+            except PluginError as error:
+                found.entries = [entry for entry in found.entries if entry.plugin is not plugin]
+                found.plugins[found.plugins.index(plugin)] = attrs.evolve(plugin, error=str(error))
         return found
 
     def add(self, module: object, plugin: Plugin) -> None:
@@ -82,6 +92,9 @@ class Registry:
         except pluggy.PluginValidationError as error:
             hooks = ", ".join(f"heldout_{kind}s" for kind in KINDS)
             raise PluginError(f"{error}. The hooks take no arguments and are: {hooks}.") from None
+        for name in (f"heldout_{kind}s" for kind in KINDS):
+            if hasattr(module, name) and not getattr(manager.hook, name).get_hookimpls():
+                raise PluginError(f"{name} is not marked as a hook. Put @hookimpl above it.")
         entries = []
         for kind, contract in KINDS.items():
             for items in getattr(manager.hook, f"heldout_{kind}s")():
@@ -93,6 +106,33 @@ class Registry:
                     entries.append(Entry(kind, _key(item), item, plugin))
         self.plugins.append(plugin)
         self.entries.extend(entries)
+
+    def check(self, plugin: Plugin) -> None:
+        """Raises PluginError for a misspelt task or need, or a faulty schema."""
+        tasks = {entry.key: entry.item for entry in self.entries if entry.kind == "task"}
+        for entry in (entry for entry in self.entries if entry.plugin is plugin):
+            what, task = f"The {entry.kind} {entry.key!r}", getattr(entry.item, "task", None)
+            task = entry.item.extends if entry.kind == "task" else task
+            # A name like no other may be that of a task whose plugin is not installed.
+            if task and task not in tasks and get_close_matches(task.casefold(), tasks, cutoff=0.8):
+                raise PluginError(f"{what} names the task {task!r}. {suggest(task, tasks)}")
+            reads = [entry.item.array] if entry.kind == "calibrator" else []
+            reads = entry.item.reads if entry.kind == "metric" else reads
+            given = self.inputs(tasks[task]) if reads and task in tasks else []
+            for name in (name for name in reads if given and name not in given):
+                problem = f"{what} needs {name!r}, which the task {task} never gives."
+                raise PluginError(f"{problem} {suggest(name, given)}")
+            if entry.kind == "schema":
+                try:
+                    entry.item.validator.check_schema()
+                except PluginError as error:
+                    raise PluginError(f"{what} is no valid JSON Schema: {error}") from None
+
+    def inputs(self, task: Task[Any]) -> list[Input]:
+        """All that a task can give; nothing where its own class does not say."""
+        if "inputs" not in vars(type(task)):
+            return []
+        return [name for member in self._family(task) for name in member.inputs]
 
     def all(self, kind: str, task: Task[Any] | None = None) -> list[Any]:
         """Everything of a kind; with `task`, only what applies to that task."""
@@ -113,12 +153,23 @@ class Registry:
     def owner(self, item: object) -> Plugin | None:
         return next((entry.plugin for entry in self.entries if entry.item is item), None)
 
+    def _family(self, task: Task[Any]) -> list[Task[Any]]:
+        return [task, *(self._family(self.get("task", task.extends)) if task.extends else ())]
+
     def _of(self, kind: str, task: Task[Any] | None) -> list[Entry]:
-        family = [task] if task else []
-        while family and family[-1].extends:
-            family.append(self.get("task", family[-1].extends))
-        names = {None, *(member.name for member in family)}  # None suits every task
-        return [e for e in self.entries if e.kind == kind and (not task or e.item.task in names)]
+        entries = [entry for entry in self.entries if entry.kind == kind]
+        if task is None:
+            return entries
+        family = self._family(task)
+        names = {member.name for member in family}
+
+        def suits(item: Any) -> bool:
+            if item.task is not None:
+                return item.task in names
+            given = {id(name) for member in family for name in member.inputs}
+            return all(id(need) in given for need in getattr(item, "needs", ()))
+
+        return [entry for entry in entries if suits(entry.item)]
 
     @staticmethod
     def _unique(entries: list[Entry]) -> list[Entry]:
@@ -158,7 +209,8 @@ def registry() -> Registry:
 def using(module: object, name: str = "local") -> Iterator[None]:
     """Add a plugin that is not installed, such as a notebook's, for the length of a block."""
     extended = Registry(list(registry().plugins), list(registry().entries))
-    extended.add(module, Plugin(name, "not installed", "0"))
+    extended.add(module, plugin := Plugin(name, "not installed", "0"))
+    extended.check(plugin)
     _registries.append(extended)
     try:
         yield

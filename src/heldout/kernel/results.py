@@ -48,3 +48,24 @@ class Finding:
     severity: Literal["note", "warning"]
     message: str
     suggestion: str | None = None
+
+
+@attrs.frozen
+class Crosstab:
+    """A grid of counts whose cells lead to their rows. `Task.describe` gives it as "crosstab".
+
+    Parameters:
+        title: The page's name.
+        table: A sheet with the row labels in its first column, and the counts in the others.
+        rows, columns: The per-row results that hold each row's two labels.
+        order: The per-row result by which a cell's rows are listed, highest first.
+
+    >>> Crosstab("Confusion", "confusion_counts", "true_class", "predicted_class").order
+    ''
+    """
+
+    title: str
+    table: str
+    rows: str
+    columns: str
+    order: str = ""

@@ -33,9 +33,11 @@ class Schema:
     """Turns the data of the previous version into this one's."""
 
     @classmethod
-    def shipped(cls, name: str, version: int, document: type | None = None) -> "Schema":
+    def shipped(
+        cls, name: str, version: int, document: type | None = None, upgrade: Any = None
+    ) -> "Schema":
         """A schema whose file is one of those shipped with heldout."""
-        return cls(name, version, document, FOLDER / name / f"{version}.json")
+        return cls(name, version, document, FOLDER / name / f"{version}.json", upgrade)
 
     @property
     def key(self) -> str:

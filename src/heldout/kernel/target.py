@@ -1,11 +1,12 @@
 """What a metric sees: aligned arrays of truth and prediction, and facts about them."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, TypeVar
 
 import attrs
 import numpy as np
 
+from heldout.kernel.key import Key
 from heldout.support.arrays import Array
 
 T = TypeVar("T")
@@ -13,30 +14,39 @@ T = TypeVar("T")
 
 @attrs.frozen(eq=False)
 class Target:
-    """One thing that was predicted. `target[name]` gives a read-only array or a fact."""
+    """One thing that was predicted. `target[name]` gives a read-only array or a fact.
+
+    Parameters:
+        arrays: One entry per row along the first axis. "truth" and "prediction" are usual names.
+        facts: What holds for all rows: class names, horizons, settings.
+        name: Tells several targets apart: the teff of rmse[teff].
+        variant: Marks a second view of the same target, such as "raw". Variants are not reviewed.
+        paired: Whether a variant is reported as a difference from its main target, not by slice.
+        labels: Where truth and prediction are codes, the labels that they stand for.
+        has_truth, has_prediction: Masks, where some rows lack a value. Those are left out.
+        source: Where the prediction came from, for messages: "column 'mu'".
+
+    >>> target = Target({"truth": np.array([1.0, 2.0])}, {"unit": "K"}, name="teff")
+    >>> target["truth"], target["unit"], target.key("rmse")
+    (array([1., 2.]), 'K', 'rmse[teff]')
+    """
 
     arrays: Mapping[str, Array]
-    """One entry per row along the first axis. "truth" and "prediction" are the usual names."""
     facts: Mapping[str, Any] = attrs.field(factory=dict)
-    """What holds for all rows: class names, horizons, settings."""
     name: str = ""
-    """Tells several targets apart: the teff of rmse[teff]."""
     variant: str = ""
-    """Marks a second view of the same target, such as "raw". Variants are not reviewed."""
     paired: bool = False
-    """Whether a variant is reported as a difference from its main target, and not by slice."""
     labels: Array | None = None
-    """Where truth and prediction are codes, the labels that they stand for."""
     has_truth: Array | None = None
     has_prediction: Array | None = None
-    """Masks that a task sets when some rows lack a value. The kernel leaves those rows out."""
     source: str = "the prediction"
-    """Where the prediction came from, for messages: "column 'mu'"."""
     weight: Array | None = None
     """Positive sample weights, set by the kernel."""
     unit: Array | None = None
     """Each row's unit, set by the kernel; None when every row is its own. Rankings see the units
     of their rows numbered from 0 with no gaps."""
+    fold: Array | None = None
+    """Set by the kernel, where rankings are averaged over folds."""
     _cache: dict[Any, Any] = attrs.field(factory=dict, init=False, repr=False)
 
     def __getitem__(self, name: str) -> Any:
@@ -48,6 +58,10 @@ class Target:
 
     def __contains__(self, name: str) -> bool:
         return name in self.arrays or name in self.facts
+
+    def offers(self, needs: Iterable[str], when: Iterable[str] = ()) -> bool:
+        """Whether it has each of `needs`, and each fact of `when` is true."""
+        return all(name in self for name in needs) and all(map(self.facts.get, when))
 
     @property
     def rows(self) -> int:
@@ -83,6 +97,12 @@ class Target:
         """
         return self.cached(sums)
 
+    @property
+    def shared(self) -> "Target":
+        """Rows from which to take a constant that every part of a large table must agree on."""
+        rows: Target = self.facts.get("in_parts", self)
+        return rows
+
     def sample(self, rows: int) -> "Target":
         """About this many rows or fewer, from which to start an iteration."""
         return self.take(np.arange(0, self.rows, self.rows // rows + 1))
@@ -98,7 +118,7 @@ class Target:
         count = len(range(self.rows)[rows]) if isinstance(rows, slice) else len(rows)
         aligned = {
             name: getattr(self, name)[rows]
-            for name in ("has_truth", "has_prediction", "weight", "unit")
+            for name in ("has_truth", "has_prediction", "weight", "unit", "fold")
             if getattr(self, name) is not None
         }
         return attrs.evolve(self, arrays=_Subset(self.arrays, rows, count), **aligned)
@@ -111,8 +131,7 @@ class Target:
 
     def key(self, metric: str, label: str = "") -> str:
         """The name under which a metric of this target is reported."""
-        parts = [part for part in (self.name, label, self.variant) if part]
-        return f"{metric}[{','.join(parts)}]" if parts else metric
+        return str(Key(metric, (), self.name, label, self.variant))
 
 
 def _count_units(target: Target) -> int:

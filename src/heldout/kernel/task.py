@@ -8,64 +8,94 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
 import attrs
 
+from heldout.design.design import Design
 from heldout.kernel.estimator import Learning
+from heldout.kernel.inputs import Input
 from heldout.kernel.options import Options
 from heldout.kernel.results import Estimate, Finding
 from heldout.kernel.target import Target
+from heldout.kernel.transform import Transform
 from heldout.support.arrays import Array
+from heldout.tables.labels import Labels
+from heldout.tables.table import Table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-    from heldout.evaluation.result import Evaluation
-    from heldout.tables.design import Design
-    from heldout.tables.labels import Labels
-    from heldout.tables.table import Table
 
 OptionsT = TypeVar("OptionsT", bound=Options)
 
 
 @attrs.frozen(eq=False)
 class Sheet:
-    """An extra table of a task, stored in the bundle as NAME.csv."""
+    """An extra table of a task, stored in the bundle as NAME.csv.
+
+    Parameters:
+        name: The file's, without its ending.
+        build: (target, *sums) -> columns. With `sums`, it must read only the target's facts.
+        sums: (target) -> arrays that add up over parts. Without it, all rows are needed at once.
+        needs, when: As for a Metric.
+        variants: Whether variants, such as the uncalibrated predictions, get rows too.
+
+    >>> Sheet("size", lambda target, rows: {"rows": [rows]}, lambda target: [target.rows]).name
+    'size'
+    """
 
     name: str
     build: Callable[..., Mapping[str, Any]]
-    """(target, *sums) -> columns. With `sums`, it must read only the target's facts."""
-    sums: Callable[[Target], Sequence[Array]] | None = None
-    """Arrays that add up over parts of a table. Without them, the sheet needs all rows at once."""
+    sums: Callable[[Target], Sequence[Any]] | None = None
     needs: Sequence[str] = ()
     variants: bool = False
-    """Whether variants, such as the uncalibrated predictions, get rows too."""
+    when: Sequence[str] = ()
 
 
 @attrs.frozen(eq=False)
 class Baseline:
-    """What a model that ignores its predictors would score on one metric."""
+    """What a model that ignores its predictors would score on one metric.
+
+    Parameters:
+        metric: Its name.
+        reference: In words: "the most common training class".
+        arrays: Its predictions for the test rows, for a paired test. They replace the model's.
+        value: Or a fixed chance level, to hold against the model's interval.
+        code: The finding that states the verdict, if there is one.
+        tested: False to show the baseline's value without a test of its own.
+
+    >>> Baseline("roc_auc", "chance", value=0.5).tested
+    True
+    """
 
     metric: str
     reference: str
-    """In words: "the most common training class"."""
     arrays: Mapping[str, Array] | None = None
-    """Its predictions for the test rows, for a paired test. They replace the model's arrays."""
     value: float | None = None
-    """Or a fixed chance level, to hold against the model's interval."""
     code: str | None = None
-    """The finding that states the verdict, if there is one."""
     tested: bool = True
-    """False to show the baseline's value without a test of its own."""
 
 
 class Task(ABC, Generic[OptionsT]):
     """A kind of prediction problem. Only `name`, `options`, `headline` and `bind` are required.
 
-    The methods are listed in the order in which they are called.
+    The methods are listed in the order in which they are called. A subclass's docstring is the
+    task's help text.
+
+    >>> @attrs.frozen(kw_only=True)
+    ... class ScoreOptions(Options):
+    ...     score: str = option("Column of scores.")
+    >>> class Scores(Task):
+    ...     name, options, headline = "my_scores", ScoreOptions, ("mean",)
+    ...     inputs = (Input("score", "rows", "Each row's score."),)
+    ...     def bind(self, table, options, design):
+    ...         return [Target({"score": table.numbers(options.score)})]
+    >>> Scores().bind(read_table({"s": [0.5]}), ScoreOptions(score="s"), Design(1))[0]["score"]
+    array([0.5])
     """
 
     name: ClassVar[str]
     options: type[OptionsT]
     headline: ClassVar[Sequence[str]]
     """The metrics that best sum up a result, of which the first that was computed is used."""
+    inputs: ClassVar[Sequence[Input]] = ()
+    """The arrays and facts that its targets can hold. A metric that needs another is refused."""
     extends: ClassVar[str | None] = None
     """Another task, whose metrics and calibrators apply to this one too."""
     sheets: ClassVar[Sequence[Sheet]] = ()
@@ -74,6 +104,10 @@ class Task(ABC, Generic[OptionsT]):
     in_parts: ClassVar[bool] = False
     """Whether `bind` treats each row on its own, so that a table can be evaluated part by part.
     Each part's targets then have the fact "in_parts": one sample of rows that all parts share."""
+    sums: ClassVar[Sequence[Callable[[Target], Any]]] = ()
+    """What `baselines` and `findings` pass to `Target.summed`, so that one pass serves them all."""
+    upgrades: ClassVar[Sequence[Callable[[dict[str, Any]], dict[str, Any]]]] = ()
+    """Append a step whenever the options change: it turns those stored before into the new ones."""
     training: ClassVar[Learning | None] = None
     """How a model is trained for this task, where one can be."""
 
@@ -84,6 +118,10 @@ class Task(ABC, Generic[OptionsT]):
     @abstractmethod
     def bind(self, table: Table, options: OptionsT, design: Design) -> Sequence[Target]:
         """Read and check the columns that the options name. Targets cover every row."""
+
+    def transforms(self, options: OptionsT) -> Sequence[Transform]:
+        """Further steps that are fitted on other rows, after any calibrator and in this order."""
+        return ()
 
     def complete(self, target: Target, options: OptionsT) -> Sequence[Target]:
         """Derive what depends on calibration: labels from probabilities, other units.
@@ -97,7 +135,7 @@ class Task(ABC, Generic[OptionsT]):
         return {}
 
     def describe(self, targets: Sequence[Target], options: OptionsT) -> Mapping[str, Any]:
-        """Plain data for the summary's `details`, from the targets' facts: classes, units."""
+        """Plain data for the summary's `details`. A Crosstab in it gets a page in the workbench."""
         return {}
 
     def documents(self, targets: Sequence[Target], options: OptionsT) -> Mapping[str, Any]:
@@ -118,6 +156,6 @@ class Task(ABC, Generic[OptionsT]):
         """What the review should add about one target."""
         return ()
 
-    def figures(self, evaluation: Evaluation) -> Mapping[str, Figure]:
-        """Figures for the report, by title."""
+    def figures(self, evaluation: Any) -> Mapping[str, Figure]:
+        """From an Evaluation, figures for the report by title."""
         return {}

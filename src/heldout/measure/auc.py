@@ -38,6 +38,12 @@ class Contest:
         positives, negatives = (np.flatnonzero(mask) for mask in masks)
         return tuple(rows[self._score[rows].argsort()] for rows in (positives, negatives))  # type: ignore[return-value]
 
+    def sides(self) -> Array:
+        """Per row: 1 if positive, 0 if negative, and -1 if neither."""
+        if self._negative is None:
+            return self._positive.view(np.int8)
+        return np.asarray(2 * self._positive.view(np.int8) + self._negative - 1)
+
     @cached_property
     def rows(self) -> tuple[Array, Array]:
         return self.sort_rows()
@@ -51,17 +57,26 @@ def running_total(weights: Array) -> Array:
 
 
 class Auc(Ranking):
-    """DeLong's variance for independent rows; otherwise the jackknife over units.
+    """The area under the ROC curve. Independent rows get DeLong's interval.
 
-    `weight` replaces the target's, for a caller that adds weights of its own.
+    Parameters:
+        target: The rows.
+        contest: Their scores and sides.
+        weight: Replaces the target's, for a caller that adds weights of its own.
+
+    >>> target = Target({"truth": np.array([False, True, False, True])})
+    >>> float(Auc(target, Contest(np.array([0.1, 0.3, 0.4, 0.8]), target["truth"])).value)
+    0.75
     """
+
+    classical: str | None = "delong"
 
     def __init__(self, target: Target, contest: Contest, weight: Array | None = None) -> None:
         super().__init__(target)
         self.contest, self._weight = contest, target.weight if weight is None else weight
         self._pairs: tuple[Array, Array, Array] | None = None
-        if target.unit is None and self._weight is None:
-            self.method, self.freedom = "delong", np.inf
+        if weight is not None:
+            self.classical = None
         if not (contest.positives and contest.negatives):
             self.value = np.nan
             self.reason = f"there is no {'negative' if contest.positives else 'positive'} row"
@@ -109,23 +124,8 @@ class Auc(Ranking):
             total[rows] = placement * (1 / len(rows) if weight is None else weight / weight.sum())
         return total
 
-    def deviations(self) -> Array:
-        """Each unit's placements, over the share of their side that would remain without it."""
-        unit, units = self.target.unit, self.target.units
-        total = np.zeros(units)
-        if self.reason:
-            return total + np.nan
-        for rows, weight, placement in self._placements():
-            if self.method == "delong":
-                total[rows] = placement / np.sqrt(np.float64(len(rows) * (len(rows) - 1)))
-                continue
-            owner = rows if unit is None else unit[rows]
-            size = np.bincount(owner, weight, units)
-            own = np.bincount(owner, placement if weight is None else placement * weight, units)
-            remaining = size.sum() - size
-            total += np.where(remaining > 0, own / remaining, np.nan) * np.sqrt(1 - 1 / units)
-            self.freedom = min(self.freedom, 2 * (int(np.count_nonzero(size)) - 1))
-        return total
+    def sides(self) -> Array:
+        return self.contest.sides()
 
     def expect_draws(self, draws: int) -> None:
         unit, units = self.target.unit, self.target.units

@@ -1,14 +1,17 @@
-"""Rankings made of others: the mean over folds, and the difference between two models."""
+"""Rankings made of others: one per class, a mean over classes or folds, a difference."""
 
-from collections.abc import Sequence
-from functools import reduce
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import attrs
 import numpy as np
 
+from heldout.kernel.metric import Metric
 from heldout.kernel.ranking import Ranking
 from heldout.kernel.target import Target
+from heldout.measure.grouping import Grouping
 from heldout.support.arrays import Array
 
 
@@ -21,46 +24,52 @@ class Part:
 
 
 class Combination(Ranking):
-    """A weighted sum."""
+    """A weighted sum of rankings or, without weights, their values side by side.
 
-    def __init__(self, target: Target, parts: Sequence[Part], weights: Sequence[float]) -> None:
+    Parameters:
+        target: The rows, which are those of each ranking.
+        rankings: Any that other metrics use too are worked out only once.
+        weights: One for each.
+
+    >>> target = Target({"truth": np.array([0, 1, 2, 0])})
+    >>> scores = np.array([[0.6, 0.3, 0.5, 0.4], [0.3, 0.4, 0.2, 0.1]])
+    >>> each = [Auc(target, Contest(scores[k], target["truth"] == k)) for k in (0, 1)]
+    >>> Combination(target, each).value, float(Combination(target, each, [0.5, 0.5]).value)
+    (array([0.75, 1.  ]), 0.875)
+    """
+
+    def __init__(
+        self,
+        target: Target,
+        rankings: Sequence[Ranking | Part],
+        weights: Sequence[float] | None = None,
+    ) -> None:
         super().__init__(target)
-        self.parts, self._weights = parts, weights
-        rankings = [part.ranking for part in parts]
-        self.value = self._sum([ranking.value for ranking in rankings])
-        self.reason = next((ranking.reason for ranking in rankings if ranking.reason), None)
-        self.threads = all(ranking.threads for ranking in rankings)
-        if len({ranking.method for ranking in rankings}) == 1:
-            self.method = rankings[0].method
-        self.freedom = reduce(np.minimum, (ranking.freedom for ranking in rankings))
+        self.parts = [x if isinstance(x, Part) else Part(x) for x in rankings]
+        self.weights = weights
+        self.value = self._combine(lambda part: part.ranking.value)
+        self.reason = next(filter(None, (part.ranking.reason for part in self.parts)), None)
+        self.threads = all(part.ranking.threads for part in self.parts)
 
-    def _sum(self, values: Sequence[Any]) -> Any:
-        return sum(weight * value for weight, value in zip(self._weights, values, strict=True))
+    def _combine(self, of: Callable[[Part], Any]) -> Any:
+        if self.weights is None:
+            return np.stack([of(part) for part in self.parts], axis=-1)
+        return sum(weight * of(x) for weight, x in zip(self.weights, self.parts, strict=True))
 
     def under(self, counts: Array) -> Any:
-        own = [counts if part.rows is None else counts[part.rows] for part in self.parts]
-        return self._sum([part.ranking.under(c) for part, c in zip(self.parts, own, strict=True)])
+        return self._combine(
+            lambda x: x.ranking.under(counts if x.rows is None else counts[x.rows])
+        )
 
     def expect_draws(self, draws: int) -> None:
         for part in self.parts:
             part.ranking.expect_draws(draws)
 
     def draws(self, counts: Array) -> Array:
-        own = (counts if part.units is None else counts[:, part.units] for part in self.parts)
-        return np.asarray(
-            self._sum([p.ranking.draws(c) for p, c in zip(self.parts, own, strict=True)])
-        )
+        def of(part: Part) -> Array:
+            return part.ranking.draws(counts if part.units is None else counts[:, part.units])
 
-    def _deviations_of(self, part: Part) -> Array | None:
-        return part.ranking.deviations()
-
-    def deviations(self) -> Array | None:
-        total = np.zeros((self.target.units, *np.shape(self.value)))
-        for part, weight in zip(self.parts, self._weights, strict=True):
-            if (own := self._deviations_of(part)) is None:
-                return None
-            total[slice(None) if part.units is None else part.units] += weight * own
-        return total
+        return np.asarray(self._combine(of))
 
 
 class FoldMean(Combination):
@@ -68,25 +77,82 @@ class FoldMean(Combination):
 
     def __init__(self, target: Target, parts: Sequence[Part]) -> None:
         super().__init__(target, parts, [1 / len(parts)] * len(parts))
-        lone = sum(part.ranking.target.units == 1 for part in parts)
-        if not np.isinf(self.freedom).all() or lone:
-            self.method = "jackknife"
-            self.freedom = max(target.units - len(parts) + lone - bool(lone), 1)
         if self.reason:
-            self.reason = f"in some fold, {self.reason}; pool_folds ranks all folds together"
+            self.reason = in_some_fold(self.reason)
 
-    def _deviations_of(self, part: Part) -> Array | None:
-        if part.ranking.target.units > 1:
-            return part.ranking.deviations()
-        # Leaving out a fold's only unit leaves out the fold.
-        folds = np.float64(len(self.parts))
-        return np.array([(part.ranking.value - self.value) * np.sqrt(folds / (folds - 1))])
 
-    def error(self) -> Any:
-        sizes = [part.ranking.target.units for part in self.parts]
-        if sum(sizes) > self.target.units or min(sizes) == 1:
-            return super().error()
-        errors = [part.ranking.error() for part in self.parts]  # no unit is in two folds
-        if any(error is None for error in errors):
-            return None
-        return np.sqrt(sum(error**2 for error in errors)) / len(errors)
+def in_some_fold(reason: str) -> str:
+    return f"in some fold, {reason}; pool_folds ranks all folds together"
+
+
+def rank(metric: Metric, target: Target) -> Ranking:
+    """A metric's statistic for these rows: within their folds, if it asks for that."""
+    assert metric.ranking is not None
+    pooled = not metric.within_folds or target.fold is None
+    if pooled or len(folds := target.cached(_folds)) == 1:
+        return metric.ranking(target)
+    return FoldMean(target, [Part(metric.ranking(own), *place) for own, *place in folds])
+
+
+def _folds(target: Target) -> list[tuple[Target, Array | None, Array | None]]:
+    grouping = Grouping.of(target, target.fold)
+    return [grouping.subset(target, fold) for fold in range(len(grouping))]
+
+
+@attrs.frozen(eq=False)
+class Term:
+    """One statistic's part in a value."""
+
+    statistic: Ranking
+    weight: float = 1.0
+    units: Array | None = None
+    averaged: bool = False
+    """Whether it enters through a mean over classes or folds."""
+    folds: int = 1
+    lone: Any = None
+    """The deviation of a fold's only unit."""
+
+
+def lone_deviation(value: Any, mean: Any, folds: Any) -> Any:
+    """Leaving out a fold's only unit leaves out the fold."""
+    return (value - mean) * np.sqrt(np.divide(folds, folds - 1))
+
+
+def own_means(folds: Any, lone: Any) -> Any:
+    """From how many means the deviations are taken. Folds of a single unit share one."""
+    return folds - lone + (lone > 0)
+
+
+def terms_of(ranking: Ranking) -> list[list[Term]]:
+    """The terms of each of the values that stand side by side."""
+    if not isinstance(ranking, Combination):
+        return [[Term(ranking)]]
+    inner = [terms_of(part.ranking) for part in ranking.parts]
+    if ranking.weights is None:
+        return [column for columns in inner for column in columns]
+    averaged = len(inner) > 1 and min(ranking.weights) > 0
+    is_lone = [isinstance(ranking, FoldMean) and x.ranking.target.units == 1 for x in ranking.parts]
+    folds = own_means(len(inner), sum(is_lone)) if isinstance(ranking, FoldMean) else 1
+    merged: list[list[Term]] = [[] for _ in inner[0]]
+    for part, weight, own, lone in zip(ranking.parts, ranking.weights, inner, is_lone, strict=True):
+        if lone:
+            deviation = lone_deviation(part.ranking.value, ranking.value, len(inner))
+            shifts = deviation if len(own) > 1 else [deviation]
+            own = [[Term(part.ranking, lone=shift)] for shift in shifts]
+        for column, terms in zip(merged, own, strict=True):
+            column += (
+                Term(
+                    x.statistic,
+                    weight * x.weight,
+                    x.units if part.units is None else part.units[_all_if_none(x.units)],
+                    averaged or x.averaged,
+                    max(folds, x.folds),
+                    x.lone,
+                )
+                for x in terms
+            )
+    return merged
+
+
+def _all_if_none(units: Array | None) -> Array | slice:
+    return slice(None) if units is None else units

@@ -5,19 +5,21 @@ from collections.abc import Iterable, Sequence
 import attrs
 import numpy as np
 
+from heldout.kernel.key import Key
 from heldout.kernel.metric import Metric
 from heldout.kernel.results import Estimate
 from heldout.kernel.target import Target
-from heldout.measure.bootstrap import bootstrap
-from heldout.measure.cells import Ledger
 from heldout.measure.estimates import Estimates, Plan, as_estimate
 from heldout.measure.grouping import Grouping
+from heldout.measure.intervals.bootstrap import bootstrap
 from heldout.measure.ranked import Ranked, rank_groups
 from heldout.measure.tallied import Tallied
-from heldout.measure.verdicts import settle
+from heldout.measure.totals import UnitTotals
 from heldout.support import limits
 from heldout.support.arrays import Array
 from heldout.support.errors import InputError
+
+VALUES_ONLY = Plan(interval="none")
 
 
 @attrs.frozen(eq=False)
@@ -28,93 +30,83 @@ class Measured:
     """The codes of the groups that have rows."""
     rows: Array
     units: Array
-    found: list[Estimates]
+    metrics: list[Estimates]
 
-    def estimates(self, position: int = 0) -> dict[str, Estimate]:
-        pairs = (pair for found in self.found for pair in found.records(position))
+    @classmethod
+    def blank(cls, target: Target, metrics: Sequence[Metric], grouping: Grouping) -> "Measured":
+        keys = [metric.keys(target) for metric in metrics]
+        if len(grouping) * sum(map(len, keys)) > limits.RESULTS:
+            raise InputError(
+                f"{len(grouping):,} slices with these metrics pass the limit of "
+                f"{limits.RESULTS:,} results. Name fewer with metric, or use coarser slices."
+            )
+        blanks = [Estimates(*pair, len(grouping)) for pair in zip(metrics, keys, strict=True)]
+        return cls(grouping.present, grouping.rows, grouping.units, blanks)
+
+    def estimates(self, position: int = 0) -> dict[Key, Estimate]:
+        pairs = (pair for own in self.metrics for pair in own.records(position))
         return {key: as_estimate(record) for key, record in pairs}
 
 
+@np.errstate(all="ignore")
 def measure(
     target: Target,
     metrics: Sequence[Metric],
     plan: Plan,
     groupings: Sequence[Array | None] = (None,),
-    folds: Array | None = None,
 ) -> list[Measured]:
     """One result per grouping: a code per row, -1 for none, or None for all rows together.
 
-    The target's units must be numbered from 0 with no gaps. With `folds`, the metrics that ask for
-    it are averaged over folds.
+    The target's units must be numbered from 0 with no gaps.
     """
-    ledgers = (Ledger(target, Grouping.of(target, codes)) for codes in groupings)
-    return measure_ledgers(target, ledgers, metrics, plan, folds)
-
-
-def measure_ledgers(
-    target: Target,
-    ledgers: Iterable[Ledger],
-    metrics: Sequence[Metric],
-    plan: Plan,
-    folds: Array | None = None,
-) -> list[Measured]:
-    keys = [metric.keys(target) for metric in metrics]
-    results = []
-    waiting: list[tuple[Tallied | Ranked, Array]] = []
-    with np.errstate(all="ignore"):
-        for ledger in ledgers:
-            grouping = ledger.grouping
-            if len(grouping) * sum(map(len, keys)) > limits.RESULTS:
-                raise InputError(
-                    f"{len(grouping):,} slices with these metrics pass the limit of "
-                    f"{limits.RESULTS:,} results. Name fewer with metric, or use coarser slices."
-                )
-            found = [Estimates(*pair, len(grouping)) for pair in zip(metrics, keys, strict=True)]
-            results.append(Measured(grouping.present, grouping.rows, grouping.units, found))
-            for job in _estimate(ledger, found, plan, folds) if len(grouping) else ():
-                if job.to_draw if isinstance(job, Ranked) else plan.interval == "bootstrap":
-                    waiting.append((job, grouping.units))
-                else:
-                    _settle(job, grouping.units, plan)
-        if waiting:
-            bootstrap(waiting, target.units, plan)
-        for job, units in waiting:
-            _settle(job, units, plan)
+    results, waiting = [], list[Tallied | Ranked]()
+    for codes in groupings:
+        source = UnitTotals(target, grouping := Grouping.of(target, codes))
+        results.append(measured := Measured.blank(target, metrics, grouping))
+        if not len(grouping):
+            continue
+        ranked = [Ranked(x, grouping.units, plan) for x in measured.metrics if x.metric.ranking]
+        rank_groups(target, grouping, ranked)
+        tallied = tally(measured, source, plan)
+        for job in tallied:
+            with job.estimates.guarded():
+                if job.jackknife:
+                    job.add_spread(job.jackknife.squares(*source.distinct(job.metric.tallies)))
+        drawn = plan.interval == "bootstrap"
+        waiting += [job for job in ranked if job.to_draw] + tallied * drawn
+        finish([job for job in ranked if not job.to_draw] + tallied * (not drawn), plan)
+    finish(waiting, plan, target.units)
     return results
 
 
-def _estimate(
-    ledger: Ledger, found: Sequence[Estimates], plan: Plan, folds: Array | None
-) -> list[Tallied | Ranked]:
-    """Fill in values and default intervals. Gives the jobs whose intervals are still open."""
-    ranked = [Ranked(one, plan) for one in found if one.metric.ranking]
-    rank_groups(ledger.target, ledger.grouping, ranked, folds)
-    jobs: list[Tallied | Ranked] = [*ranked]
-    for one in found:
-        if one.metric.finish:
-            with one.guarded():
-                jobs.append(job := Tallied(one, ledger))
-                if plan.interval == "auto" and one.metric.interval:
-                    job.add_intervals(plan)
-    wanted = plan.interval != "none"
-    return [job for job in jobs if wanted and job.found.metric.interval and not job.found.failure]
+def tally(measured: Measured, source: UnitTotals, plan: Plan) -> list[Tallied]:
+    jobs = []
+    for estimates in (x for x in measured.metrics if x.metric.finish):
+        with estimates.guarded():
+            jobs.append(Tallied(estimates, source, plan))
+    return jobs
 
 
-def _settle(job: Tallied | Ranked, units: Array, plan: Plan) -> None:
-    settle(job.found, units, plan, job.rarest if isinstance(job, Tallied) else None)
+def finish(jobs: Iterable[Tallied | Ranked], plan: Plan, units: int = 0) -> None:
+    """Stand behind each interval or withdraw it. Given the number of units, draw them first."""
+    wanted = [x for x in jobs if x.estimates.metric.interval and not x.estimates.failure]
+    if wanted and units:
+        bootstrap(wanted, units, plan)
+    for job in wanted if plan.interval != "none" else ():
+        job.settle()
 
 
 def measure_folds(target: Target, overall: Measured, folds: Array) -> Measured:
     """Each fold's own values. Those already found for a mean over folds are not ranked again."""
-    rest = [found.metric for found in overall.found if found.by_fold is None]
-    result = measure(target, rest, Plan(interval="none"), [folds])[0]
-    fresh = iter(result.found)
+    rest = [own.metric for own in overall.metrics if own.by_fold is None]
+    result = measure(target, rest, VALUES_ONLY, [folds])[0]
+    fresh = iter(result.metrics)
     merged = []
-    for found in overall.found:
-        if found.by_fold is None:
+    for own in overall.metrics:
+        if own.by_fold is None:
             merged.append(next(fresh))
         else:
-            merged.append(Estimates(found.metric, found.keys, len(found.by_fold)))
-            merged[-1].value[:] = found.by_fold
-            merged[-1].reason[np.isnan(found.by_fold)] = "it is undefined for this fold's rows"
-    return attrs.evolve(result, found=merged)
+            merged.append(Estimates(own.metric, own.keys, len(own.by_fold)))
+            merged[-1].value[:] = own.by_fold
+            merged[-1].reason[np.isnan(own.by_fold)] = "it is undefined for this fold's rows"
+    return attrs.evolve(result, metrics=merged)

@@ -9,6 +9,7 @@ from typing import Any, Literal
 import attrs
 import numpy as np
 
+from heldout.kernel.key import Key
 from heldout.kernel.metric import Metric
 from heldout.kernel.registry import registry
 from heldout.kernel.results import Estimate
@@ -42,7 +43,7 @@ class Estimates:
     invalid_draws: Array
     error_bound: Array
 
-    def __init__(self, metric: Metric, keys: list[str], groups: int) -> None:
+    def __init__(self, metric: Metric, keys: list[Key], groups: int) -> None:
         self.metric, self.keys = metric, keys
         shape = (groups, len(keys))
         for name, array in zip(NUMBERS, np.full((len(NUMBERS), *shape), np.nan), strict=True):
@@ -51,8 +52,10 @@ class Estimates:
         self.failure: str | None = None
         self.by_fold: Array | None = None
         """The within-fold values behind a mean over folds."""
+        self.totals: list[Array] = []
+        """Groups × slots for each tally, and then for those of its classical interval."""
 
-    def set_interval(self, where: Any, method: str, low: Any, high: Any, se: Any) -> None:
+    def set_interval(self, where: Any, method: Any, low: Any, high: Any, se: Any) -> None:
         where = where & ~np.isnan(self.value)
         for array, new in (
             (self.low, low),
@@ -65,7 +68,7 @@ class Estimates:
     def void_interval(self, where: Array, reason: Any) -> None:
         where = where & ~np.isnan(self.value) & np.equal(self.reason, None)  # type: ignore[call-overload]
         if where.any():
-            self.set_interval(where, None, np.nan, np.nan, np.nan)  # type: ignore[arg-type]
+            self.set_interval(where, None, np.nan, np.nan, np.nan)
             np.copyto(self.reason, reason, where=where)
 
     @contextmanager
@@ -73,18 +76,21 @@ class Estimates:
         """A metric that raises is reported under its plugin's name, and voids only itself."""
         try:
             yield
-        except (HeldoutError, MemoryError):
-            raise
         except Exception as error:
-            owner = registry().owner(self.metric)
-            culprit = f"plugin {owner.name!r}" if owner else "its plugin"
-            self.failure = f"{culprit} raised {type(error).__name__}: {error}"
-            for name in NUMBERS:
-                getattr(self, name).fill(np.nan)
-            self.method.fill(None)
-            self.reason.fill(self.failure)
+            self.fail(error)
 
-    def records(self, group: int = 0) -> Iterator[tuple[str, dict[str, Any]]]:
+    def fail(self, error: Exception) -> None:
+        if isinstance(error, HeldoutError | MemoryError):
+            raise error
+        owner = registry().owner(self.metric)
+        culprit = f"plugin {owner.name!r}" if owner else "its plugin"
+        self.failure = f"{culprit} raised {type(error).__name__}: {error}"
+        for name in NUMBERS:
+            getattr(self, name).fill(np.nan)
+        self.method.fill(None)
+        self.reason.fill(self.failure)
+
+    def records(self, group: int = 0) -> Iterator[tuple[Key, dict[str, Any]]]:
         """Each key with its fields as plain values."""
         columns = [getattr(self, name)[group].tolist() for name in NUMBERS + TEXTS]
         for key, *fields in zip(self.keys, *columns, strict=True):

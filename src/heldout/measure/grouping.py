@@ -27,8 +27,6 @@ class Grouping:
     """Each member's cell; None when every member is its own."""
     cell_unit: Array | None
     """Each cell's unit; None when the two are numbered alike."""
-    cells: Array = attrs.field(default=attrs.Factory(lambda self: self.units, takes_self=True))
-    """The number of cells in each group. Fewer than its units only when read in parts."""
 
     @classmethod
     def of(cls, target: Target, codes: Array | None = None) -> Grouping:
@@ -57,11 +55,11 @@ class Grouping:
     @cached_property
     def starts(self) -> Array:
         """Where each group's cells begin, and the last one's end."""
-        return np.concatenate([[0], self.cells.cumsum()])
+        return np.concatenate([[0], self.units.cumsum()])
 
     @cached_property
     def cell_group(self) -> Array:
-        return np.repeat(np.arange(len(self)), self.cells)
+        return np.repeat(np.arange(len(self)), self.units)
 
     @cached_property
     def _members_by_group(self) -> list[Array]:

@@ -3,14 +3,14 @@
 from collections.abc import Callable, Mapping
 from functools import cache, cached_property
 from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from heldout.kernel.ranking import Ranking
 from heldout.kernel.sketch import Sketch
 from heldout.kernel.target import Target
-from heldout.measure.intervals import critical_value, on_fitting_scale
+from heldout.measure.formulas import critical_value, on_fitting_scale
 from heldout.support.arrays import Array
 
 
@@ -56,78 +56,79 @@ class Sorted:
         return float(values[0] + inside @ (values - values[0]) / inside.sum())
 
 
-class Quantiles(Ranking):
-    """A sum of percentiles: {0.5: 1} is the median, {0.84: 0.5, 0.16: -0.5} a robust scatter."""
+class Size(NamedTuple):
+    """Of the rows behind a statistic."""
 
-    method = "woodruff"
+    rows: int
+    units: int
+    effective_units: float
+    """How many units of equal weight would be as precise (Kish)."""
+
+
+class Quantiles(Ranking):
+    """A sum of percentiles, with Woodruff's interval.
+
+    Parameters:
+        target: The rows.
+        values: What each of them holds, sorted.
+        terms: The factor of each share: {0.5: 1} is the median, {0.84: 0.5, 0.16: -0.5} a scatter.
+
+    >>> target = Target({"error": np.array([1.0, 2.0, 9.0])})
+    >>> Quantiles(target, Sorted(target["error"]), {0.5: 1}).value
+    2.0
+    """
+
+    classical = "woodruff"
+    smooth = False
 
     def __init__(self, target: Target, values: Sorted, terms: Mapping[float, float]) -> None:
         super().__init__(target)
-        self._sorted, self._terms = values, terms
-        self._independent = target.unit is None and target.weight is None
-        self._ends: dict[tuple[float, float], tuple[float, float, float]] = {}
+        self._sorted, self.terms = values, terms
         self.value = self._combine(None)
 
     def _combine(self, edges: Array | None) -> float:
-        return sum(factor * self._sorted.at(p, edges) for p, factor in self._terms.items())
+        return sum(factor * self._sorted.at(p, edges) for p, factor in self.terms.items())
 
     def under(self, counts: Array) -> float:
         return self._combine(self._sorted.edges(counts))
 
     @cached_property
-    def _share_deviations(self) -> dict[float, Array]:
-        """The jackknife of the share of rows at or below each percentile."""
-        weight, units = self.target.weight, self.target.units
-        size = self.per_unit(np.ones(self.target.rows) if weight is None else weight)
-        total, found = size.sum(), {}
-        for p in self._terms:
-            below = self._sorted.values <= self._sorted.at(p)
-            own = self.per_unit(below if weight is None else below * weight)
-            found[p] = (own - size * own.sum() / total) / (total - size) * np.sqrt(1 - 1 / units)
-        return found
+    def size(self) -> Size:
+        target = self.target
+        if isinstance(given := target.facts.get("size"), Size):  # for the bins of a histogram
+            return given
+        if target.unit is None and target.weight is None:
+            return Size(target.rows, target.rows, target.rows)
+        weight = self.per_unit(target.weights)
+        return Size(target.rows, target.units, weight.sum() ** 2 / (weight**2).sum())
 
-    def _inverted(self, p: float, level: float) -> tuple[float, float, float]:
-        """The percentiles at both ends of the share's interval, and the slope between them."""
-        if (p, level) not in self._ends:
-            self._ends[p, level] = self._invert(p, level)
-        return self._ends[p, level]
-
-    def _invert(self, p: float, level: float) -> tuple[float, float, float]:
-        variance = p * (1 - p) / self.target.rows
-        if not self._independent:
-            # Ties, or a few alike units, must not claim more than independent rows would give.
-            variance = max(variance, float((self._share_deviations[p] ** 2).sum()))
-        margin = critical_value(level, self.freedom) * np.sqrt(variance)
-        start, stop = map(float, on_fitting_scale(np.float64(p), margin, (0, 1)))
+    def around(self, share: float, margin: float) -> tuple[float, float, float]:
+        """The percentiles at both ends of a share's interval, and the slope between them."""
+        start, stop = map(float, on_fitting_scale(np.float64(share), margin, (0, 1)))
         low, high = self._sorted.at(start), self._sorted.at(stop)
-        return low, high, (high - low) / (stop - start)
+        return low, high, np.float64(high - low) / (stop - start)
 
     @cached_property
-    def _slopes(self) -> dict[float, float]:
-        return {p: factor * self._inverted(p, 0.95)[2] for p, factor in self._terms.items()}
-
-    def deviations(self) -> Array:
-        return np.asarray(-sum(s * self._share_deviations[p] for p, s in self._slopes.items()))
+    def slopes(self) -> dict[float, float]:
+        """How fast each term grows with its share, over the range in which that share is known."""
+        reach = critical_value(0.95, self.size.units - 1) / np.sqrt(self.size.effective_units)
+        return {
+            p: factor * self.around(p, reach * np.sqrt(p * (1 - p)))[2]
+            for p, factor in self.terms.items()
+        }
 
     def influence(self) -> Array:
-        weight = np.ones(self.target.rows) if self.target.weight is None else self.target.weight
+        weight = self.target.weights
         total = np.zeros(len(weight))
-        for p, slope in self._slopes.items():
+        for p, slope in self.slopes.items():
             below = self._sorted.values <= self._sorted.at(p)
             total -= slope * (below - np.average(below, weights=weight))
         return np.asarray(total * weight / weight.sum())
 
-    def error(self) -> Any:
-        if not self._independent:
-            return super().error()
-        pairs = product(self._slopes.items(), repeat=2)
-        variance = sum(one * other * (min(p, q) - p * q) for (p, one), (q, other) in pairs)
-        return np.sqrt(variance / self.target.rows)
-
-    def bounds(self, level: float) -> tuple[float, float] | None:
-        if list(self._terms.values()) != [1]:
-            return None
-        return self._inverted(next(iter(self._terms)), level)[:2]
+    def variance_of_independent_rows(self) -> Any:
+        """The same as from `influence` but for ties, and without a pass over the rows."""
+        pairs = product(self.slopes.items(), repeat=2)
+        return sum(a * b * (min(p, q) - p * q) for (p, a), (q, b) in pairs) / self.size.rows
 
 
 def quantile_sketch(values: Callable[[Target], Array], terms: Mapping[float, float]) -> Sketch:

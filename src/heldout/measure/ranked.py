@@ -2,87 +2,91 @@
 
 from collections.abc import Sequence
 
+import attrs
 import numpy as np
 
 from heldout.kernel.ranking import Ranking
 from heldout.kernel.target import Target
-from heldout.measure.combination import FoldMean, Part
+from heldout.measure.combination import FoldMean, Part, rank
 from heldout.measure.estimates import Estimates, Plan
 from heldout.measure.grouping import Grouping
-from heldout.measure.verdicts import from_error
+from heldout.measure.intervals import methods
+from heldout.measure.intervals.influence import Deviations
+from heldout.measure.intervals.methods import Spread
+from heldout.measure.quantiles import Quantiles
 from heldout.support.arrays import Array
 from heldout.support.progress import track
 
 
 class Ranked:
-    def __init__(self, found: Estimates, plan: Plan) -> None:
-        self.found, self.plan = found, plan
-        self.to_draw: dict[int, Part] = {}
-        self._se = np.full(found.value.shape, np.nan)
-        self._freedom = np.zeros(found.value.shape)
-        self._method = np.full((len(found.value), 1), None, object)
+    """Gathers each group's value and spread, and then makes all the intervals at once."""
 
-    def add(self, group: int, part: Part) -> None:
-        found, ranking = self.found, part.ranking
-        value = np.asarray(ranking.value, float).reshape(len(found.keys))
+    def __init__(self, estimates: Estimates, units: Array, plan: Plan) -> None:
+        self.estimates, self.units, self.plan = estimates, units, plan
+        self.to_draw: dict[int, Part] = {}
+        shape = estimates.value.shape
+        self._spread = Spread(np.full(shape, None), *np.ones((4, *shape)))
+        self._own_bounds: dict[int, tuple[float, float]] = {}
+
+    def add_value(self, group: int, ranking: Ranking) -> bool:
+        """Gives whether the group should have an interval."""
+        estimates, metric = self.estimates, self.estimates.metric
+        value = np.asarray(ranking.value, float).reshape(len(estimates.keys))
         defined = np.isfinite(value)
-        found.value[group, defined] = value[defined]
+        estimates.value[group, defined] = value[defined]
         if not defined.all():
-            fallback = found.metric.undefined
-            reason = ranking.reason or (
-                fallback(ranking.target) if callable(fallback) else fallback
+            reason = ranking.reason or metric.undefined
+            estimates.reason[group, ~defined] = (
+                reason(ranking.target) if callable(reason) else reason
             )
-            found.reason[group, ~defined] = reason
-        wanted = found.metric.interval and self.plan.interval != "none"
-        if not (wanted and defined.any() and ranking.target.units > 1):
-            return
-        if self.plan.interval == "bootstrap" or (se := ranking.error()) is None:
-            ranking.expect_draws(self.plan.draws)
-            self.to_draw[group] = part
-        elif (own := ranking.bounds(self.plan.level)) is not None:
-            found.low[group], found.high[group], found.se[group] = *own, se
-            found.method[group] = ranking.method
-        else:
-            self._se[group], self._freedom[group] = se, ranking.freedom
-            self._method[group] = ranking.method
+        wanted = metric.interval and self.plan.interval != "none"
+        return bool(wanted and defined.any() and self.units[group] > 1)
+
+    def add_spread(self, group: int, ranking: Ranking | None, spread: Spread) -> None:
+        for name in attrs.fields_dict(Spread):
+            getattr(self._spread, name)[group] = getattr(spread, name)
+        if isinstance(ranking, Quantiles):
+            own = attrs.evolve(spread, variance=np.ravel(spread.variance)[0], rarest=np.inf)
+            if bounds := methods.woodruff(ranking, own, self.plan.level):
+                self._own_bounds[group] = bounds
 
     def add_intervals(self) -> None:
-        if (where := self._method.astype(bool)).any():
-            from_error(self.found, where, self._se, self._freedom, self._method, self.plan)
+        if (where := self._spread.method.astype(bool)).any():
+            methods.add_bounds(self.estimates, where, self._spread, self.plan)
+        for group, (low, high) in self._own_bounds.items():
+            self.estimates.low[group], self.estimates.high[group] = low, high
+
+    def settle(self) -> None:
+        methods.settle(self.estimates, self.units, self.plan)
 
     def draws(self, counts: Array, shared: object = None) -> Array:
         """Draws × groups × values."""
-        drawn = np.full((len(counts), *self.found.value.shape), np.nan)
+        drawn = np.full((len(counts), *self.estimates.value.shape), np.nan)
         for group, part in self.to_draw.items():
             own = counts if part.units is None else counts[:, part.units]
             drawn[:, group] = part.ranking.draws(own).reshape(len(counts), -1)
         return drawn
 
 
-def rank_groups(
-    target: Target, grouping: Grouping, metrics: Sequence[Ranked], folds: Array | None
-) -> None:
-    if not metrics:
-        return
-    by_fold = folds is not None and any(ranked.found.metric.within_folds for ranked in metrics)
-    for group in track(range(len(grouping)), "Ranking", len(grouping)):
+def rank_groups(target: Target, grouping: Grouping, jobs: Sequence[Ranked]) -> None:
+    for group in track(range(len(grouping)), "Ranking", len(grouping)) if jobs else ():
         subset, rows, units = grouping.subset(target, group)
-        pieces = []
-        if by_fold and folds is not None:
-            inner = Grouping.of(subset, folds if rows is None else folds[rows])
-            pieces = [inner.subset(subset, fold) for fold in range(len(inner))]
-        for ranked in metrics:
-            found, metric = ranked.found, ranked.found.metric
-            if found.failure or metric.ranking is None:
-                continue
-            with found.guarded():
-                if metric.within_folds and len(pieces) > 1:
-                    parts = [Part(metric.ranking(piece), *place) for piece, *place in pieces]
-                    ranking: Ranking = FoldMean(subset, parts)
-                    if rows is None:
-                        found.by_fold = np.array([np.ravel(p.ranking.value) for p in parts], float)
+        deviations = Deviations()
+        for job in (job for job in jobs if not job.estimates.failure):
+            estimates, plan = job.estimates, job.plan
+            with estimates.guarded():
+                ranking = rank(estimates.metric, subset)
+                if isinstance(ranking, FoldMean) and rows is None:
+                    estimates.by_fold = np.array([np.ravel(x.ranking.value) for x in ranking.parts])
+                if not job.add_value(group, ranking):
+                    continue
+                # No unit can be left out of a histogram, and a table in parts must get the same.
+                exact = estimates.metric.in_parts is None
+                if plan.interval == "auto" and (spread := deviations.spread(ranking, exact=exact)):
+                    job.add_spread(group, ranking, spread)
                 else:
-                    ranking = metric.ranking(subset)
-                ranked.add(group, Part(ranking, rows, units))
-    for ranked in metrics:
-        ranked.add_intervals()
+                    ranking.expect_draws(plan.draws)
+                    job.to_draw[group] = Part(ranking, rows, units)
+    for job in jobs:
+        if not job.estimates.failure:
+            job.add_intervals()

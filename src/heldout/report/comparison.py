@@ -8,6 +8,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from heldout import drawing
+from heldout.kernel.key import Key
 from heldout.report.blocks import (
     MOST_ROWS,
     Block,
@@ -66,7 +67,9 @@ def _tables(comparison: Comparison) -> Iterator[Block]:
 
 def _leading(pair: Pair) -> list[str]:
     """Values per class or variant come second, unless they are all there is."""
-    return [key for key in pair.differences if "[" not in key] or list(pair.differences)
+    return [key for key in pair.differences if not Key.parse(key).qualifier] or list(
+        pair.differences
+    )
 
 
 def _table(comparison: Comparison, pair: Pair, keys: list[str], title: str, folded: bool) -> Grid:

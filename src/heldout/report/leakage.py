@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from heldout.audit.document import Leakage, SplitAudit
+from heldout.design.leakage import Leakage, SplitAudit
 from heldout.report.blocks import MOST_ROWS, Block, Bullets, Cell, Grid, State, Text, rest
 
 MEANING = {

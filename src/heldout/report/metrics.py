@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
 from heldout.evaluation.documents import Summary
+from heldout.kernel.key import Key
 from heldout.kernel.results import Estimate
 from heldout.report.blocks import MOST_ROWS, Block, Cell, Grid, Stacked, Text, rest
 from heldout.support.errors import listing
@@ -13,7 +14,7 @@ _MOST_COLUMNS = 6
 _MOST_TABLES = 8
 _MOST_UNFOLDED = 25
 _MOST_REASONS = 10
-ByLabel = dict[str, dict[str, Estimate]]
+ByLabel = dict[Key, dict[str, Estimate]]
 
 
 def interval_name(level: float) -> str:
@@ -22,16 +23,16 @@ def interval_name(level: float) -> str:
 
 def metric_blocks(summary: Summary) -> Iterator[Block]:
     by_label: ByLabel = defaultdict(dict)
-    for key, estimate in summary.metrics.items():
-        name, _, label = key.partition("[")
-        by_label[label[:-1]][name] = estimate
-    if plain := by_label.pop("", None):
+    for text, key in summary.keys.items():
+        of = Key("", (), key.target, key.label, key.variant)
+        by_label[of][str(Key(key.name, key.parameters))] = summary.metrics[text]
+    if plain := by_label.pop(Key(""), None):
         yield _plain(plain, summary.level)
     grids = list(_labelled(by_label, summary.level, first=not plain))
     yield from grids[:_MOST_TABLES]
     if note := rest(_MOST_TABLES, len(grids), "tables", "metrics.csv"):
         yield Text(note, "soft")
-    yield from _reasons({key: x for key, x in summary.metrics.items() if "[" in key})
+    yield from _reasons({x: summary.metrics[x] for x, key in summary.keys.items() if key.qualifier})
     if summary.differences:
         yield _differences(summary)
     if summary.interval != "none":
@@ -56,19 +57,22 @@ def _plain(estimates: Mapping[str, Estimate], level: float) -> Grid:
 
 def _labelled(by_label: ByLabel, level: float, *, first: bool) -> Iterator[Grid]:
     """Values per class, target, horizon or variant. Labels with the same metrics share a table."""
-    alike = defaultdict[tuple[tuple[str, ...], str], list[str]](list)
+    alike = defaultdict[tuple[tuple[str, ...], str], list[Key]](list)
     for label, estimates in by_label.items():
-        alike[tuple(estimates), _variant(label, by_label)].append(label)
+        alike[tuple(estimates), label.variant].append(label)
     for (names, variant), labels in alike.items():
         title = _title(labels, variant)
         if len(labels) <= _MOST_COLUMNS < len(names):
             rows = [[name, *(_cell(by_label[x][name]) for x in labels)] for name in names]
-            header, numbers = ["Metric", *labels], range(1, len(labels) + 1)
+            header, numbers = ["Metric", *(x.qualifier for x in labels)], range(1, len(labels) + 1)
             yield Grid(header, rows, numbers, title, _beneath(level), folded=not first)
         else:
             for start in range(0, len(names), _MOST_COLUMNS):
                 some = names[start : start + _MOST_COLUMNS]
-                rows = [[x, *(_cell(by_label[x][n]) for n in some)] for x in labels[:MOST_ROWS]]
+                rows = [
+                    [x.qualifier, *(_cell(by_label[x][n]) for n in some)]
+                    for x in labels[:MOST_ROWS]
+                ]
                 yield Grid(
                     ["", *some],
                     rows,
@@ -80,14 +84,9 @@ def _labelled(by_label: ByLabel, level: float, *, first: bool) -> Iterator[Grid]
         first = False
 
 
-def _variant(label: str, by_label: ByLabel) -> str:
-    """The "raw" of "a,raw", where both "a" and "raw" have values of their own."""
-    cuts = ((label[:at], label[at + 1 :]) for at, letter in enumerate(label) if letter == ",")
-    return next((tail for head, tail in cuts if head in by_label and tail in by_label), "")
-
-
-def _title(labels: list[str], variant: str) -> str:
-    named = [label.removesuffix(f",{variant}") if variant else label for label in labels[:4]]
+def _title(labels: list[Key], variant: str) -> str:
+    if not any(named := [label._replace(variant="").qualifier for label in labels[:4]]):
+        return f"The variant {variant}"
     separator = "; " if any("," in name for name in named) else ", "
     more = f" and {len(labels) - 4:,} more" * (len(labels) > 4)
     return f"For {separator.join(named)}{more}" + f" ({variant})" * bool(variant)

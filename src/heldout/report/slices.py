@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 
 from heldout import drawing
 from heldout.evaluation.result import Evaluation
+from heldout.kernel.key import Key
 from heldout.kernel.registry import registry
 from heldout.report.blocks import MOST_ROWS, Block, Cell, Grid, Stacked, Text, pictures, rest
 from heldout.support.errors import InputError
@@ -85,10 +86,10 @@ def _leading_metrics(evaluation: Evaluation) -> list[str]:
         preferred = list(registry().get("task", evaluation.task).headline)
     except InputError:  # a bundle is shown also without its plugin
         preferred = []
-    headline = evaluation.summary.headline or ""
-    name, bracket, target = headline.partition("[")
-    others = [key for key in evaluation.metrics if key.startswith(f"{name}[")] if bracket else []
-    wanted = [headline, *others, *(f"{x}{bracket}{target}" for x in preferred), *evaluation.metrics]
+    keys, headline = evaluation.summary.keys, evaluation.summary.headline or ""
+    first = keys.get(headline, Key(""))
+    others = [text for text, key in keys.items() if key.name == first.name and first.qualifier]
+    wanted = [headline, *others, *(str(first._replace(name=x)) for x in preferred), *keys]
     return [key for key in dict.fromkeys(wanted) if key in evaluation.metrics][:_MOST_METRICS]
 
 

@@ -1,30 +1,25 @@
-"""Put the review together. `review` reads rows; `conclude` needs only what was measured."""
+"""Put the review together: a list of rules, each from results to findings."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 import attrs
 import numpy as np
 
-from heldout.audit.document import Leakage
-from heldout.kernel.metric import Metric
+from heldout.design.leakage import Leakage
+from heldout.kernel.key import Key
 from heldout.kernel.options import Options
-from heldout.kernel.results import Difference, Finding
+from heldout.kernel.results import Finding
 from heldout.kernel.target import Target
-from heldout.kernel.task import Task
 from heldout.review import performance, sample
-from heldout.review.baselines import Judged, baseline_findings
-from heldout.review.case import Case, Fitting
-from heldout.review.document import Performance, Review, Sample
+from heldout.review.baselines import baseline_findings
+from heldout.review.case import Case, Subject
+from heldout.review.document import Performance, Review, Sample, Tuning
 from heldout.review.gates import check_field, check_gates, locate, parse_gate
 from heldout.review.holding_out import design_findings
-from heldout.review.identity import identity_findings
-from heldout.review.measures import Measures
 from heldout.review.phrases import MOST_ALIKE, condensed
-from heldout.review.rivals import judge
 from heldout.review.slices import slice_findings
 from heldout.review.tuning import parse_grid, tuning, tuning_findings
 from heldout.review.verdict import UNTESTED, verdict
-from heldout.tables.design import Role
 
 _STANDING_LIMITATIONS = (
     "Metrics cannot show whether a model is useful. That depends on the question, the cost of "
@@ -37,17 +32,6 @@ _STANDING_LIMITATIONS = (
 )
 
 
-@attrs.frozen(eq=False)
-class Evidence:
-    """What is known of one target. Without its rows, only `measures` is needed."""
-
-    measures: Measures
-    judged: Sequence[Judged] = ()
-    census: sample.Census | None = None
-    findings: Sequence[Finding] = ()
-    """The task's own."""
-
-
 def check_syntax(options: Options) -> None:
     """Refuse a gate or grid that cannot be read, before any work is done."""
     for gate in map(parse_gate, options.require):
@@ -56,113 +40,92 @@ def check_syntax(options: Options) -> None:
         parse_grid(text)
 
 
-def check_names(options: Options, targets: Sequence[Target], metrics: Sequence[Metric]) -> None:
+def check_names(options: Options, keys: Mapping[str, Key], targets: Sequence[Target]) -> None:
     """Refuse a gate on something that will not be measured, before measuring."""
-    if options.require:
-        keys = {
-            key: target
-            for target in targets
-            for metric in metrics
-            if metric.applies_to(target)
-            for key in metric.keys(target)
-        }
-        for gate in map(parse_gate, options.require):
-            locate(gate, keys, options.by)
+    for gate in map(parse_gate, options.require):
+        locate(gate, keys, targets, options.by)
 
 
-def review(case: Case) -> Review:
-    task, options, held_out = case.task, case.options, case.design.scored == Role.TEST
-    evidence = []
-    for scored in case.scored:
-        measures, test = Measures.of(scored), scored.test.target
-        if test.variant or not test.rows:
-            evidence.append(Evidence(measures))
-            continue
-        judged = judge(task, options, scored, measures) if held_out else []
-        findings = list(task.findings(test, scored.estimates, options))
-        evidence.append(Evidence(measures, judged, sample.take_census(task, scored), findings))
-        if len(case.scored) > 1:
-            test.forget()
-    return conclude(
-        task,
-        options,
-        evidence,
-        case.leakage,
-        held_out=held_out,
-        differences=case.differences,
-        fitting=case.fitting,
-        findings=[*case.findings, *identity_findings(case.table, case.design, options)],
-    )
+@attrs.frozen(eq=False)
+class _Reviewed:
+    """A subject, with the review's tables for it."""
+
+    subject: Subject
+    leading: Sequence[str]
+    """The keys that could sum it up; none without a test set."""
+    sample: Sample
+    rows: Sequence[Performance]
+
+
+def _precision(case: Case, own: _Reviewed) -> Iterable[Finding]:
+    results, baselines = own.subject.results, [judged.result for judged in own.subject.judged]
+    if own.leading and results.resampled:
+        yield from performance.fold_findings(results, own.leading, own.rows, baselines)
+    elif own.leading:
+        yield from performance.precision_findings(results, own.leading[0], case.options.level)
+
+
+def _overfitting(case: Case, own: _Reviewed) -> Iterable[Finding]:
+    for key in own.leading[:1]:
+        yield from performance.gap_findings(own.subject.results, key, case.options.level)
+
+
+_TARGET_RULES: list[Callable[[Case, _Reviewed], Iterable[Finding]]] = [
+    _precision,
+    lambda _, own: sample.unit_findings(own.sample),
+    lambda _, own: sample.class_findings(own.sample, own.subject.census),
+    lambda x, own: sample.dimension_findings(own.sample, own.subject.census, x.options, x.fitting),
+    lambda _, own: own.subject.findings,
+    lambda x, own: baseline_findings(own.subject.results, own.subject.judged, x.options.level),
+    _overfitting,
+]
+_RULES: list[Callable[[Case, Sequence[_Reviewed]], Iterable[Finding]]] = [
+    lambda x, _: x.findings,
+    lambda x, each: design_findings([own.sample for own in each], x.leakage, x.fitting, x.held_out),
+    lambda x, each: (found for own in each for rule in _TARGET_RULES for found in rule(x, own)),
+    lambda x, _: slice_findings([y.results for y in x.subjects], x.task.headline, x.options.level),
+    lambda x, _: tuning_findings(_tuning(x)),
+]
+
+
+def _tuning(case: Case) -> tuple[Tuning, ...]:
+    known = case.fitting.searched if case.fitting else ()
+    return tuple(map(tuning, [*known, *map(parse_grid, case.options.grid)]))
 
 
 @np.errstate(all="ignore")
-def conclude(
-    task: Task[Options],
-    options: Options,
-    evidence: Sequence[Evidence],
-    leakage: Leakage,
-    *,
-    held_out: bool = True,
-    differences: Mapping[str, Difference] | None = None,
-    fitting: Fitting | None = None,
-    findings: Sequence[Finding] = (),
-) -> Review:
-    """`evidence` covers main targets and variants, and `findings` are those already raised."""
-    mains = [one for one in evidence if one.measures.rows and not one.measures.target.variant]
-    targets = [(one.measures, list(one.measures.leading(task.headline))) for one in mains]
-    samples = [sample.describe(one.measures, one.census, options, fitting) for one in mains]
-    rows = [performance.performance(one.measures, options) for one in mains]
-    searched = [*(fitting.searched if fitting else ()), *map(parse_grid, options.grid)]
-    settings = tuple(map(tuning, searched))
-    raised = [*findings, *design_findings(samples, leakage, fitting, held_out)]
-    for one, (_, keys), own, table in zip(mains, targets, samples, rows, strict=True):
-        raised += _target_findings(one, keys if held_out else [], own, table, options, fitting)
-    raised += slice_findings([one.measures for one in mains], task.headline, options.level)
-    kept = condensed([*raised, *tuning_findings(settings)])
-    baselines = tuple(judged.result for one in mains for judged in one.judged)
-    table = [row for own_rows in rows for row in own_rows]
-    measured = [one.measures for one in evidence]
+def review(case: Case) -> Review:
+    options, fitting, held_out = case.options, case.fitting, case.held_out
+    each = [
+        _Reviewed(
+            subject,
+            list(subject.results.leading(case.task.headline)) if held_out else [],
+            sample.describe(subject.results, subject.census, options, fitting),
+            performance.performance(subject.results, options),
+        )
+        for subject in case.subjects
+    ]
+    findings = condensed(finding for rule in _RULES for finding in rule(case, each))
+    samples, table = [own.sample for own in each], [row for own in each for row in own.rows]
+    baselines = tuple(judged.result for subject in case.subjects for judged in subject.judged)
+    leading = [(own.subject.results, own.leading) for own in each]
     return Review(
-        verdict=verdict(targets, samples, table, baselines, kept, options.level)
+        verdict=verdict(leading, samples, table, baselines, findings, options.level)
         if held_out
         else UNTESTED,
         algorithm=fitting.algorithm if fitting else None,
         samples=tuple(samples),
         performance=tuple(table if held_out else map(_as_training, table)),
         baselines=baselines,
-        tuning=settings,
-        findings=kept,
-        gates=check_gates(options.require, measured, baselines, differences or {}),
-        limitations=(*_STANDING_LIMITATIONS, *_unchecked(samples, leakage)),
+        tuning=_tuning(case),
+        findings=findings,
+        gates=check_gates(options.require, case.results, baselines, case.differences),
+        limitations=(*_STANDING_LIMITATIONS, *_unchecked(samples, case.leakage), *case.limitations),
     )
 
 
 def _as_training(row: Performance) -> Performance:
     return Performance(metric=row.metric, test=None, training=row.test, training_sd=row.test_sd)
-
-
-def _target_findings(
-    evidence: Evidence,
-    keys: Sequence[str],
-    own: Sample,
-    rows: Sequence[Performance],
-    options: Options,
-    fitting: Fitting | None,
-) -> Iterator[Finding]:
-    measures, census = evidence.measures, evidence.census
-    results = [one.result for one in evidence.judged]
-    if keys and measures.resampled:
-        yield from performance.fold_findings(measures, keys, rows, results)
-    elif keys:
-        yield from performance.precision_findings(measures, keys[0], options.level)
-    yield from sample.unit_findings(own)
-    if census:
-        yield from sample.class_findings(own, census)
-        yield from sample.dimension_findings(own, census, options, fitting)
-    yield from evidence.findings
-    yield from baseline_findings(measures, evidence.judged, options.level)
-    if keys:
-        yield from performance.gap_findings(measures, keys[0], options.level)
 
 
 def _unchecked(samples: Sequence[Sample], leakage: Leakage) -> Iterator[str]:

@@ -8,8 +8,8 @@ import numpy as np
 from heldout.kernel.metric import Metric
 from heldout.kernel.results import Difference, Finding
 from heldout.kernel.task import Baseline
+from heldout.measure.results import Results, plain, sense
 from heldout.review.document import BaselineResult, Verdict
-from heldout.review.measures import Measures, plain, sense
 from heldout.review.phrases import RELATION, with_interval
 from heldout.support.arrays import Array
 from heldout.support.wording import chance, number, span
@@ -28,27 +28,16 @@ class Judged:
     """The finding that states the verdict, if there is one."""
 
 
-def against_chance(
-    measures: Measures, baselines: Iterable[Baseline], confidence: float
-) -> Iterator[Judged]:
-    """The comparisons with fixed levels. Baselines that make predictions are passed over."""
-    for baseline in baselines:
-        if (level := baseline.value) is None:
-            continue
-        for key in measures.keys(baseline.metric):
-            if measures.resampled:
-                yield over_folds(measures, key, baseline, np.array(level))
-                continue
-            own = measures.estimates[key]
-            value, low, high = (
-                x if x is None else x - level for x in (own.value, own.low, own.high)
-            )
-            gap = Difference(value, low, high, method=own.method, reason=own.reason)
-            yield tested(measures, key, baseline, level, gap, confidence)
+def against_chance(results: Results, key: str, baseline: Baseline, confidence: float) -> Judged:
+    """One split, and a fixed level: the model's own interval decides."""
+    own, level = results.estimates[key], baseline.value or 0
+    value, low, high = (x if x is None else x - level for x in (own.value, own.low, own.high))
+    gap = Difference(value, low, high, method=own.method, reason=own.reason)
+    return tested(results, key, baseline, level, gap, confidence)
 
 
 def tested(
-    measures: Measures,
+    results: Results,
     key: str,
     baseline: Baseline,
     level: float | None,
@@ -56,7 +45,7 @@ def tested(
     confidence: float,
 ) -> Judged:
     """One split: `level` is the baseline's value, and `gap` the model's minus that."""
-    metric, value = measures.metric(key), measures.estimates[key].value
+    metric, value = results.metric(key), results.estimates[key].value
     verdict = verdict_on(metric, gap, confidence, level or 0)
     result = BaselineResult(
         metric=key,
@@ -84,18 +73,18 @@ def verdict_on(metric: Metric, gap: Difference, confidence: float, scale: float)
     return "better" if gap.value * sense(metric) > 0 else "worse"
 
 
-def over_folds(measures: Measures, key: str, baseline: Baseline, levels: Array) -> Judged:
+def over_folds(results: Results, key: str, baseline: Baseline, levels: Array) -> Judged:
     """Count the folds won, given the baseline's value in each. A tie is no win."""
-    assert measures.folds is not None
-    metric = measures.metric(key)
-    own, theirs = np.broadcast_arrays(measures.across(measures.folds, key), levels)
+    assert results.folds is not None
+    metric = results.metric(key)
+    own, theirs = np.broadcast_arrays(results.across(results.folds, key), levels)
     compared = np.isfinite(own - theirs)
     won = (own - theirs) * sense(metric) > _ROUNDING * np.abs(theirs)
     if compared.any():
         value, level = plain(own[compared].mean()), plain(theirs[compared].mean())
         reason = "folds share training rows, so no test is made"
     else:
-        value = measures.estimates[key].value
+        value = results.estimates[key].value
         level = plain(theirs[0]) if (theirs == theirs[0]).all() else None
         reason = "no single fold defines it, so the value is that of all folds together"
     result = BaselineResult(
@@ -117,12 +106,12 @@ def _skill(metric: Metric, value: float | None, level: float | None) -> float | 
 
 
 def baseline_findings(
-    measures: Measures, judged: Iterable[Judged], confidence: float
+    results: Results, judged: Iterable[Judged], confidence: float
 ) -> Iterator[Finding]:
     for one in judged:
         result = one.result
         if one.code and result.verdict:
-            own = with_interval(measures.estimates[result.metric], confidence)
+            own = with_interval(results.estimates[result.metric], confidence)
             yield Finding(
                 one.code,
                 "note" if result.verdict == "better" else "warning",

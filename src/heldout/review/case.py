@@ -5,13 +5,13 @@ from typing import Any
 
 import attrs
 
-from heldout.audit.document import Leakage
+from heldout.design.leakage import Leakage
 from heldout.kernel.options import Options
 from heldout.kernel.results import Difference, Finding
 from heldout.kernel.task import Task
-from heldout.measure.scored import Scored
-from heldout.tables.design import Design
-from heldout.tables.table import Table
+from heldout.measure.results import Results
+from heldout.review.baselines import Judged
+from heldout.support.arrays import Array
 
 
 @attrs.frozen
@@ -41,17 +41,44 @@ class Fitting:
     tuned_on_test: bool = False
 
 
+@attrs.frozen(eq=False)
+class Census:
+    """Rows counted by fold (one, without folds) and by class."""
+
+    classes: list[str]
+    """Empty for a task without classes."""
+    test: Array
+    """Folds × classes, with a last column for the rows of no class."""
+    training: Array | None
+    """Likewise; None where no training rows are known."""
+
+
+@attrs.frozen(eq=False)
+class Subject:
+    """What is known of one main target."""
+
+    results: Results
+    census: Census
+    judged: Sequence[Judged] = ()
+    findings: Sequence[Finding] = ()
+    """The task's own."""
+
+
 @attrs.frozen(eq=False, kw_only=True)
 class Case:
+    """All that the review sees. It holds no row, so a table in parts gets the same review."""
+
     task: Task[Any]
     options: Options
-    table: Table
-    design: Design
     leakage: Leakage
-    scored: Sequence[Scored]
-    """Main targets and their variants."""
-    differences: Mapping[str, Difference]
+    held_out: bool
+    subjects: Sequence[Subject]
+    """The main targets that have rows."""
+    results: Sequence[Results]
+    """Of every target and variant."""
+    differences: Mapping[str, Difference] = attrs.field(factory=dict)
     """Main target minus each paired variant."""
-    fitting: Fitting | None
-    findings: Sequence[Finding]
-    """Those raised before the review, such as rows left out."""
+    fitting: Fitting | None = None
+    findings: Sequence[Finding] = ()
+    """Those raised on the way, such as rows left out."""
+    limitations: Sequence[str] = ()

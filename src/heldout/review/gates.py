@@ -8,18 +8,21 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 import attrs
 import numpy as np
 
+from heldout.kernel.key import Key, find
 from heldout.kernel.results import Difference
 from heldout.kernel.target import Target
+from heldout.measure.results import Results, plain
 from heldout.review.document import BaselineResult, Gate
-from heldout.review.measures import Measures, plain
-from heldout.support.errors import InputError, listing, suggest
+from heldout.support.errors import InputError, listing
 from heldout.support.wording import number
 
 _MOST_CHARACTERS = 1000
 _OPERATORS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
 # The number is read from the right, since a class may be called ">=50K".
 _GATE = re.compile(r"(.*?)(>=|<=|>|<)\s*([-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?)", re.DOTALL)
-_SUBJECT = re.compile(r"([A-Za-z_]\w*(?:\[.*\])?)((?:\.\w+)*)", re.DOTALL)
+_SUBJECT = re.compile(
+    r"([A-Za-z_]\w*(?:\(\s*\w+\s*=.*?\))?(?:\[.*\])?(?:@[\w,]+(?:\[.*\])?)?)((?:\.\w+)*)", re.DOTALL
+)
 _OWN = ("value", "low", "high", "se")
 FIELDS = {
     "": _OWN,
@@ -85,32 +88,27 @@ def check_field(requirement: Requirement, source: str) -> None:
         )
 
 
-def find_keys(requirement: Requirement, name: str, keys: Mapping[str, Target]) -> list[str]:
-    """The key itself, in any letter case, or all that a * in its brackets stands for."""
-    if name in keys:
-        return [name]
-    before, star, after = name.casefold().partition("*")
-    found = [
-        key
-        for key in keys
-        for folded in [key.casefold()]
-        if (folded.startswith(before) and folded.endswith(after) if star else folded == before)
-    ]
-    if not found:
-        raise requirement.error(f"{name!r} is not among the values measured. {suggest(name, keys)}")
-    # recall[*] means every class, and not also each class before calibration.
-    return [key for key in found if not keys[key].variant] or found
+def find_keys(requirement: Requirement, name: str, keys: Mapping[str, Key]) -> list[str]:
+    try:
+        return find(name, keys)
+    except InputError as error:
+        raise requirement.error(str(error)) from None
 
 
 def names_slice(name: str, keys: Collection[str]) -> bool:
     """An = marks a slice, unless it is part of a class's name."""
-    return "=" in name and not any(key.casefold() == name.casefold() for key in keys)
+    return "=" in Key.parse(name).label and not any(
+        key.casefold() == name.casefold() for key in keys
+    )
 
 
 def locate(
-    requirement: Requirement, keys: Mapping[str, Target], columns: Collection[str]
+    requirement: Requirement,
+    keys: Mapping[str, Key],
+    targets: Sequence[Target],
+    columns: Collection[str],
 ) -> tuple[list[str], str | None, str | None]:
-    """The keys, slice column and group that a gate names. `keys` gives the target of each."""
+    """The keys, slice column and group that a gate names."""
     check_field(requirement, requirement.source)
     name, column, group = requirement.subject, None, None
     if name not in keys:
@@ -124,7 +122,8 @@ def locate(
     if column and requirement.source:
         raise requirement.error("slices have no differences. Leave the slice out.")
     named = find_keys(requirement, name, keys)
-    if column and (unsliced := [key for key in named if keys[key].paired]):
+    paired = {target.variant for target in targets if target.paired}
+    if column and (unsliced := [key for key in named if keys[key].variant in paired]):
         raise requirement.error(
             f"the {keys[unsliced[0]].variant} predictions are measured on all rows only, not by "
             "slice. Leave the slice out, or evaluate those predictions in a run of their own."
@@ -134,18 +133,18 @@ def locate(
 
 def check_gates(
     expressions: Sequence[str],
-    targets: Sequence[Measures],
+    targets: Sequence[Results],
     baselines: Sequence[BaselineResult],
     differences: Mapping[str, Difference],
 ) -> tuple[Gate, ...]:
     if not expressions:
         return ()
-    owners = {key: measures for measures in targets for key in measures.estimates}
-    measured = {key: owner.target for key, owner in owners.items()}
+    owners = {key: results for results in targets for key in results.estimates}
+    measured = {text: key for key, text in targets[0].texts.items()}
     columns = dict.fromkeys(column for one in targets for column, _, _ in one.slices)
     gates = []
     for gate in map(parse_gate, expressions):
-        keys, column, group = locate(gate, measured, columns)
+        keys, column, group = locate(gate, measured, [own.target for own in targets], columns)
         readings: list[Reading] = []
         for key in keys:
             if column is not None and group is not None:
@@ -173,13 +172,13 @@ def _over_baseline(result: BaselineResult, field: str) -> Reading:
 
 
 def _in_slices(
-    measures: Measures, key: str, column: str, group: str, field: str
+    results: Results, key: str, column: str, group: str, field: str
 ) -> Iterator[Reading]:
     """Of many slices, only the least, the greatest and the first undefined one can decide."""
-    for name, labels, slices in measures.slices:
+    for name, labels, slices in results.slices:
         if name != column or not len(slices.groups):
             continue
-        values, reasons = (measures.across(slices, key, x) for x in (field, "reason"))
+        values, reasons = (results.across(slices, key, x) for x in (field, "reason"))
         if group == "*":
             undefined = np.isnan(values)
             places = [undefined.argmax()]

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
-from heldout.audit.checks import describe
-from heldout.audit.document import Leakage
+from heldout.design.audit import describe
+from heldout.design.leakage import Leakage
 from heldout.kernel.results import Finding
 from heldout.review.case import Fitting
 from heldout.review.document import Sample

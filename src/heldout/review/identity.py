@@ -1,16 +1,19 @@
 """Point at a column that looks like an independent unit, when none was declared."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import suppress
 
+import attrs
 import numpy as np
+import pyarrow as pa
 
+from heldout.design.design import Design, Role
 from heldout.kernel.options import Options
 from heldout.kernel.results import Finding
 from heldout.support.arrays import Array
 from heldout.support.errors import InputError
-from heldout.tables.design import Design, Role
-from heldout.tables.labels import Labels
+from heldout.tables.hashing import count_distinct, text_hashes
 from heldout.tables.table import Table, fold_case
 
 _UNITS = (
@@ -23,23 +26,58 @@ _IDENTITY = re.compile(
 _NOT_IDENTITY = re.compile(
     r"(^|_)(class|label|category|target|true|truth|pred|predicted|fold|split|per|is|n|num)_"
 )
-_PROBED_ROWS = 20_000
 
 
-def identity_findings(table: Table, design: Design, options: Options) -> Iterator[Finding]:
-    if design.units is not None:
-        return
+def suspects(names: Iterable[str], read: Collection[str], options: Options) -> list[str]:
+    """The columns that are named like an identity, and that the task does not read."""
     sliced = set(map(fold_case, options.by))
-    for name in filter(_looks_like_identity, table.columns):
-        derived = options.identities and f"{{{name}}}" in options.identities
-        if name in table.used and not (derived or fold_case(name) in sliced):
-            continue
-        if repeats := _repeats(table, name, design):
+    return [
+        name
+        for name in filter(_looks_like_identity, names)
+        if name not in read
+        or fold_case(name) in sliced
+        or f"{{{name}}}" in (options.identities or "")
+    ]
+
+
+@attrs.frozen(eq=False)
+class Values:
+    """A column's distinct values. Those of several parts are merged as hashes, to stay small."""
+
+    rows: int
+    texts: pa.Array | None
+    hashes: tuple[Array, ...] = ()
+
+    def hashed(self) -> "Values":
+        return self if self.texts is None else Values(self.rows, None, (text_hashes(self.texts),))
+
+    def __add__(self, other: "Values") -> "Values":
+        return Values(self.rows + other.rows, None, self.hashes + other.hashes)
+
+    def __len__(self) -> int:
+        return len(self.texts) if self.texts is not None else count_distinct(self.hashes)
+
+
+def values_of(table: Table, design: Design, names: Iterable[str]) -> dict[str, Values]:
+    # Each fold lists its training rows anew, so only test rows can show a repeat there.
+    mask = design.having(design.scored) if design.folds else ~design.having(Role.EXCLUDED)
+    found = {}
+    for name in names:
+        with suppress(InputError):  # a matrix or a nested column holds no identity
+            labels = table.text(name)
+            counts = np.bincount(labels.codes[mask] + 1, minlength=len(labels) + 1)
+            found[name] = Values(int(counts[1:].sum()), labels.values.filter(counts[1:] > 0))
+    return found
+
+
+def identity_findings(columns: Mapping[str, Values]) -> Iterator[Finding]:
+    for name, values in columns.items():
+        if 1 < (distinct := len(values)) < values.rows:
             yield Finding(
                 "UNDECLARED_UNIT",
                 "warning",
-                f"Column {name!r} looks like an identity, and repeats: {repeats[0]:,} rows share "
-                f"{repeats[1]:,} values. Rows were taken as independent, so intervals may be too "
+                f"Column {name!r} looks like an identity, and repeats: {values.rows:,} rows share "
+                f"{distinct:,} values. Rows were taken as independent, so intervals may be too "
                 "narrow, and leakage between its values was not checked.",
                 f"If rows with the same value belong together, declare it: --unit {name}",
             )
@@ -48,26 +86,3 @@ def identity_findings(table: Table, design: Design, options: Options) -> Iterato
 def _looks_like_identity(name: str) -> bool:
     words = re.sub(r"[\W_]+", "_", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name)).lower().strip("_")
     return bool(_IDENTITY.fullmatch(words)) and not _NOT_IDENTITY.search(words)
-
-
-def _repeats(table: Table, name: str, design: Design) -> tuple[int, int] | None:
-    """The rows and distinct values of a column that repeats without being constant."""
-    # Each fold lists its training rows anew, so only test rows can show a repeat there.
-    mask = design.having(design.scored) if design.folds else ~design.having(Role.EXCLUDED)
-    rows = np.flatnonzero(mask)
-    try:
-        if len(rows) > _PROBED_ROWS:
-            # Encoding a million distinct ids is slow, and a sample shows all but rare repeats.
-            drawn = np.random.default_rng(0).choice(rows, _PROBED_ROWS, replace=False)
-            known, distinct = _count(table.take(np.sort(drawn), [name]).text(name), None)
-            if known == distinct:
-                return None
-        known, distinct = _count(table.text(name), None if mask.all() else rows)
-    except InputError:  # a matrix or a nested column holds no identity
-        return None
-    return (known, distinct) if 1 < distinct < known else None
-
-
-def _count(labels: Labels, rows: Array | None) -> tuple[int, int]:
-    counts = np.bincount(labels.take(rows).codes + 1)[1:]
-    return int(counts.sum()), int(np.count_nonzero(counts))

@@ -8,20 +8,20 @@ import numpy as np
 from heldout.kernel.options import Options
 from heldout.kernel.results import Finding
 from heldout.measure.engine import Measured
+from heldout.measure.results import Results, plain, sense
 from heldout.review.document import BaselineResult, Performance
-from heldout.review.measures import Measures, plain, sense
 from heldout.review.phrases import size, with_interval
 from heldout.support.wording import number
 
 
-def performance(measures: Measures, options: Options) -> list[Performance]:
+def performance(results: Results, options: Options) -> list[Performance]:
     """A row per metric. Values per class or horizon stay in the table of metrics."""
-    found = measures.overall.found
-    keys = [one.keys[0] for one in found if one.metric.interval and not one.metric.per]
-    if measures.resampled and keys:
-        rows = list(_over_folds(measures, keys, options))
+    single = (own for own in results.overall.metrics if own.metric.interval and not own.metric.per)
+    keys = [results.texts[own.keys[0]] for own in single]
+    if results.resampled and keys:
+        rows = list(_over_folds(results, keys, options))
     else:
-        trained = measures.training.estimates if measures.training else {}
+        trained = results.training.estimates if results.training else {}
         rows = [
             Performance(
                 metric=key,
@@ -31,7 +31,7 @@ def performance(measures: Measures, options: Options) -> list[Performance]:
                 training=trained[key].value if key in trained else None,
             )
             for key in keys
-            for own in [measures.estimates[key]]
+            for own in [results.estimates[key]]
         ]
     return [
         row
@@ -41,14 +41,14 @@ def performance(measures: Measures, options: Options) -> list[Performance]:
     ]
 
 
-def _over_folds(measures: Measures, keys: list[str], options: Options) -> Iterator[Performance]:
-    assert measures.folds is not None
-    test = _spread(measures, measures.folds, keys)
+def _over_folds(results: Results, keys: list[str], options: Options) -> Iterator[Performance]:
+    assert results.folds is not None
+    test = _spread(results, results.folds, keys)
     training: list[list[float | None]] = [[None, None]] * len(keys)
-    if measures.training and measures.training.folds:
-        training = _spread(measures.training, measures.training.folds, keys)
+    if results.training and results.training.folds:
+        training = _spread(results.training, results.training.folds, keys)
     for key, (mean, sd, lowest, highest, folds), trained in zip(keys, test, training, strict=True):
-        averaged = measures.metric(key).within_folds and not options.pool_folds
+        averaged = results.metric(key).within_folds and not options.pool_folds
         yield Performance(
             metric=key,
             test=mean,
@@ -58,13 +58,13 @@ def _over_folds(measures: Measures, keys: list[str], options: Options) -> Iterat
             folds=int(folds or 0),
             training=trained[0],
             training_sd=trained[1],
-            pooled=None if averaged or options.repeat else measures.estimates[key].value,
+            pooled=None if averaged or options.repeat else results.estimates[key].value,
         )
 
 
-def _spread(measures: Measures, folds: Measured, keys: list[str]) -> list[list[float | None]]:
+def _spread(results: Results, folds: Measured, keys: list[str]) -> list[list[float | None]]:
     """Per key: the mean, SD, least and greatest of the folds that define it, and their number."""
-    values = np.array([measures.across(folds, key) for key in keys])
+    values = np.array([results.across(folds, key) for key in keys])
     defined = np.count_nonzero(~np.isnan(values), axis=1)
     mean = np.nansum(values, axis=1) / defined
     sd = np.sqrt(np.nansum((values - mean[:, None]) ** 2, axis=1) / np.maximum(defined - 1, 0))
@@ -72,23 +72,23 @@ def _spread(measures: Measures, folds: Measured, keys: list[str]) -> list[list[f
     return [list(map(plain, row)) for row in np.transpose(columns).tolist()]
 
 
-def precision_findings(measures: Measures, key: str, level: float) -> Iterator[Finding]:
-    if (estimate := measures.estimates[key]).low is not None:
-        sample = size(measures.rows, measures.units)
+def precision_findings(results: Results, key: str, level: float) -> Iterator[Finding]:
+    if (estimate := results.estimates[key]).low is not None:
+        sample = size(results.rows, results.units)
         message = f"Test {key} is {with_interval(estimate, level)}, from {sample}."
         yield Finding("TEST_PRECISION", "note", message)
 
 
 def fold_findings(
-    measures: Measures,
+    results: Results,
     keys: Sequence[str],
     rows: Sequence[Performance],
     baselines: Sequence[BaselineResult],
 ) -> Iterator[Finding]:
     """On the first of the keys that has a spread over the folds."""
-    assert measures.folds is not None
+    assert results.folds is not None
     by_key = {row.metric: row for row in rows if row.test_sd is not None}
-    text = f"Too few of the {len(measures.folds.groups):,} folds define {keys[0]} to show a spread"
+    text = f"Too few of the {len(results.folds.groups):,} folds define {keys[0]} to show a spread"
     if row := next((by_key[key] for key in keys if key in by_key), None):
         text = (
             f"Test {row.metric} ranged from {number(row.lowest)} to {number(row.highest)} over "
@@ -103,22 +103,22 @@ def fold_findings(
     )
 
 
-def overfits(measures: Measures, key: str) -> bool | None:
+def overfits(results: Results, key: str) -> bool | None:
     """Whether the training value is better than the whole test interval. None if unknown."""
-    test = measures.estimates[key]
-    training = measures.training.estimates[key].value if measures.training else None
-    if measures.resampled or training is None or test.low is None or test.high is None:
+    test = results.estimates[key]
+    training = results.training.estimates[key].value if results.training else None
+    if results.resampled or training is None or test.low is None or test.high is None:
         return None
-    return training > test.high if sense(measures.metric(key)) > 0 else training < test.low
+    return training > test.high if sense(results.metric(key)) > 0 else training < test.low
 
 
-def gap_findings(measures: Measures, key: str, level: float) -> Iterator[Finding]:
-    if measures.training and overfits(measures, key):
+def gap_findings(results: Results, key: str, level: float) -> Iterator[Finding]:
+    if results.training and overfits(results, key):
         yield Finding(
             "GENERALIZATION_GAP",
             "warning",
-            f"Training {key} of {number(measures.training.estimates[key].value)} lies beyond the "
-            f"interval of the test value, {with_interval(measures.estimates[key], level)}. "
+            f"Training {key} of {number(results.training.estimates[key].value)} lies beyond the "
+            f"interval of the test value, {with_interval(results.estimates[key], level)}. "
             "That is a sign of overfitting, though not a test of it.",
             "Quote the test value. Regularise or simplify the model, or train on more data.",
         )

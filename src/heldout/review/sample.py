@@ -1,106 +1,35 @@
 """Can the sample bear the claim? Rows, units and classes, against the model's columns."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import attrs
 import numpy as np
 
-from heldout.audit.design import repeat_of_folds
 from heldout.kernel.options import Options
 from heldout.kernel.results import Finding
-from heldout.kernel.task import Task
-from heldout.measure.scored import Scored, usable
-from heldout.review.case import Fitting
+from heldout.measure.results import Results
+from heldout.review.case import Census, Fitting
 from heldout.review.document import ClassCount, Sample
-from heldout.review.measures import Measures
 from heldout.review.phrases import of_target, size
-from heldout.support import limits
 from heldout.support.arrays import Array
 from heldout.support.errors import listing
 from heldout.support.wording import counted
-from heldout.tables.design import Design, Role
 
 FEWEST_UNITS = 10
 FEW_UNITS = 30
 
 
-@attrs.frozen(eq=False)
-class Census:
-    """Rows counted by fold (one, without folds) and by class."""
-
-    classes: list[str]
-    """Empty for a task without classes."""
-    test: Array
-    """Folds × classes, with a last column for the rows of no class."""
-    training: Array | None
-    """Likewise; None where no training rows are known."""
-
-
-def take_census(task: Task[Any], scored: Scored) -> Census:
-    design, labels = scored.test.design, task.classes(scored.whole)
-    folds = len(design.folds) if design.folds else 1
-    if labels is not None and folds * len(labels) > limits.RESULTS:
-        labels = None
-    names = [] if labels is None else labels.names
-    if labels is None:
-        cell = np.zeros(design.rows, np.intp)
-    else:
-        cell = labels.codes if labels.first_missing is None else labels.codes % (len(names) + 1)
-    if design.folds:
-        cell = design.folds.codes * (len(names) + 1) + cell
-
-    def count(rows: Array | None) -> Array:
-        counts = np.bincount(
-            cell if rows is None else cell[rows], minlength=folds * (len(names) + 1)
-        )
-        return counts.reshape(folds, -1)
-
-    test, training = count(scored.test.rows), None
-    if design.roles is not None and (declared := design.having(Role.TRAIN)).any():
-        rows = np.flatnonzero(declared & usable(scored.whole, design, predicted=False))
-        training = count(_distinct(rows, design))
-    elif folds > 1:
-        training = _other_folds(test, design)
-    tested = test.any(axis=1)
-    if training is None or not training[tested].any(axis=1).all():
-        return Census(names, test[tested], None)
-    return Census(names, test[tested], training[tested])
-
-
-def _distinct(rows: Array, design: Design) -> Array:
-    """A case drawn twice into one training set counts once."""
-    if design.ids is None or len(design.ids) == design.rows:
-        return rows
-    cases = design.ids.codes[rows]
-    if design.folds:
-        cases = cases + design.folds.codes[rows] * len(design.ids)
-    return np.asarray(rows[np.unique(cases, return_index=True)[1]])
-
-
-def _other_folds(test: Array, design: Design) -> Array:
-    if (repeat := repeat_of_folds(design)) is None:
-        repeat = np.zeros(len(test), np.intp)
-    totals = np.zeros((repeat.max() + 1, test.shape[1]), np.intp)
-    np.add.at(totals, repeat, test)
-    return np.asarray(totals[repeat] - test)
-
-
-def describe(
-    measures: Measures, census: Census | None, options: Options, fitting: Fitting | None
-) -> Sample:
+def describe(results: Results, census: Census, options: Options, fitting: Fitting | None) -> Sample:
     sample = Sample(
-        target=measures.target.name,
-        rows=measures.rows,
-        units=measures.units,
-        folds=len(measures.folds.groups) if measures.folds and measures.resampled else None,
+        target=results.target.name,
+        rows=results.rows,
+        units=results.units,
+        folds=len(results.folds.groups) if results.folds and results.resampled else None,
         predictors=fitting.predictors if fitting else options.predictors,
         learner_columns=max(fitting.learner_columns, default=None)
         if fitting
         else options.predictors,
     )
-    if census is None:
-        return sample
     training, tested = census.training, census.test.sum(axis=0).tolist()
     fewest = [None] * len(tested) if training is None else training.min(axis=0).tolist()
     classes = tuple(

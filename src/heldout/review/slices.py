@@ -7,8 +7,8 @@ import numpy as np
 
 from heldout.kernel.results import Finding
 from heldout.measure.engine import Measured
-from heldout.measure.intervals import holm, two_sided_p
-from heldout.review.measures import Measures, sense
+from heldout.measure.formulas import holm, two_sided_p
+from heldout.measure.results import Results, sense
 from heldout.review.phrases import MOST_ALIKE
 from heldout.support.arrays import Array
 from heldout.support.wording import chance, number
@@ -33,14 +33,14 @@ class _Column:
 
 
 def slice_findings(
-    targets: Sequence[Measures], headline: Sequence[str], level: float
+    targets: Sequence[Results], headline: Sequence[str], level: float
 ) -> Iterator[Finding]:
     """One finding for all targets and columns, whose tests Holm's method adjusts together."""
     columns = [
-        _test(measures, keys, *column)
-        for measures in targets
-        if measures.slices and (keys := list(measures.leading(headline))[: max(len(headline), 1)])
-        for column in measures.slices
+        _test(results, keys, *column)
+        for results in targets
+        if results.slices and (keys := list(results.leading(headline))[: max(len(headline), 1)])
+        for column in results.slices
         if len(column[-1].groups)
     ]
     if not columns:
@@ -68,19 +68,19 @@ def slice_findings(
 
 
 def _test(
-    measures: Measures, keys: Sequence[str], name: str, labels: Sequence[str], slices: Measured
+    results: Results, keys: Sequence[str], name: str, labels: Sequence[str], slices: Measured
 ) -> _Column:
-    key = min(keys, key=lambda key: int(np.isnan(measures.across(slices, key)).sum()))
-    metric, value = measures.metric(key), measures.across(slices, key)
-    overall, overall_se = (measures.across(measures.overall, key, x)[0] for x in ("value", "se"))
+    key = min(keys, key=lambda key: int(np.isnan(results.across(slices, key)).sum()))
+    metric, value = results.metric(key), results.across(slices, key)
+    overall, overall_se = (results.across(results.overall, key, x)[0] for x in ("value", "se"))
     # A small slice's own error can be far too small, so it is at least what its size implies.
     variance = np.maximum(
-        np.nan_to_num(measures.across(slices, key, "se")) ** 2,
-        overall_se**2 * measures.units / slices.units,
+        np.nan_to_num(results.across(slices, key, "se")) ** 2,
+        overall_se**2 * results.units / slices.units,
     )
     defined = ~np.isnan(value)
     rest, rest_variance = np.full(len(value), overall), np.full(len(value), overall_se**2)
-    freedom = slices.units - 1
+    degrees_of_freedom = slices.units - 1
     if defined.sum() > 1:
         weight = slices.rows * defined
 
@@ -89,9 +89,9 @@ def _test(
 
         rest = others(weight * value) / others(weight)
         rest_variance = others(weight.astype(float) ** 2 * variance) / others(weight) ** 2
-        freedom = np.minimum(slices.units, others(slices.units * defined)) - 1
-    p_value = two_sided_p((value - rest) / np.sqrt(variance + rest_variance), freedom)
-    p_value[freedom < _FEWEST_UNITS - 1] = np.nan
+        degrees_of_freedom = np.minimum(slices.units, others(slices.units * defined)) - 1
+    p_value = two_sided_p((value - rest) / np.sqrt(variance + rest_variance), degrees_of_freedom)
+    p_value[degrees_of_freedom < _FEWEST_UNITS - 1] = np.nan
     shortfall, (floor, ceiling) = (rest - value) * sense(metric), metric.range
     best = ceiling if sense(metric) > 0 else floor
     least = (_LEAST_RATIO - 1) * np.abs(rest - best) if np.isfinite(best) else 0

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from heldout.kernel.results import Finding
+from heldout.measure.results import Results, sense
 from heldout.review.document import BaselineResult, Performance, Sample
-from heldout.review.measures import Measures, sense
 from heldout.review.performance import overfits
 from heldout.review.phrases import MOST_ALIKE, size, with_interval
 from heldout.review.sample import FEWEST_UNITS
@@ -20,7 +20,7 @@ _RELATIONS = {"worse": "worse", "indistinguishable": "not clearly better", "bett
 
 
 def verdict(
-    targets: Sequence[tuple[Measures, Sequence[str]]],
+    targets: Sequence[tuple[Results, Sequence[str]]],
     samples: Sequence[Sample],
     rows: Sequence[Performance],
     baselines: Sequence[BaselineResult],
@@ -32,7 +32,7 @@ def verdict(
     rank = {key: place for place, key in enumerate(leading)}
     ranked = sorted(baselines, key=lambda result: rank.get(result.metric, len(rank)))
     sentences = [
-        _against_baseline([measures for measures, _ in targets], ranked, level),
+        _against_baseline([results for results, _ in targets], ranked, level),
         _overfitting(targets, rows),
         _support(min(samples, key=lambda sample: sample.units), findings),
     ]
@@ -40,10 +40,10 @@ def verdict(
 
 
 def _against_baseline(
-    targets: Sequence[Measures], results: Sequence[BaselineResult], level: float
+    targets: Sequence[Results], baselines: Sequence[BaselineResult], level: float
 ) -> str:
-    owners = {key: measures for measures in targets for key in measures.estimates}
-    if decided := [result for result in results if result.verdict]:
+    owners = {key: results for results in targets for key in results.estimates}
+    if decided := [result for result in baselines if result.verdict]:
         first = decided[0]
         estimate = owners[first.metric].estimates[first.metric]
         text = (
@@ -55,13 +55,13 @@ def _against_baseline(
                 keys = [result.metric for result in decided if result.verdict == other]
                 text += _exceptions(f"It is {relation}", keys)
         return text
-    if counts := [result for result in results if result.folds_compared]:
+    if counts := [result for result in baselines if result.folds_compared]:
         first = counts[0]
         text = _over_folds(first, owners[first.metric])
         others = [result.metric for result in counts if _wins_most(result) != _wins_most(first)]
         opening = "It does not win" if _wins_most(first) else "It wins"
         return text + _exceptions(f"{opening} most folds", others)
-    for result in results:
+    for result in baselines:
         if result.value is not None and result.baseline is not None:
             return (
                 f"No test against a baseline was possible: {result.metric} is "
@@ -70,16 +70,16 @@ def _against_baseline(
     return "No baseline applies to the metrics that are defined."
 
 
-def _over_folds(result: BaselineResult, measures: Measures) -> str:
+def _over_folds(result: BaselineResult, results: Results) -> str:
     """A baseline is refitted per fold, so means of folds are compared, and not pooled values."""
-    assert measures.folds is not None and result.value is not None and result.baseline is not None
+    assert results.folds is not None and result.value is not None and result.baseline is not None
     folds = counted(result.folds_compared or 0, "fold")
-    if result.folds_compared != len(measures.folds.groups):
+    if result.folds_compared != len(results.folds.groups):
         folds = f"the {folds} that can be compared"
-    ahead = (result.value - result.baseline) * sense(measures.metric(result.metric)) > 0
+    ahead = (result.value - result.baseline) * sense(results.metric(result.metric)) > 0
     if ahead and not _wins_most(result):  # in tiny folds, both are often right
         folds += " (a tie is no win)"
-    mean, overall = number(result.value), measures.estimates[result.metric].value
+    mean, overall = number(result.value), results.estimates[result.metric].value
     text = (
         f"The model beats its baseline in {result.folds_won:,} of {folds}: {result.metric} "
         f"averages {mean} per fold, against {number(result.baseline)} for {result.reference}."
@@ -99,14 +99,14 @@ def _exceptions(opening: str, keys: Sequence[str]) -> str:
 
 
 def _overfitting(
-    targets: Sequence[tuple[Measures, Sequence[str]]], rows: Sequence[Performance]
+    targets: Sequence[tuple[Results, Sequence[str]]], rows: Sequence[Performance]
 ) -> str:
-    signs = {overfits(measures, keys[0]) for measures, keys in targets if keys}
+    signs = {overfits(results, keys[0]) for results, keys in targets if keys}
     if True in signs:
         return "It does clearly better on its training rows, a sign of overfitting."
     if False in signs:
         return "There is no sign of overfitting."
-    if not any(measures.training for measures, _ in targets):
+    if not any(results.training for results, _ in targets):
         return "Overfitting was not checked, as no training rows were scored."
     for row in rows:
         if row.gap is not None and row.metric in targets[0][1][:1]:

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
-from heldout.audit.checks import enforce
-from heldout.audit.document import Leakage
+from heldout.design.audit import enforce
+from heldout.design.leakage import Leakage
 from heldout.kernel.splitter import SplitOptions
 from heldout.splitting.inspection import AuditOptions, inspect
 from heldout.splitting.make import audit_split, make_split, restore_split

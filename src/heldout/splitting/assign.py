@@ -5,14 +5,14 @@ from collections.abc import Iterator
 import attrs
 import numpy as np
 
+from heldout.design.design import Design, Role
+from heldout.design.units import numbered
 from heldout.kernel.registry import registry
 from heldout.kernel.splitter import Assignment, Population, SplitOptions, Splitter
 from heldout.splitting.folds import Division
-from heldout.splitting.linking import Identities
 from heldout.support import limits
 from heldout.support.arrays import Array
 from heldout.support.errors import InputError, PluginError, listing
-from heldout.tables.design import Role
 from heldout.tables.labels import Labels, renumber
 from heldout.tables.table import Table
 
@@ -59,13 +59,16 @@ def read_strata(table: Table, options: SplitOptions) -> Labels | None:
     return Labels(np.where(known, bins.codes, -1), bins.values)
 
 
-def population_of(identities: Identities, options: SplitOptions) -> Population:
+def population_of(table: Table, design: Design, options: SplitOptions) -> Population:
+    units = design.units or design.ids
+    spans = {"test_span": options.test_span, "train_span": options.train_span}
     return Population(
-        table=identities.table,
-        rows=np.arange(identities.table.rows),
-        units=identities.ranked_units(),
-        strata=read_strata(identities.table, options),
-        clock=identities.clock,
+        table=table,
+        rows=np.arange(table.rows),
+        # In the order of their names, so that the order of the rows changes no assignment.
+        units=units.in_text_order() if units else numbered(table.rows),
+        strata=read_strata(table, options),
+        clock=design.clock and design.clock.with_periods(options.cutoff, **spans),
     )
 
 

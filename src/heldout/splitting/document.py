@@ -2,12 +2,11 @@
 
 import hashlib
 import json
-from typing import Literal
+from typing import Any, Literal
 
 import attrs
 
 from heldout.kernel.schema import Schema
-from heldout.kernel.splitter import SplitOptions
 from heldout.support.structuring import unstructure
 
 
@@ -29,7 +28,8 @@ class StoredRepeat:
 
 @attrs.frozen(kw_only=True)
 class SplitDocument:
-    options: SplitOptions
+    options: dict[str, Any]
+    """As they were stored, so that the checksum holds whatever options are added later."""
     rows: int
     bound_to: dict[str, str]
     """The SHA-256 of the table's ids, units and times."""
@@ -47,4 +47,4 @@ class SplitDocument:
             raise ValueError("this was edited after it was written. Make the split again")
 
 
-SCHEMAS = [Schema.shipped("split", 1, SplitDocument)]
+SCHEMAS = [Schema.shipped("split", 1), Schema.shipped("split", 2, SplitDocument, upgrade=dict)]

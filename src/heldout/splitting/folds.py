@@ -8,10 +8,10 @@ from functools import cached_property
 import attrs
 import numpy as np
 
-from heldout.audit.layout import Layout
+from heldout.design.design import Role
+from heldout.design.layout import Layout
 from heldout.kernel.splitter import Assignment
 from heldout.support.arrays import Array
-from heldout.tables.design import Role
 
 
 @attrs.frozen(eq=False, kw_only=True)

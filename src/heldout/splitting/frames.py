@@ -6,21 +6,18 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from heldout.design.design import Design, Role
 from heldout.splitting.folds import Division
-from heldout.splitting.linking import Identities
-from heldout.tables.design import Role
 
 _ROLE_NAMES = pa.array([role.name.lower() for role in Role])
 
 
-def folds_table(
-    divisions: Sequence[Division], identities: Identities, id_name: str | None
-) -> pa.Table:
+def folds_table(divisions: Sequence[Division], design: Design, id_name: str | None) -> pa.Table:
     """For outer or for inner divisions: one line for each row of each."""
-    named = {id_name: identities.ids} if id_name and identities.ids else {}
-    named |= identities.declared
-    if identities.units and all(identities.units is not x for x in named.values()):
-        named["linked_unit"] = identities.units
+    named = {id_name: design.ids} if id_name and design.ids else {}
+    named |= design.levels
+    if design.units and all(design.units is not x for x in named.values()):
+        named["linked_unit"] = design.units
     pieces = []
     for division in divisions:
         values, names = division.assignment.values, pa.array(division.assignment.names)

@@ -7,20 +7,17 @@ from typing import Any
 import attrs
 import numpy as np
 
-from heldout.audit.checks import audit
-from heldout.audit.design import layout_of
-from heldout.audit.document import Leakage
-from heldout.audit.layout import Layout
-from heldout.audit.levels import Level
-from heldout.kernel.options import Options
-from heldout.kernel.splitter import IdentityOptions
-from heldout.splitting.linking import read_identities
-from heldout.splitting.make import restore_split
+from heldout.design.audit import Evidence, audit
+from heldout.design.copies import read_features
+from heldout.design.design import Level, Role
+from heldout.design.layout import Layout, layout_of
+from heldout.design.leakage import Leakage
+from heldout.design.options import HoldOutOptions, IdentityOptions, time_option
+from heldout.design.units import numbered
+from heldout.splitting.make import designed, restore_split
 from heldout.splitting.split import Split
-from heldout.support.arrays import Array
 from heldout.support.errors import InputError, listing
 from heldout.support.option import option
-from heldout.tables.design import Role, read_design
 from heldout.tables.read import read_table
 from heldout.tables.table import Table
 
@@ -28,13 +25,10 @@ _SIDES = ("train", "val", "valid", "validation", "test")
 
 
 @attrs.frozen(kw_only=True)
-class AuditOptions(IdentityOptions):
-    fold: str | None = option("Column of the cross-validation fold.", None)
-    repeat: str | None = option("Column of the repetition, in repeated cross-validation.", None)
-    split: str | None = option("Column of train, calibration, test or excluded.", None)
+class AuditOptions(HoldOutOptions):
+    time: str | None = time_option()
     stored: str | None = option("A split.json from heldout split, or its folder.", None, file=True)
     truth: str | None = option("Column of classes, on which copies should agree.", None)
-    features: tuple[str, ...] = option("Column or pattern, such as x_*, to find equal rows by.", ())
 
 
 def inspect(source: Any, options: AuditOptions, cv: Any = None) -> Leakage:
@@ -47,36 +41,31 @@ def inspect(source: Any, options: AuditOptions, cv: Any = None) -> Leakage:
             "Say in one way where the split is: the columns fold (--fold) or split (--split), "
             "or a stored split (--stored)."
         )
-    features = _features(table, options.features) if options.features else None
+    features = read_features(table, options.features)
     labels = table.labels(options.truth) if options.truth else None
     if options.stored:
         return _restored(table, options).audit(features, labels)
-    identities = read_identities(table, options)
+    table, design = designed(table, options, recurring=True)
+    ids = design.ids if cv is None else design.ids or numbered(table.rows)
+    evidence = Evidence.of(
+        design, features, ids=ids, labels=labels, allow_leakage=options.allow_leakage
+    )
     if cv is None:
-        columns = {name: getattr(options, name) for name in ("id", "fold", "repeat", "split")}
-        design = read_design(identities.table, Options(unit=options.unit, **columns))
         if design.scored != Role.TEST:
             raise table.error("no row is held out. Mark some as test.", options.split)
-        return audit([layout_of(design)], identities.evidence(features, labels, identities.ids))
-    evidence = identities.evidence(features, labels, identities.row_ids)
+        return audit([layout_of(design)], evidence)
     if isinstance(cv, Split):
         cv.split(range(table.rows))  # refuses another number of rows
         return audit((division.layout() for division in cv.all_divisions), evidence)
-    levels = [*evidence.levels, *([] if options.id else [Level("row", identities.row_ids)])]
+    levels = [*evidence.levels, *([] if options.id else [Level("row", ids)])]
     return audit([_of_pairs(cv, table.rows)], attrs.evolve(evidence, levels=levels, may_recur=True))
 
 
 def _restored(table: Table, options: AuditOptions) -> Split:
-    fixed = [x.name for x in attrs.fields(IdentityOptions) if getattr(options, x.name)]
-    if fixed := [name for name in fixed if name != "root"]:
+    fixed = [*attrs.fields_dict(IdentityOptions), "time"]
+    if fixed := [name for name in fixed if name != "root" and getattr(options, name)]:
         raise InputError(f"A stored split brings its own {listing(fixed)}. Leave that out.")
     return restore_split(str(options.stored), table, options.root)
-
-
-def _features(table: Table, specs: Iterable[str]) -> Array:
-    named = [[x] if x in table or "*" not in x else table.match(x).values() for x in specs]
-    names = [name for group in named for name in group]
-    return table.matrix(names[0] if len(names) == 1 else names)
 
 
 def _of_pairs(cv: Iterable[tuple[Any, Any]], rows: int) -> Layout:

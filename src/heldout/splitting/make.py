@@ -4,40 +4,53 @@ from pathlib import Path
 
 import attrs
 
-from heldout.audit.checks import enforce
-from heldout.audit.document import Leakage
+from heldout.design.audit import enforce
+from heldout.design.copies import with_contents
+from heldout.design.design import Design
+from heldout.design.leakage import Leakage
+from heldout.design.options import IdentityOptions
+from heldout.kernel.linking import read_design, with_identities
 from heldout.kernel.splitter import SplitOptions
 from heldout.splitting.assign import choose_splitter, divide, population_of
-from heldout.splitting.linking import read_identities
 from heldout.splitting.split import Split
 from heldout.splitting.storage import read_document, restore
 from heldout.support.arrays import Array
-from heldout.tables.join import unique_ids
+from heldout.support.structuring import structure
 from heldout.tables.labels import Labels
 from heldout.tables.table import Table
 
 
-def make_split(table: Table, options: SplitOptions) -> Split:
+def make_split(table: Table, options: SplitOptions, *, hashed: bool = False) -> Split:
+    """With `hashed`, the table shows already which of its files have equal contents."""
     splitter = choose_splitter(options)
     options = attrs.evolve(options, method=splitter.name)
-    identities = read_identities(table, options)
-    if options.id:
-        unique_ids(identities.table, options.id)
+    table, design = designed(table, options, hashed=hashed)
     outer = Split(
-        options, identities, divide(population_of(identities, options), options, splitter)
+        options, table, design, divide(population_of(table, design, options), options, splitter)
     )
     return outer.nested(options.inner_folds) if options.inner_folds else outer
 
 
-def restore_split(path: str | Path, table: Table, root: str | None = None) -> Split:
+def designed(
+    table: Table, options: IdentityOptions, *, hashed: bool = False, recurring: bool = False
+) -> tuple[Table, Design]:
+    """The table with its derived columns, and its design."""
+    table = attrs.evolve(table, used={})
+    table = table if hashed else with_contents(table, options.content, options.root)
+    table = with_identities(table, options)
+    return table, read_design(table, options, recurring=recurring)
+
+
+def restore_split(stored: str | Path | Split, table: Table, root: str | None = None) -> Split:
     """Raises BundleError if the document was edited, or the ids, units or times have changed.
 
     `root` replaces the stored folder of the files that are hashed.
     """
-    document = read_document(Path(path))
-    options = attrs.evolve(document.options, root=root or document.options.root)
-    identities = read_identities(table, options)
-    return Split(options, identities, restore(document, identities))
+    document = stored.document() if isinstance(stored, Split) else read_document(Path(stored))
+    options = structure(document.options, SplitOptions, "split.json, options")
+    options = attrs.evolve(options, root=root or options.root)
+    table, design = designed(table, options, recurring=True)
+    return Split(options, table, design, restore(document, table, design, options))
 
 
 def audit_split(

@@ -10,10 +10,12 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from heldout.audit.checks import audit
-from heldout.audit.document import Leakage
 from heldout.bundle.folder import new_folder
 from heldout.bundle.sheets import write_csv
+from heldout.design.audit import Evidence, audit
+from heldout.design.design import Design, Role
+from heldout.design.leakage import Leakage
+from heldout.design.units import numbered
 from heldout.kernel.documents import to_json
 from heldout.kernel.splitter import SplitOptions
 from heldout.splitting.assign import (
@@ -26,11 +28,9 @@ from heldout.splitting.assign import (
 from heldout.splitting.document import SplitDocument
 from heldout.splitting.folds import Division, Fold
 from heldout.splitting.frames import folds_table
-from heldout.splitting.linking import Identities
 from heldout.splitting.storage import store
 from heldout.support.arrays import Array
 from heldout.support.errors import InputError
-from heldout.tables.design import Role
 from heldout.tables.labels import Labels
 from heldout.tables.table import Table
 
@@ -40,7 +40,9 @@ class Split:
     """The outer folds of a table, with any inner ones. It serves as scikit-learn's `cv=`."""
 
     options: SplitOptions
-    identities: Identities
+    table: Table
+    """With the columns that a template derives."""
+    design: Design
     divisions: Sequence[Division]
     """One for each repeat."""
     warnings: tuple[str, ...] = attrs.field(init=False)
@@ -57,16 +59,12 @@ class Split:
         return tuple(dict.fromkeys(found))
 
     @property
-    def table(self) -> Table:
-        return self.identities.table
-
-    @property
     def rows(self) -> int:
         return self.table.rows
 
     @property
     def units(self) -> Labels | None:
-        return self.identities.units
+        return self.design.units
 
     @property
     def partitions(self) -> bool:
@@ -89,7 +87,13 @@ class Split:
         """Check every outer and inner split. This records a failure, and raises none."""
         if labels is None and not self.options.stratify_bins:
             labels = read_strata(self.table, self.options)
-        evidence = self.identities.evidence(features, labels, self.identities.row_ids)
+        evidence = Evidence.of(
+            self.design,
+            features,
+            ids=self.design.ids or numbered(self.rows),
+            labels=labels,
+            allow_leakage=self.options.allow_leakage,
+        )
         return audit((division.layout() for division in self.all_divisions), evidence)
 
     def nested(self, inner_folds: int) -> "Split":
@@ -97,15 +101,18 @@ class Split:
         if self.divisions[0].inner:
             return self
         options = attrs.evolve(self.options, inner_folds=inner_folds)
-        population, splitter = population_of(self.identities, options), choose_splitter(options)
+        population, splitter = (
+            population_of(self.table, self.design, options),
+            choose_splitter(options),
+        )
         divisions = [
             nest(outer, repeat, population, options, splitter)
             for repeat, outer in enumerate(self.divisions)
         ]
-        return Split(options, self.identities, divisions)
+        return Split(options, self.table, self.design, divisions)
 
     def document(self) -> SplitDocument:
-        return store(self.divisions, self.identities, self.options)
+        return store(self.divisions, self.table, self.design, self.options)
 
     def frame(self, *, inner: bool = False) -> pd.DataFrame:
         """The outer folds, or the inner ones, as a table."""
@@ -116,7 +123,7 @@ class Split:
         nested = self.all_divisions[len(self.divisions) :]
         if inner and not nested:
             raise InputError("This split has no inner folds. Ask for them with inner_folds.")
-        return folds_table(nested if inner else self.divisions, self.identities, self.options.id)
+        return folds_table(nested if inner else self.divisions, self.design, self.options.id)
 
     def save(self, folder: str | Path) -> Path:
         """Write split.json, leakage.json, folds.csv and any inner_folds.csv into a new folder."""

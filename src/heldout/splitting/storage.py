@@ -8,27 +8,28 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from heldout.design.design import Design
 from heldout.kernel.documents import from_json
 from heldout.kernel.splitter import Assignment, SplitOptions
 from heldout.splitting.document import SplitDocument, StoredAssignment, StoredRepeat
 from heldout.splitting.folds import Division
-from heldout.splitting.linking import Identities
 from heldout.support.errors import BundleError, InputError
-from heldout.tables.hashing import text_hashes
-from heldout.tables.identities import text_bytes
+from heldout.support.structuring import unstructure
+from heldout.tables.hashing import text_bytes, text_hashes
 from heldout.tables.labels import Labels
 from heldout.tables.read import read_bytes
+from heldout.tables.table import Table
 
 _REMEDY = "Make the split again with heldout split."
 
 
 def store(
-    divisions: Sequence[Division], identities: Identities, options: SplitOptions
+    divisions: Sequence[Division], table: Table, design: Design, options: SplitOptions
 ) -> SplitDocument:
     return SplitDocument(
-        options=options,
-        rows=identities.table.rows,
-        bound_to=_binding(identities, options),
+        options=unstructure(options),
+        rows=table.rows,
+        bound_to=_binding(table, design, options),
         repeats=tuple(
             StoredRepeat(_stored(outer), tuple(map(_stored, outer.inner))) for outer in divisions
         ),
@@ -47,14 +48,15 @@ def read_document(path: Path) -> SplitDocument:
     return document
 
 
-def restore(document: SplitDocument, identities: Identities) -> list[Division]:
-    table = identities.table
+def restore(
+    document: SplitDocument, table: Table, design: Design, options: SplitOptions
+) -> list[Division]:
     if document.rows != table.rows:
         raise BundleError(
             f"The split was made for {document.rows:,} rows, and {table.source} has "
             f"{table.rows:,}. {_REMEDY}"
         )
-    for name, digest in _binding(identities, document.options).items():
+    for name, digest in _binding(table, design, options).items():
         if document.bound_to.get(name) != digest:
             raise BundleError(
                 f"The {name} of {table.source}, or their order, changed after the split was made. "
@@ -75,14 +77,14 @@ def restore(document: SplitDocument, identities: Identities) -> list[Division]:
     return divisions
 
 
-def _binding(identities: Identities, options: SplitOptions) -> dict[str, str]:
-    table, clock = identities.table, identities.clock
+def _binding(table: Table, design: Design, options: SplitOptions) -> dict[str, str]:
+    clock = design.clock
     bound = {
-        "ids": _digest(identities.ids),
-        "units": _digest(identities.units, *identities.declared.values()),
+        "ids": _digest(design.ids),
+        "units": _digest(design.units, *design.levels.values()),
         "times": hashlib.sha256(clock.times.astype("<f8").tobytes() if clock else b"").hexdigest(),
     }
-    if options.stratify and not options.stratify_bins and not identities.ids:
+    if options.stratify and not options.stratify_bins and not design.ids:
         bound["classes"] = _digest(table.labels(options.stratify))  # all that tells rows apart
     return bound
 

@@ -17,6 +17,10 @@ class InputError(HeldoutError, ValueError):
     """A table, option or config cannot be used as given."""
 
 
+class NeedsAllRowsError(InputError):
+    """This cannot be done for a table that is read in parts."""
+
+
 class PluginError(HeldoutError):
     """A plugin broke its contract."""
 

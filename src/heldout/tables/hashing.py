@@ -1,13 +1,20 @@
 """Quick 64-bit hashes of rows and texts. Stored documents hold them, so they never change."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from heldout.support.arrays import Array
-from heldout.tables.identities import text_bytes
 
 _CELLS_PER_BLOCK = 100_000
+
+
+def text_bytes(texts: pa.Array) -> bytes:
+    """All the texts end to end. Searching these is far quicker than a regex pass over the rows."""
+    whole = pa.ListArray.from_arrays([0, len(texts)], texts)
+    return bytes(pc.binary_join(whole, "")[0].as_buffer())
 
 
 def plain_bits(matrix: Array) -> Array:
@@ -41,6 +48,12 @@ def text_hashes(texts: pa.Array) -> Array:
         places = np.arange(len(letters)) - np.repeat(starts, sizes)
         hashes[at : at + step] = np.add.reduceat(factors[places] * letters, starts)
     return hashes
+
+
+def count_distinct(parts: Sequence[Array]) -> int:
+    hashes = np.concatenate(parts)
+    hashes.sort()
+    return int(np.count_nonzero(hashes[1:] != hashes[:-1])) + bool(len(hashes))
 
 
 def _factors(count: int) -> Array:

@@ -90,6 +90,13 @@ class Labels:
         """Number the values in natural order (2 before 10), whatever the order of the rows."""
         return self.onto(sorted(self.names, key=natural_key))
 
+    def in_text_order(self) -> Labels:
+        """As `in_order`, but letter by letter, which is quick for millions of values."""
+        order = pc.sort_indices(self.values).to_numpy()
+        rank = np.empty(len(order), np.intp)
+        rank[order] = np.arange(len(order))
+        return self.recoded(rank, self.values.take(order))
+
     def compact(self) -> Labels:
         """Drop the values that no row has."""
         used = np.bincount(self.codes + 1, minlength=len(self) + 1)[1:] > 0

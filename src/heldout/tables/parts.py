@@ -27,6 +27,8 @@ class Part:
     read: Callable[[Any, Sequence[str] | None], Iterator[pa.Table]]
     """Gives all columns, or those named, in pieces of bounded size."""
     file: Path | None = None
+    known: Any = None
+    """What an earlier pass found out about its pieces."""
 
     def pieces(self, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
         lazy = hasattr(self.content, "__dask_graph__")
@@ -60,6 +62,17 @@ def find_parts(source: Any, *, always: bool = False) -> list[Part] | None:
             f"{root} is a folder with no Parquet file. Name a table, or add its files."
         )
     return [part for path in files for part in _file_parts(path, root)]
+
+
+def concatenated(tables: Sequence[pa.Table]) -> pa.Table:
+    """Files written apart may differ in their integer widths, or in whether text is coded."""
+    if len({table.schema for table in tables}) > 1:
+        tables = [pa.table({n: _decoded(table[n]) for n in table.column_names}) for table in tables]
+    return pa.concat_tables(tables, promote_options="permissive")
+
+
+def _decoded(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    return column.cast(column.type.value_type) if pa.types.is_dictionary(column.type) else column
 
 
 def digest_of(file: Path) -> str:

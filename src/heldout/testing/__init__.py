@@ -48,7 +48,7 @@ def checks(
     with active():
         kind, settings = read_options(task, options)
         example = Example(gather(table, kind, settings), settings, worse)
-        metrics = example.ready.metrics()
+        metrics = example.prepared.metrics()
     return [
         *(Check(kind.name, partial(rule, example), active) for rule in TASK_CHECKS),
         *(

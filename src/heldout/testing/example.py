@@ -9,16 +9,16 @@ import numpy as np
 
 from heldout.evaluation.job import Job, gather
 from heldout.evaluation.prepare import Prepared, prepare
+from heldout.kernel.key import Key
 from heldout.kernel.metric import Metric
 from heldout.kernel.options import Options
 from heldout.kernel.results import Estimate
 from heldout.kernel.target import Target
-from heldout.measure.engine import measure
+from heldout.measure.engine import VALUES_ONLY, measure
 from heldout.measure.estimates import Estimates, Plan
 from heldout.support.arrays import Array
 from heldout.tables.labels import renumber
 
-NO_INTERVALS = Plan(interval="none")
 TOLERANCE = 1e-9
 
 
@@ -38,12 +38,12 @@ class Example:
     worse: Any = None
 
     @cached_property
-    def ready(self) -> Prepared:
+    def prepared(self) -> Prepared:
         return prepare(self.job)
 
     @cached_property
     def reordered(self) -> Prepared:
-        table = self.job.table
+        table = self.job.whole
         return prepare(attrs.evolve(self.job, table=table.take(shuffled(table.rows))))
 
     @cached_property
@@ -55,7 +55,7 @@ class Example:
         if self.worse is not None:
             return scored(self._worse, metric)
         targets = []
-        for target in scored(self.ready, metric):
+        for target in scored(self.prepared, metric):
             if not (names := [name for name in self.job.task.observed if name in target.arrays]):
                 raise ConformanceError(
                     "The target has none of the arrays that Task.observed names, so there is no "
@@ -66,10 +66,12 @@ class Example:
         return targets
 
 
-def scored(ready: Prepared, metric: Metric) -> list[Target]:
+def scored(prepared: Prepared, metric: Metric) -> list[Target]:
     """The scored rows of each target and variant that the metric applies to, with empty caches."""
-    targets = [ready.select(target).target for target in ready.targets if metric.applies_to(target)]
-    return [target for target in targets if target.rows]
+    targets = [
+        prepared.select(target).target for target in prepared.targets if metric.applies_to(target)
+    ]
+    return [attrs.evolve(target, fold=None) for target in targets if target.rows]
 
 
 def subset(target: Target, rows: Array) -> Target:
@@ -81,11 +83,11 @@ def estimate(
     metric: Metric,
     target: Target,
     case: str,
-    plan: Plan = NO_INTERVALS,
+    plan: Plan = VALUES_ONLY,
     groups: Array | None = None,
 ) -> Estimates:
     """Measure as the engine does. `case` describes the rows, should the metric raise on them."""
-    found = measure(target, [metric], plan, [groups])[0].found[0]
+    found = measure(target, [metric], plan, [groups])[0].metrics[0]
     if found.failure:
         raise ConformanceError(
             f"{metric.name} failed on {case}: {found.failure}. Where it is undefined, return NaN."
@@ -93,17 +95,17 @@ def estimate(
     return found
 
 
-def values(metric: Metric, targets: Sequence[Target], case: str) -> dict[str, float]:
+def values(metric: Metric, targets: Sequence[Target], case: str) -> dict[Key, float]:
     """Values by key; NaN where undefined."""
     found = (estimate(metric, target, case) for target in targets)
     return {key: float(x) for one in found for key, x in zip(one.keys, one.value[0], strict=True)}
 
 
-def numbers(estimates: Mapping[str, Estimate]) -> dict[str, float]:
+def numbers(estimates: Mapping[Any, Estimate]) -> dict[Any, float]:
     return {key: np.nan if one.value is None else one.value for key, one in estimates.items()}
 
 
-def require_equal(first: Mapping[str, float], second: Mapping[str, float], rule: str) -> None:
+def require_equal(first: Mapping[Any, float], second: Mapping[Any, float], rule: str) -> None:
     """`rule` has a {} for the key and one for each value."""
     for key in {**first, **second}:
         one, other = first.get(key, np.nan), second.get(key, np.nan)

@@ -8,13 +8,14 @@ import attrs
 import numpy as np
 
 from heldout.kernel.metric import Metric
+from heldout.kernel.ranking import Ranking
 from heldout.kernel.registry import registry
 from heldout.kernel.target import Target
-from heldout.measure.engine import measure
+from heldout.measure.combination import terms_of
+from heldout.measure.engine import VALUES_ONLY, measure
 from heldout.measure.estimates import Plan
 from heldout.support.arrays import Array
 from heldout.testing.example import (
-    NO_INTERVALS,
     TOLERANCE,
     ConformanceError,
     Example,
@@ -33,7 +34,7 @@ _PLANS = (Plan(), Plan(interval="bootstrap", draws=20))
 
 def has_a_value(example: Example, metric: Metric) -> None:
     """The other checks prove nothing about a metric that is undefined on the example."""
-    targets = scored(example.ready, metric)
+    targets = scored(example.prepared, metric)
     found = [estimate(metric, target, "the example", plan) for target in targets for plan in _PLANS]
     if all(np.isnan(one.value).all() for one in found):
         reason = found[0].reason[0, 0] if found else "no row is scored"
@@ -43,7 +44,7 @@ def has_a_value(example: Example, metric: Metric) -> None:
 
 
 def row_order(example: Example, metric: Metric) -> None:
-    targets = scored(example.ready, metric)
+    targets = scored(example.prepared, metric)
     mixed = [subset(target, shuffled(target.rows)) for target in targets]
     for others in (mixed, scored(example.reordered, metric)):
         require_equal(
@@ -64,7 +65,7 @@ def weights_as_repeats(example: Example, metric: Metric) -> None:
 
 
 def slices_as_subsets(example: Example, metric: Metric) -> None:
-    for target in scored(example.ready, metric):
+    for target in scored(example.prepared, metric):
         groups = shuffled(target.rows) % _SLICES
         found = estimate(metric, target, "slices", groups=groups)
         for group, row in enumerate(found.value):
@@ -98,9 +99,42 @@ def draws_as_repeats(example: Example, metric: Metric) -> None:
             )
 
 
+def influence_as_derivative(example: Example, metric: Metric) -> None:
+    """Intervals scale with the influence, so one that is off gives a wrong width unnoticed."""
+    assert metric.ranking is not None
+    for target in scored(example.prepared, metric):
+        with np.errstate(all="ignore"):
+            terms = (term for column in terms_of(metric.ranking(target)) for term in column)
+            for statistic in (term.statistic for term in terms):
+                if (
+                    np.isfinite(statistic.value).any()
+                    and (own := statistic.influence()) is not None
+                ):
+                    _require_derivative(metric, statistic, own.reshape(len(own), -1))
+
+
+def _require_derivative(metric: Metric, statistic: Ranking, influence: Array) -> None:
+    """A statistic that moves in jumps gets a large step, and must only be of the right size."""
+    step, tolerance = (1e-4, 0.02) if statistic.smooth else (0.3, 1.0)
+    generator = np.random.default_rng(0)
+    for column in np.flatnonzero(np.isfinite(np.ravel(statistic.value))):
+        own = influence[:, column]
+        # Along the influence to test its size, and across it to find any that it leaves out.
+        across = [generator.uniform(-1, 1, len(own)) for _ in range(3 * statistic.smooth)]
+        for direction in (np.sign(own), *across):
+            up, down = (np.ravel(statistic.under(1 + x * direction))[column] for x in (step, -step))
+            found, claimed = (up - down) / (2 * step), own @ direction
+            scale = max(min(abs(found), abs(claimed)), np.linalg.norm(own) * statistic.smooth)
+            if not abs(found - claimed) <= tolerance * scale + 1e-7 * max(abs(up), 1e-3):
+                raise ConformanceError(
+                    f"The influence of {metric.name} says that it moves by {claimed:.4g}, but "
+                    f"`under` moves it by {found:.4g}. Give the derivative by each row's count."
+                )
+
+
 def declared_range(example: Example, metric: Metric) -> None:
     floor, ceiling = metric.range
-    for whole in scored(example.ready, metric):
+    for whole in scored(example.prepared, metric):
         cases = [("the example", whole), *_degenerate(whole), *_replaced_predictions(whole).items()]
         for case, target in cases:
             for key, value in values(metric, [target], case).items():
@@ -111,7 +145,7 @@ def declared_range(example: Example, metric: Metric) -> None:
 
 
 def declared_direction(example: Example, metric: Metric) -> None:
-    targets = scored(example.ready, metric)
+    targets = scored(example.prepared, metric)
     if metric.better != "zero":  # noise may cancel a signed error by chance
         worse = example.spoiled(metric)
         _require_no_better(metric, ("the example", targets), ("worse predictions", worse))
@@ -125,7 +159,7 @@ def declared_direction(example: Example, metric: Metric) -> None:
 def inputs_unchanged(example: Example, metric: Metric) -> None:
     """Nor may it change what it shares with other metrics through `Target.cached`."""
     known = registry().all("metric", example.job.task)
-    for original in scored(example.ready, metric):
+    for original in scored(example.prepared, metric):
         others = [other for other in known if other is not metric and other.applies_to(original)]
         ones = np.ones(original.rows) if original.weight is None else original.weight
         for target in (_copied(original), _copied(attrs.evolve(original, weight=ones))):
@@ -137,15 +171,15 @@ def inputs_unchanged(example: Example, metric: Metric) -> None:
                 except AssertionError:
                     raise ConformanceError(f"{metric.name} changed {name!r}. Copy it.") from None
             require_equal(
-                numbers(measure(before, others, NO_INTERVALS)[0].estimates()),
-                numbers(measure(target, others, NO_INTERVALS)[0].estimates()),
+                numbers(measure(before, others, VALUES_ONLY)[0].estimates()),
+                numbers(measure(target, others, VALUES_ONLY)[0].estimates()),
                 f"{{}} is {{}}, but {{}} after {metric.name} has run. Copy what is cached.",
             )
 
 
 def undefined_cases(example: Example, metric: Metric) -> None:
     """Slices and folds can be tiny or uniform, and one that raises voids the metric everywhere."""
-    for whole in scored(example.ready, metric):
+    for whole in scored(example.prepared, metric):
         for case, target in _degenerate(whole):
             found = estimate(metric, target, case, Plan(draws=5))
             if not found.reason[np.isnan(found.value)].astype(bool).all():
@@ -153,7 +187,7 @@ def undefined_cases(example: Example, metric: Metric) -> None:
 
 
 def _unweighted(example: Example, metric: Metric) -> list[Target]:
-    return [attrs.evolve(target, weight=None) for target in scored(example.ready, metric)]
+    return [attrs.evolve(target, weight=None) for target in scored(example.prepared, metric)]
 
 
 def _repeated(target: Target, times: Array) -> Target:
@@ -223,6 +257,7 @@ def checks_of(metric: Metric) -> list[Callable[[Example, Metric], None]]:
         weights_as_repeats,
         slices_as_subsets,
         *([draws_as_repeats] if metric.ranking and metric.interval else []),
+        *([influence_as_derivative] if metric.ranking and metric.interval else []),
         declared_range,
         *([declared_direction] if metric.better != "none" else []),
         inputs_unchanged,

@@ -8,13 +8,13 @@ import numpy as np
 
 from heldout.bundle.load import load
 from heldout.bundle.write import write_bundle
-from heldout.evaluation.pipeline import assess
+from heldout.evaluation.driver import assess
 from heldout.testing.example import ConformanceError, Example, numbers, require_equal
 
 
 def table_unchanged(example: Example) -> None:
     """Arrow columns cannot be written to, so only NumPy's are at risk."""
-    table = example.job.table
+    table = example.job.whole
     before = {name: x for name, x in table.columns.items() if isinstance(x, np.ndarray)}
     lent = table.with_columns({name: column.copy() for name, column in before.items()})
     assess(attrs.evolve(example.job, table=lent))

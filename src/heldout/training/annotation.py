@@ -9,13 +9,14 @@ import attrs
 import numpy as np
 import pyarrow.compute as pc
 
+from heldout.design.options import IdentityOptions
+from heldout.design.units import link
+from heldout.kernel.linking import with_identities
 from heldout.support.arrays import Array
 from heldout.support.errors import InputError, LeakageError, listing
-from heldout.tables.identities import with_identities
 from heldout.tables.join import unique_ids
 from heldout.tables.read import read_table
 from heldout.tables.table import Table
-from heldout.tables.units import link
 from heldout.training.documents import Annotation, Proposal
 from heldout.training.features import pointing_at_gaps
 from heldout.training.fit import Fit, identities, load_fit
@@ -80,7 +81,8 @@ def rank_for_annotation(
 
 def _held_out(fit: Fit, table: Table) -> Array:
     identity = fit.contract.identity
-    levels = identities(with_identities(table, identity.id, identity.identities), identity)
+    named = IdentityOptions(id=identity.id, identities=identity.identities)
+    levels = identities(with_identities(table, named), identity)
     found = np.zeros(table.rows, bool)
     for name, labels in levels.items():
         known = fit.held_out["value"].filter(pc.equal(fit.held_out["level"], name))

@@ -7,8 +7,8 @@ from typing import Any
 import attrs
 
 from heldout.evaluation.config_file import ConfigFile
+from heldout.evaluation.driver import assess
 from heldout.evaluation.job import Job, gather, read_options
-from heldout.evaluation.pipeline import assess
 from heldout.evaluation.result import Evaluation
 from heldout.kernel.registry import registry
 from heldout.support.errors import InputError, import_extra, suggest
@@ -80,8 +80,8 @@ def _beside(settings: Settings, folder: Path) -> Settings:
 
 def _run(job: Job, settings: Settings, scheduler: Any) -> Evaluation:
     import_extra("sklearn", "train")
-    from heldout.training.handover import as_job
     from heldout.training.nested import train_folds
+    from heldout.training.predictions import as_job
     from heldout.training.preparation import set_up
     from heldout.training.saving import check_saving, save_fits
 

@@ -6,12 +6,11 @@ from typing import Any
 
 import attrs
 
+from heldout.design.options import DesignOptions
 from heldout.kernel.options import Options
 from heldout.kernel.splitter import SplitOptions
-from heldout.splitting.linking import read_identities
 from heldout.splitting.make import make_split, restore_split
 from heldout.splitting.split import Split
-from heldout.splitting.storage import restore
 from heldout.support.errors import InputError, listing
 from heldout.support.structuring import structure
 from heldout.tables.table import Table, fold_case
@@ -24,7 +23,8 @@ def divide(table: Table, options: Options, splitter: Any, stratify: str | None) 
             "repetitions. Keep one of the two, and ask for repeats under splitter."
         )
     if splitter is None or isinstance(splitter, Mapping):
-        return make_split(table, _split_options(options, splitter or {}, stratify))
+        chosen = _split_options(options, splitter or {}, stratify)
+        return make_split(table, chosen, hashed="content" not in (splitter or {}))
     if options.fold or options.split:
         raise InputError("splitter and fold or split each give the folds. Keep one.")
     if not isinstance(splitter, Split | str | os.PathLike):
@@ -32,26 +32,31 @@ def divide(table: Table, options: Options, splitter: Any, stratify: str | None) 
             "splitter must be a table of split options, the result of heldout.split, or the path "
             "of a saved split. For folds of your own, name their column with fold."
         )
-    if isinstance(splitter, Split):
-        identities = read_identities(table, splitter.options)
-        split = Split(splitter.options, identities, restore(splitter.document(), identities))
-    else:
-        split = restore_split(os.fspath(splitter), table)
+    split = restore_split(splitter if isinstance(splitter, Split) else os.fspath(splitter), table)
     protected = set(map(fold_case, split.options.unit))
     if open_ := [key for key in options.unit_keys() if fold_case(key) not in protected]:
         raise InputError(
             f"The given split was made without the unit {listing(open_)}, so it may divide one. "
             "Make it again with that unit."
         )
+    for name, value in _shared(options).items():
+        if value and name not in ("id", "identities") and getattr(split.options, name) != value:
+            raise InputError(f"The given split was made without this {name}. Make it again.")
     return split
+
+
+def _shared(options: Options) -> dict[str, Any]:
+    """The evaluation's options that say which rows belong together, as a split calls them."""
+    design = DesignOptions.of(options)
+    names = ("id", "identities", "source", "window", "content", "look_back", "embargo")
+    return {name: getattr(design, name) for name in names} | {"time": design.timestamp}
 
 
 def _split_options(
     options: Options, given: Mapping[str, Any], stratify: str | None
 ) -> SplitOptions:
     shared = {
-        "id": options.id,
-        "identities": options.identities,
+        **_shared(options),
         "allow_leakage": options.allow_leakage,
         "seed": options.seed,
         "predefined": options.fold or options.split,

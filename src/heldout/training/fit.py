@@ -12,13 +12,14 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import parquet
 
+from heldout.design.names import without_extension
 from heldout.kernel.documents import from_json
 from heldout.kernel.estimator import Axis, Learning, Outputs
+from heldout.kernel.linking import without_augmentation
 from heldout.kernel.registry import registry
 from heldout.kernel.task import Task
 from heldout.support.arrays import Array
 from heldout.support.errors import BundleError, InputError, import_extra, listing
-from heldout.tables.identities import without_augmentation, without_extension
 from heldout.tables.labels import Labels
 from heldout.tables.read import read_table
 from heldout.tables.table import Table, to_arrow

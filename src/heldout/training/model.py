@@ -4,11 +4,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-import attrs
 import numpy as np
 
 from heldout.kernel.estimator import Axis, Facts, Learning, Outputs
-from heldout.support.arrays import Array
 from heldout.support.errors import InputError
 
 Member = Sequence[tuple[str, Any]]
@@ -65,9 +63,4 @@ def axis_after(name: str, step: Any, axis: Axis, width: int) -> Axis:
         names = list(step.get_feature_names_out(np.array(axis.names, object)))
     except (AttributeError, TypeError, ValueError):
         names = list(axis.names) if width == len(axis.names) else list(map(str, range(width)))
-    wavelengths: Array | None = getattr(step, "wavelengths_", None)
-    if wavelengths is None and axis.wavelengths is not None:
-        place = dict(zip(axis.names, axis.wavelengths, strict=True))
-        wavelengths = np.array([place[n] for n in names]) if set(names) <= set(place) else None
-    space = f"{axis.space}, {name}" if axis.space else f"fitted recipe: {name}"
-    return attrs.evolve(axis, names=names, wavelengths=wavelengths, space=space)
+    return axis.after(name, step, names)

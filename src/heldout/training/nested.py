@@ -166,10 +166,10 @@ def _digest(setup: Setup) -> str:
     used = [setup.job.task, study.criterion and study.criterion.metric, study.calibrator]
     used += registry().all("estimator", setup.job.task)
     parts = (
-        (study.features, study.y, study.judge.weight, unstructure(study.inputs)),
+        (study.features, study.y, study.scorer.weight, unstructure(study.inputs)),
         [
             (name, to_arrow(x).to_numpy(zero_copy_only=False))
-            for name, x in study.judge.table.columns.items()
+            for name, x in study.scorer.table.columns.items()
         ],
         (settings.recipe, settings.model, settings.grid, options.seed, settings.weigh_fit),
         (study.criterion and study.criterion.key, study.calibrator and study.calibrator.name),

@@ -7,22 +7,23 @@ import attrs
 import numpy as np
 from sklearn.utils.validation import has_fit_parameter
 
-from heldout.audit.document import Leakage
+from heldout.design.leakage import Leakage
+from heldout.design.options import DesignOptions
 from heldout.evaluation.job import Job
-from heldout.kernel.calibrator import Calibrator
+from heldout.evaluation.prepare import metrics_named
 from heldout.kernel.estimator import Learning
+from heldout.kernel.linking import read_design, with_identities
 from heldout.kernel.registry import registry
+from heldout.kernel.transform import Calibrator
 from heldout.review.gates import parse_gate
 from heldout.splitting.make import audit_split
 from heldout.splitting.split import Split
 from heldout.support.arrays import Array
 from heldout.support.errors import InputError, listing
-from heldout.tables.design import read_design
-from heldout.tables.identities import with_identities
 from heldout.tables.table import Table
 from heldout.training.division import divide
 from heldout.training.features import choose_inputs, read_features
-from heldout.training.judge import Criterion, Judge, metric_named
+from heldout.training.scoring import Criterion, Scorer
 from heldout.training.settings import Settings
 from heldout.training.stopping import can_stop
 from heldout.training.study import Study
@@ -52,20 +53,20 @@ class Setup:
 
 def set_up(job: Job, settings: Settings) -> Setup:
     task, options, learning = job.task, job.options, _learning_of(job)
-    defaults = learning.inputs(attrs.evolve(job.table, used={}), options, settings)
+    defaults = learning.inputs(attrs.evolve(job.whole, used={}), options, settings)
     settings = attrs.evolve(
         settings, **{k: x for k, x in defaults.items() if not getattr(settings, k)}
     )
     workflow = read_workflow(settings, task)
     calibrator = _calibrator(job)
 
-    table = attrs.evolve(job.table, used={})
+    table = attrs.evolve(job.whole, used={})
     outcome = learning.outcome(table, options, settings)
     truth = dict(table.used)
-    split = divide(job.table, options, settings.splitter, outcome.stratify)
+    split = divide(job.whole, options, settings.splitter, outcome.stratify)
     weight = _check_design(table, job)
     named = frozenset({*table.used, *_named_columns(table, options, split.options)})
-    banded = workflow.uses_wavelengths or bool(settings.input_unit)
+    banded = workflow.uses_axis or bool(settings.input_unit)
     inputs = choose_inputs(table, settings, named, banded=banded)
     if answers := [name for name in inputs.columns if name in truth and not learning.rebuilds]:
         raise table.error("this is the outcome, so it cannot be a feature. Exclude it.", answers[0])
@@ -98,7 +99,7 @@ def set_up(job: Job, settings: Settings) -> Setup:
         features=features,
         y=outcome.y,
         sample_weight=sample_weight,
-        judge=Judge(task, options, attrs.evolve(kept, columns=needed), weight, outcome.facts),
+        scorer=Scorer(task, options, attrs.evolve(kept, columns=needed), weight, outcome.facts),
         candidates=candidates,
         criterion=criterion if tunes else None,
         calibrator=calibrator,
@@ -138,7 +139,9 @@ def _calibrator(job: Job) -> Calibrator | None:
         )
     if not name or name.casefold() == "none":
         return None
-    return registry().get("calibrator", name, job.task)  # type: ignore[no-any-return]
+    if not isinstance(calibrator := registry().get("calibrator", name, job.task), Calibrator):
+        raise InputError(f"{name} adds arrays that a fit cannot carry. Apply it to predictions.")
+    return calibrator
 
 
 def _check_design(table: Table, job: Job) -> Array | None:
@@ -146,12 +149,14 @@ def _check_design(table: Table, job: Job) -> Array | None:
     options = job.options
     for gate in map(parse_gate, options.require):
         try:
-            metric_named(gate.subject, job.task)
+            metrics_named(gate.subject, job.task)
         except InputError as error:
             raise gate.error(str(error)) from None
     for name in options.metric:
-        metric_named(name, job.task)
-    whole = with_identities(table, options.id, options.identities)
+        metrics_named(name, job.task)
+    if DesignOptions.of(options).features:
+        raise InputError("A training run audits the model's own features. Name them in [training].")
+    whole = with_identities(table, options)
     weight = read_design(whole, options).weight
     table.used.update({name: x for name, x in whole.used.items() if name in table.columns})
     return weight

@@ -59,7 +59,7 @@ def _write(setup: Setup, one: Trained, folder: Path) -> None:
         else f"training rows of {one.fold.label}",
         inputs=study.inputs,
         output_space=one.about["space"] if study.learning.rebuilds else None,
-        facts=dict(study.judge.facts),
+        facts=dict(study.scorer.facts),
         calibrator=calibrator,
         identity=identity,
         chosen=dict(study.candidates[one.chosen].settings),

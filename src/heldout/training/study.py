@@ -9,14 +9,14 @@ import attrs
 import numpy as np
 from sklearn.base import clone
 
-from heldout.kernel.calibrator import Calibrator
 from heldout.kernel.estimator import Axis, Learning, Outputs
+from heldout.kernel.transform import Calibrator
 from heldout.support.arrays import Array
 from heldout.support.errors import InputError, import_extra
 from heldout.training.documents import Inputs
 from heldout.training.features import as_given, axis_of
-from heldout.training.judge import Criterion, Judge
 from heldout.training.model import Member, axis_after, blamed_on, finite, predict, transform
+from heldout.training.scoring import Criterion, Scorer
 from heldout.training.stopping import stopping_keywords
 from heldout.training.workflow import Candidate
 
@@ -45,7 +45,7 @@ class Study:
     features: Array
     y: Array | None
     sample_weight: Array | None
-    judge: Judge
+    scorer: Scorer
     candidates: Sequence[Candidate]
     criterion: Criterion | None
     calibrator: Calibrator | None
@@ -55,13 +55,13 @@ class Study:
     def tune(self, train: Array, held: Array) -> Result:
         """Every candidate's score on one split."""
         assert self.criterion is not None
-        judge, scores = self.judge.take(held), np.empty(len(self.candidates))
+        scorer, scores = self.scorer.take(held), np.empty(len(self.candidates))
         for number, stage in self._recipes(range(len(scores)), train, held):
             candidate = self.candidates[number]
             with blamed_on(_described(candidate)):
                 learner = self._learn(candidate, _own_rows(stage), train, held)
                 outputs = self._predict([[learner]], deepcopy(stage.held))
-                scores[number] = judge.score(outputs, stage.axis, self.criterion)
+                scores[number] = scorer.score(outputs, stage.axis, self.criterion)
         return {"scores": scores}
 
     def finish(
@@ -94,8 +94,8 @@ class Study:
             ]
             outputs["calibration"] = stacked(parts)
             if keep:
-                judge = self.judge.take(np.concatenate(held))
-                targets = judge.targets(outputs["calibration"], axis, complete=False)
+                scorer = self.scorer.take(np.concatenate(held))
+                targets = scorer.targets(outputs["calibration"], axis, complete=False)
                 about["calibrator"] = [dict(self.calibrator.fit(target)) for target in targets]
         result = {
             f"{part}/{name}": x for part, found in outputs.items() for name, x in found.items()
@@ -109,7 +109,7 @@ class Study:
         return as_given(self.features[rows], self.inputs)
 
     def _predict(self, members: Sequence[Member], features: Any) -> Outputs:
-        outputs = predict(members, features, self.learning, self.judge.facts)
+        outputs = predict(members, features, self.learning, self.scorer.facts)
         if self.calibrator is not None and self.calibrator.array not in outputs:
             raise InputError(
                 f"the calibrator {self.calibrator.name} acts on {self.calibrator.array}, which "
@@ -144,8 +144,7 @@ class Study:
 
     def _advance(self, stage: _Stage, name: str, unfitted: Any, mark: int, train: Array) -> _Stage:
         step, axis = clone(unfitted, safe=False), stage.axis
-        if getattr(step, "wavelengths", ()) is None:
-            step.wavelengths = axis.wavelengths
+        axis.hand_to(step)
         y = None if self.y is None else self.y[train]
         with blamed_on(name), np.errstate(divide="ignore", invalid="ignore"):
             if hasattr(step, "fit_transform"):

@@ -13,7 +13,7 @@ from sklearn.model_selection import ParameterGrid
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import OneHotEncoder
 
-from heldout.kernel.estimator import Estimator
+from heldout.kernel.estimator import Axis, Estimator
 from heldout.kernel.registry import registry
 from heldout.kernel.task import Task
 from heldout.support.errors import InputError, suggest
@@ -44,8 +44,8 @@ class Workflow:
     suits_wide_data: bool
 
     @property
-    def uses_wavelengths(self) -> bool:
-        return any(hasattr(step, "wavelengths") for _, step in self.steps)
+    def uses_axis(self) -> bool:
+        return any(Axis.is_used_by(step) for _, step in self.steps)
 
     def short(self, key: str) -> str:
         return key.removeprefix(f"{self.steps[-1][0]}__")

@@ -18,7 +18,7 @@ from heldout.report.page import SETTINGS, STYLE, TEMPLATES, page_of
 from heldout.support.errors import HeldoutError, InputError
 from heldout.support.wording import counted, number, span
 from heldout.workbench.catalogue import Catalogue, Entry, opened
-from heldout.workbench.crosstab import Crosstab, Declared
+from heldout.workbench.crosstab import Counts, crosstab_of
 from heldout.workbench.listing import Pager, indexed, listing
 
 _PAGE_BUNDLES = 200
@@ -134,13 +134,13 @@ def predictions(key: str) -> str:
 def crosstab(key: str) -> str:
     entry = _entry(key)
     evaluation = opened(entry)
-    declared = Declared.of(evaluation) or abort(404)
+    declared = crosstab_of(evaluation) or abort(404)
     order = declared.order and indexed(evaluation).derived(declared.order)
-    return _bundle_page("crosstab.html", entry, table=Crosstab(declared, evaluation), order=order)
+    return _bundle_page("crosstab.html", entry, table=Counts(declared, evaluation), order=order)
 
 
 def _bundle_page(template: str, entry: Entry, **values: Any) -> str:
-    return render_template(template, entry=entry, declared=Declared.of(opened(entry)), **values)
+    return render_template(template, entry=entry, declared=crosstab_of(opened(entry)), **values)
 
 
 @pages.get("/compare")

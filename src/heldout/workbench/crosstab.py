@@ -6,32 +6,17 @@ import attrs
 import numpy as np
 
 from heldout.evaluation.result import Evaluation
+from heldout.kernel.results import Crosstab
 from heldout.support.arrays import Array
-from heldout.support.structuring import structure
 
 _MOST_SIDE = 25
 _MOST_LISTED = 30
 _SHADES = 5
 
 
-@attrs.frozen
-class Declared:
-    """summary.details["crosstab"]"""
-
-    title: str
-    table: str
-    """A sheet whose first column holds the row labels, and whose other columns are the counts."""
-    rows: str
-    columns: str
-    """The stored columns that hold each prediction's two labels."""
-    order: str = ""
-    """The column by which a cell's rows are listed, highest first."""
-
-    @classmethod
-    def of(cls, evaluation: Evaluation) -> Declared | None:
-        data = evaluation.summary.details.get("crosstab")
-        declared: Declared | None = data and structure(data, cls, "summary.json: crosstab")
-        return declared if declared and declared.table in evaluation.tables else None
+def crosstab_of(evaluation: Evaluation) -> Crosstab | None:
+    declared = evaluation.summary.crosstab
+    return declared if declared and declared.table in evaluation.tables else None
 
 
 @attrs.frozen
@@ -47,8 +32,8 @@ class Cell:
         return int(np.ceil(self.share * _SHADES))
 
 
-class Crosstab:
-    def __init__(self, declared: Declared, evaluation: Evaluation) -> None:
+class Counts:
+    def __init__(self, declared: Crosstab, evaluation: Evaluation) -> None:
         sheet = evaluation.tables[declared.table]
         self.rows = [str(label) for label in sheet.iloc[:, 0]]
         self.columns = [str(label) for label in sheet.columns[1:]]

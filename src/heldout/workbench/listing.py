@@ -9,11 +9,11 @@ import attrs
 import numpy as np
 import pyarrow as pa
 
-from heldout.evaluation.pipeline import stored_tables
+from heldout.evaluation.assembly import stored_tables
 from heldout.evaluation.result import Evaluation
 from heldout.support.arrays import Array
 from heldout.support.errors import InputError
-from heldout.workbench.crosstab import Declared
+from heldout.workbench.crosstab import crosstab_of
 from heldout.workbench.rows import Rows
 
 PAGE_ROWS = 50
@@ -68,8 +68,8 @@ def indexed(evaluation: Evaluation) -> Rows:
             f"{evaluation.rows:,}. Query its Parquet files with DuckDB, polars or Dask."
         )
     if evaluation.config.in_parts:  # only the inputs were stored, and they do fit in memory
-        whole = attrs.evolve(evaluation, config=attrs.evolve(evaluation.config, in_parts=False))
-        return Rows(stored_tables(whole.prepared())[1]["predictions"])
+        prepared = evaluation.prepared()
+        return Rows(stored_tables(prepared.table, prepared)[1]["predictions"])
     return Rows(evaluation.stored["predictions"])
 
 
@@ -78,7 +78,7 @@ def listing(evaluation: Evaluation, asked: Mapping[str, str]) -> Listing:
     scored = _scored(evaluation, rows)
     try:
         mask = rows.search(asked.get("q", "")) & (True if asked.get("all") else scored)
-        if (declared := Declared.of(evaluation)) and "row" in asked and "column" in asked:
+        if (declared := crosstab_of(evaluation)) and "row" in asked and "column" in asked:
             mask &= rows.where(rows.derived(declared.rows), "=", asked["row"])
             mask &= rows.where(rows.derived(declared.columns), "=", asked["column"])
         found = rows.ordered(mask, asked.get("sort", ""), bool(asked.get("down")))

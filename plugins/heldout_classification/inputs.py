@@ -1,0 +1,23 @@
+"""What a classifier's target can hold."""
+
+from heldout.plugin import Input
+
+INPUTS = (
+    Input("truth", "rows", "The true class, as its position among the classes."),
+    Input("prediction", "rows", "The predicted class, likewise."),
+    Input("label", "rows", "The predicted class, where the table states it."),
+    Input("probabilities", "rows classes", "Each class's probability."),
+    Input("score", "rows classes?", "Any ranking: of each class, or of the positive one alone."),
+    Input("confidence", "rows", "The probability of the predicted class."),
+    Input("accepted", "rows", "Whether the confidence reaches `abstain`."),
+    Input("subject", "rows", "The first level of `hierarchy`."),
+    Input("acquisition", "rows", "Its second level."),
+    Input("classes", "", "Their names, in order."),
+    Input("positive", "", "The position of the positive class, where there is one."),
+    Input("bins", "", "The number of reliability bins."),
+    Input("skip_absent", "", "Whether class averages pass over classes without true rows."),
+    Input("multiclass", "", "Whether there are more than two classes."),
+    Input("scores", "", "Whether there are probabilities or scores to rank."),
+    Input("logits", "", "Whether the probabilities were made from logits."),
+    Input("calibrated", "", "Whether a calibrator has changed them."),
+)

@@ -1,0 +1,110 @@
+"""Set aside what another revision of a metric or method rightly gives otherwise."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import attrs
+import numpy as np
+import pandas as pd
+
+from heldout.bundle.differences import ABSOLUTE, RELATIVE, data_differences
+from heldout.evaluation.result import Evaluation
+from heldout.support.problem import Problem
+
+METRIC_KEYS = ["split", "scope", "by", "group", "metric"]
+_NUMBERS = ("low", "high", "se", "invalid_draws")
+_INTERVAL = (*_NUMBERS, "method", "reason", "p_value", "verdict", "only_model", "only_baseline")
+
+
+def left(file: str, path: str, message: str) -> Problem:
+    return Problem(file, path, message, "not_recomputed")
+
+
+@attrs.define(eq=False)
+class Revised:
+    stored: Evaluation
+    fresh: Evaluation
+    intervals: dict[str, str] = attrs.field(factory=dict, init=False)
+    """By key, the method of each interval that was found to differ for this reason."""
+
+    @property
+    def metrics(self) -> dict[str, str]:
+        """By name, why each cannot be compared."""
+        now = {series.metric: series.revision for series in self.fresh.summary.series}
+        return {
+            x.metric: f"revision {x.revision} of it was stored, and {now[x.metric]} is installed."
+            for x in self.stored.summary.series
+            if now.get(x.metric, x.revision) != x.revision
+        }
+
+    @property
+    def step(self) -> str | None:
+        """What now gives this result other units or another review, and so other intervals."""
+        was, now = self.stored.summary, self.fresh.summary
+        if self.stored.config.in_parts and was.revisions.parts != now.revisions.parts:
+            return "the evaluation of parts"
+        units = [(own.units, [x.units for x in own.counts.values()]) for own in (was, now)]
+        relinked = was.revisions.design != now.revisions.design and units[0] != units[1]
+        return "the linking of units" if relinked else None
+
+    @property
+    def _methods(self) -> set[str]:
+        was, now = (own.summary.revisions.methods for own in (self.stored, self.fresh))
+        return {name for name, revision in now.items() if was.get(name, 1) != revision}
+
+    def reconcile(self, stored: Mapping[str, Any], fresh: dict[str, Any]) -> None:
+        """Give a recomputed summary or review the stored intervals whose method was revised."""
+        pairs = [
+            (key, stored[part][key], own)
+            for part in fresh.keys() & {"metrics", "differences"}
+            for key, own in fresh[part].items()
+            if key in stored[part]
+        ]
+        each = zip(stored["baselines"], fresh["baselines"], strict=False)
+        methods = self._methods
+        for key, was, now in [*pairs, *((now["metric"], was, now) for was, now in each)]:
+            if revised := methods & {was["method"], now["method"]} or self.step:
+                interval = {name: was[name] for name in _INTERVAL if name in was}
+                if any(data_differences("", {**now, **interval}, now, skip=["reason"])):
+                    self.intervals[key] = self.step or min(revised)
+                now.update(interval)
+        for was, now in zip(
+            stored.get("performance", ()), fresh.get("performance", ()), strict=False
+        ):
+            if now["metric"] in self.intervals:
+                now.update(low=was["low"], high=was["high"])
+
+    def reconciled(self, stored: pd.DataFrame, fresh: pd.DataFrame) -> pd.DataFrame:
+        """The same for the table of metrics."""
+        if not (self._methods or self.step) or not set(fresh) <= set(stored):
+            return fresh
+        was, now = (
+            pd.MultiIndex.from_frame(x[METRIC_KEYS].astype(object).fillna(""))
+            for x in (stored, fresh)
+        )
+        if not was.is_unique:
+            return fresh
+        at = was.get_indexer(now)
+        fresh, at = (fresh[at >= 0], at[at >= 0]) if self.step else (fresh.copy(), at)
+        old = stored.iloc[at].set_axis(fresh.index)
+        method = fresh["method"].where(fresh["method"].isin(self._methods), old["method"])
+        revised = (at >= 0) & (method.isin(self._methods).to_numpy() | bool(self.step))
+        then, today = (x[list(_NUMBERS)].to_numpy(float, na_value=np.nan) for x in (old, fresh))
+        differs = ~np.isclose(then, today, RELATIVE, ABSOLUTE, equal_nan=True).all(axis=1)
+        for key, own in zip(
+            fresh["metric"][revised & differs], method[revised & differs], strict=True
+        ):
+            self.intervals.setdefault(key, self.step or own)
+        taken = [*_NUMBERS, "method", "reason", *(["units", "error_bound"] if self.step else [])]
+        return fresh.assign(**{name: fresh[name].mask(revised, old[name]) for name in taken})
+
+    def problems(self) -> Iterator[Problem]:
+        for name, reason in self.metrics.items():
+            yield left("summary.json", f"$.metrics.{name}", reason)
+        if self.step:
+            message = f"its units, intervals, audit and review: {self.step} has a newer revision."
+            yield left("summary.json", "", message)
+            return
+        for key, method in self.intervals.items():
+            message = f"its interval, since the method {method} has another revision now."
+            yield left("summary.json", f"$.metrics.{key}", message)

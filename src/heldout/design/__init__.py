@@ -1,0 +1,1 @@
+"""Units, folds, slices and the leakage audit: one Design for every command."""

@@ -1,0 +1,85 @@
+"""The options that say which rows belong together, and how they were held out."""
+
+from typing import Any
+
+import attrs
+
+from heldout.support.option import option
+
+_ORDINARY_WORDS = ("source", "window", "content", "root", "features", "timestamp", "embargo")
+"""A task that declares one of these anew means something of its own by it."""
+
+
+def as_text(length: Any) -> str | None:
+    """A length of time is given as a number, as text or as a timedelta, and is kept as text."""
+    return None if length is None else str(length)
+
+
+@attrs.frozen(kw_only=True)
+class IdentityOptions:
+    """What must stay on one side of a split. Every command takes these."""
+
+    id: str | None = option("Column that names each row, such as a file's path.", None)
+    unit: tuple[str, ...] = option(
+        "Column of the independent unit, such as a subject. Rows that share any listed value are "
+        "one unit; plate+well is one composite key.",
+        (),
+    )
+    identities: str | None = option(
+        "Template such as {plate}_{well}_{field}_{object} that derives columns from the id.", None
+    )
+    source: str | None = option("Column of the recording that a window was cut from.", None)
+    window: tuple[str, ...] = option(
+        "The start column, then the end column. Only windows of one source that overlap or touch "
+        "are then one unit.",
+        (),
+    )
+    content: str | None = option("Column of file paths. Files with equal bytes are one.", None)
+    root: str | None = option("The folder that those paths are relative to.", None, file=True)
+    look_back: Any = option(
+        "How far back a row's inputs reach: a number, or as 7d or 12h.", None, converter=as_text
+    )
+    embargo: Any = option("A further gap between training and testing.", None, converter=as_text)
+    allow_leakage: bool = option("Record protected overlap and go on, instead of failing.", False)
+
+    def unit_keys(self) -> tuple[str, ...]:
+        """The keys that link rows into units. A task may add those its own options imply."""
+        return self.unit
+
+
+@attrs.frozen(kw_only=True)
+class HoldOutOptions(IdentityOptions):
+    """How a table's columns show a split that has been made."""
+
+    fold: str | None = option("Column of the cross-validation fold.", None)
+    repeat: str | None = option("Column of the repetition, in repeated cross-validation.", None)
+    split: str | None = option("Column of train, calibration, test or excluded.", None)
+    features: tuple[str, ...] = option("Column or pattern, such as x_*, to find equal rows by.", ())
+
+
+@attrs.frozen(kw_only=True)
+class DesignOptions(HoldOutOptions):
+    """All that a Design is read from."""
+
+    timestamp: str | None = option("Column of numbers or dates. Training must come first.", None)
+    by: tuple[str, ...] = option(
+        "Column to slice the metrics by, or a pattern such as in_* over yes/no columns.", ()
+    )
+    weight: str | None = option("Column of sample weights.", None)
+
+    @staticmethod
+    def of(options: IdentityOptions) -> "DesignOptions":
+        """Those among a command's options that describe the design."""
+        own, given = attrs.fields_dict(type(options)), dict[str, Any]()
+        for field in attrs.fields(DesignOptions):
+            if (same := own.get(field.name)) and (
+                field.name not in _ORDINARY_WORDS or same.metadata == field.metadata
+            ):
+                given[field.name] = getattr(options, field.name)
+        given["unit"] = options.unit_keys()
+        return DesignOptions(**given)
+
+
+def time_option() -> Any:
+    """What `split` and `audit` call the timestamp. Survival has a `time` of its own."""
+    return option("Column of numbers or dates. Training must precede testing.", None)

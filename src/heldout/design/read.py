@@ -1,0 +1,151 @@
+"""Read a table's design. Splitting, auditing and evaluating all do so here."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+
+from heldout.design.clock import read_clock
+from heldout.design.copies import content_level
+from heldout.design.design import Design, Role
+from heldout.design.levels import name_levels
+from heldout.design.names import Suffixes, derive_identities
+from heldout.design.options import DesignOptions
+from heldout.design.units import declared_levels, linked_units
+from heldout.support import limits
+from heldout.support.arrays import Array
+from heldout.support.errors import InputError
+from heldout.tables.join import unique_ids
+from heldout.tables.labels import Labels
+from heldout.tables.parsing import FLAGS
+from heldout.tables.table import Table
+
+NO_VALUE = "(missing)"
+_EXTREME_WEIGHT = 1e50
+"""Some metrics multiply four totals of weights, which must neither overflow nor vanish."""
+_RESCALE = "Divide the weights by their mean."
+
+
+_ROLE_WORDS = {
+    **dict.fromkeys(("test", "testing", "holdout", "heldout"), Role.TEST),
+    **dict.fromkeys(("train", "training"), Role.TRAIN),
+    **dict.fromkeys(("calibration", "calib", "validation", "valid", "val"), Role.CALIBRATION),
+    "excluded": Role.EXCLUDED,
+}
+
+
+def with_identities(table: Table, options: DesignOptions, suffixes: Suffixes) -> Table:
+    """The table with the template's columns, if there is a template."""
+    if not options.identities:
+        return table
+    if not options.id:
+        raise InputError("identities derives columns from id. Name the id column.")
+    return derive_identities(table, options.id, options.identities, suffixes)
+
+
+def read(table: Table, options: DesignOptions, suffixes: Suffixes, recurring: bool) -> Design:
+    """The table has its derived columns. With `recurring`, an id may name several rows."""
+    if options.repeat and not (options.fold and (options.unit or options.id)):
+        raise InputError("repeat needs fold, and id or unit to tell which rows recur. Add them.")
+    levels = declared_levels(table, options)
+    folds = read_folds(table, options.fold) if options.fold else None
+    repeats = read_folds(table, options.repeat) if options.repeat else None
+    folds = repeats.crossed(folds) if folds and repeats else folds
+    ids = None
+    if options.id:
+        # Across folds or sides, a repeated id is leakage, which the audit reports as such.
+        audited = recurring or options.fold or options.split
+        ids = table.ids(options.id) if audited else unique_ids(table, options.id)
+    implied = [
+        *name_levels(table, ids, options.identities, levels, suffixes),
+        content_level(table, options.content),
+    ]
+    roles = read_roles(table, options.split) if options.split else None
+    if roles is not None and (roles == Role.EXCLUDED).all():
+        raise table.error("every row is excluded. Mark the held-out rows as test.", options.split)
+    weight = read_weights(table, options.weight) if options.weight else None
+    if weight is not None:
+        refuse_tiny_weights(table, weight.max(), options.weight)
+    return Design(
+        rows=table.rows,
+        ids=ids,
+        levels=levels,
+        units=linked_units(levels, implied, ids),
+        folds=folds,
+        repeats=repeats,
+        roles=roles,
+        weight=weight,
+        slices=tuple(pair for key in dict.fromkeys(options.by) for pair in read_slices(table, key)),
+        implied=implied,
+        clock=read_clock(table, options),
+        redrawn=_redrawn(ids, folds, roles),
+    )
+
+
+def _redrawn(ids: Labels | None, folds: Labels | None, roles: Array | None) -> Array | None:
+    if ids is None or roles is None or len(ids) == len(roles):
+        return None
+    redrawn = np.asarray(roles == Role.TRAIN)
+    rows = np.flatnonzero(redrawn)
+    cases = ids.codes[rows] + (0 if folds is None else folds.codes[rows] * len(ids))
+    redrawn[rows[np.unique(cases, return_index=True)[1]]] = False
+    return redrawn
+
+
+def refuse_tiny_weights(table: Table, largest: float, column: str | None) -> None:
+    if largest < 1 / _EXTREME_WEIGHT:
+        problem = f"the largest weight is {largest:.3g}. {_RESCALE}"
+        raise table.error(
+            problem if largest else "every weight is 0. Give some rows a positive weight.", column
+        )
+
+
+def _complete(table: Table, name: str) -> Labels:
+    labels = table.labels(name, most=limits.FOLDS)
+    table.refuse(labels.codes < 0, name, "the value is missing. Fill it in, or remove the row.")
+    return labels
+
+
+def read_folds(table: Table, name: str) -> Labels:
+    """One stray word among numbered folds is a slip, and would become a fold of one row."""
+    labels = _complete(table, name)
+    words = [code for code, label in enumerate(labels.names) if not label.lstrip("-").isdecimal()]
+    if len(words) == 1 and 2 < len(labels) < table.rows:
+        stray = labels.codes == words[0]
+        if stray.sum() == 1 or labels.names[words[0]].startswith("#"):
+            table.refuse(stray, name, "'{}' is not a number, as the others are. Correct it.")
+    return labels
+
+
+def read_roles(table: Table, name: str) -> Array:
+    labels = _complete(table, name)
+    words = [_ROLE_WORDS.get(label.casefold().replace("-", ""), -1) for label in labels.names]
+    roles = np.array(words, np.int8)[labels.codes]
+    table.refuse(roles < 0, name, "'{}' is no role. Use train, calibration, test or excluded.")
+    if Role.TEST not in words:  # a train/validation split holds out its validation rows
+        roles[roles == Role.CALIBRATION] = Role.TEST
+    return roles
+
+
+def read_weights(table: Table, name: str) -> Array:
+    weight = table.numbers(name)
+    table.refuse(~(weight >= 0), name, "the weight is missing or negative. Give 0 or more.")
+    table.refuse(weight > _EXTREME_WEIGHT, name, f"the weight {{}} is too large. {_RESCALE}")
+    return weight
+
+
+def read_slices(table: Table, key: str) -> Iterator[tuple[str, Labels]]:
+    if "*" in key and key not in table:
+        for member, name in table.match(key).items():
+            yield key, Labels((table.flags(name) == 1).astype(np.intp) - 1, pa.array([member]))
+        return
+    labels = table.at_most(limits.SLICES, table.ids(key, complete=False), key)
+    if all(name.casefold() in FLAGS for name in labels.names):
+        spelling = {name.casefold(): name for name in sorted(labels.names)}
+        labels = labels.renamed(lambda name: spelling[name.casefold()])
+    elif key in table:
+        table.refuse_case_twins(key)
+    if labels.first_missing is not None:
+        filled = pa.concat_arrays([labels.values, pa.array([NO_VALUE])])
+        labels = Labels(np.where(labels.codes < 0, len(labels), labels.codes), filled)
+    yield key, labels.in_order() if len(set(labels.names)) == len(labels) else labels

@@ -1,0 +1,181 @@
+"""Put what was measured and reviewed together as an Evaluation."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import attrs
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from heldout.evaluation.documents import STEPS, Config, Counts, Input, Revisions, Series, Summary
+from heldout.evaluation.job import Job
+from heldout.evaluation.prepare import Prepared
+from heldout.evaluation.result import Evaluation, Lazy
+from heldout.evaluation.tidy import blocks, tidy
+from heldout.kernel.metric import Classical, Metric
+from heldout.kernel.registry import Plugin, registry
+from heldout.kernel.results import Difference
+from heldout.kernel.target import Target
+from heldout.measure.intervals import REVISIONS
+from heldout.measure.results import Results
+from heldout.measure.selection import usable
+from heldout.review.document import Review
+from heldout.support.structuring import unstructure
+from heldout.support.threads import in_threads
+from heldout.tables.parts import Part, concatenated, digest_of
+from heldout.tables.table import Table, to_arrow
+
+Columns = Mapping[str, Any]
+
+
+@attrs.frozen(eq=False)
+class Measurements:
+    metrics: Sequence[Metric]
+    results: Sequence[Results]
+    differences: Mapping[str, Difference]
+    counts: dict[str, Counts]
+    sheets: Sequence[tuple[Target, Mapping[str, Columns]]]
+    rows: int
+    units: int
+    """Those that were scored for any target."""
+
+
+def assemble(job: Job, prepared: Prepared, found: Measurements, reviewed: Review) -> Evaluation:
+    task, design = prepared.task, prepared.design
+    documents = {**job.documents, **task.documents(prepared.targets, prepared.options)}
+    if prepared.fitted:
+        documents["calibration"] = prepared.fitted.document
+    split, folds = design.scored.name.lower(), design.folds.names if design.folds else []
+    measured = [block for own in found.results for block in blocks(own, folds, split)]
+    tables = {"metrics": partial(tidy, measured, found.results[0].texts)}
+    for name in dict.fromkeys(name for _, own in found.sheets for name in own):
+        tables[name] = partial(_frame, [(x, own[name]) for x, own in found.sheets if name in own])
+    tables |= {name: partial(pd.DataFrame, table) for name, table in job.tables.items()}
+    inputs = job.inputs
+    if job.table is not None:
+        columns, stored = stored_tables(job.table, prepared)
+    else:
+        derived = prepared.options.identities or ""
+        columns = tuple(x for x in prepared.table.names if f"{{{x}}}" not in derived)
+        stored = Lazy({"predictions": partial(_joined, job.parts, columns)})
+        files = list(dict.fromkeys(part.file for part in job.parts if part.file))
+        inputs = tuple(map(Input, (x.name for x in files), in_threads(digest_of, files, 10**9)))
+    return Evaluation(
+        summary=_summary(prepared, found, reviewed),
+        config=Config(
+            task=task.name,
+            options=unstructure(job.options),
+            options_version=len(task.upgrades) + 1,
+            columns=columns,
+            fitting=job.fitting,
+            in_parts=job.table is None,
+        ),
+        leakage=prepared.leakage,
+        review=reviewed,
+        tables=Lazy(tables),
+        stored=stored,
+        documents=documents,
+        plugins=_plugins(prepared, found.metrics),
+        inputs=inputs,
+        parts=job.parts,
+    )
+
+
+def _summary(prepared: Prepared, found: Measurements, reviewed: Review) -> Summary:
+    task, options = prepared.task, prepared.options
+    estimates = {key: value for own in found.results for key, value in own.estimates.items()}
+    preferred = [prepared.targets[0].key(name) for name in task.headline]
+    candidates = [key for key in preferred if key in estimates] or list(estimates)
+    defined = [key for key in candidates if estimates[key].value is not None]
+    own_methods = [x.classical for x in found.metrics if isinstance(x.classical, Classical)]
+    details = task.describe(prepared.targets, options)
+    summary = Summary(
+        task=task.name,
+        rows=found.rows,
+        units=found.units,
+        headline=next(iter(defined or candidates), None),
+        verdict=reviewed.verdict,
+        metrics=estimates,
+        level=options.level,
+        interval=options.interval,
+        differences=dict(found.differences),
+        baselines=reviewed.baselines,
+        findings=reviewed.findings,
+        gates=reviewed.gates,
+        leakage=prepared.leakage.status,
+        counts=found.counts,
+        details={name: unstructure(x) if attrs.has(type(x)) else x for name, x in details.items()}
+        | ({"decoding": options.decoding} if options.decoding else {}),
+        series=tuple(
+            Series.of(own.keys, own.metric.revision)
+            for results in found.results
+            for own in results.overall.metrics
+            if own.keys
+        ),
+        revisions=Revisions(
+            methods=REVISIONS | {rule.method: rule.revision for rule in own_methods}, **STEPS
+        ),
+    )
+    _ = summary.crosstab  # a faulty one is refused now, and not when it is first shown
+    return summary
+
+
+def _frame(pieces: Sequence[tuple[Target, Mapping[str, Any]]]) -> pd.DataFrame:
+    """One sheet for all targets, with leading columns that tell them apart where needed."""
+    frames = []
+    for target, columns in pieces:
+        frames.append(frame := pd.DataFrame(columns))
+        for column, field in (("variant", "variant"), ("target", "name")):
+            if any(getattr(other, field) for other, _ in pieces):
+                frame.insert(0, column, getattr(target, field) or "main")
+    return pd.concat(frames, ignore_index=True)
+
+
+def stored_tables(
+    source: Table, prepared: Prepared
+) -> tuple[tuple[str, ...], Mapping[str, pa.Table]]:
+    """The names of the input columns, and the tables for the bundle."""
+    table = prepared.table
+    read = source.used if prepared.reshaped else {**source.used, **table.used}
+    inputs = {name: read[name] for name in source.columns if name in read}
+    columns = {name: table.used[name] for name in table.columns if name in table.used}
+    if prepared.options.identities:
+        columns |= {name: x for name, x in table.columns.items() if name not in source.columns}
+    task, options, targets, design = (
+        prepared.task,
+        prepared.options,
+        prepared.targets,
+        prepared.design,
+    )
+
+    def predictions() -> pa.Table:
+        every = dict(columns)
+        derived = [task.columns(target, options) for target in targets]
+        known = np.logical_or.reduce([usable(target, design) for target in targets])
+        if not (scored := known & design.having(design.scored)).all():
+            derived.append({"scored": scored})
+        for name, values in (pair for own in derived for pair in own.items()):
+            while name in every:
+                name = f"heldout_{name}"
+            every[name] = values
+        return _arrow(every)
+
+    extra = {"source": partial(_arrow, inputs)} if prepared.reshaped else {}
+    return tuple(inputs), Lazy({"predictions": predictions, **extra})
+
+
+def _arrow(columns: Mapping[str, Any]) -> pa.Table:
+    return pa.table({name: to_arrow(column) for name, column in columns.items()})
+
+
+def _joined(parts: Sequence[Part], columns: Sequence[str]) -> pa.Table:
+    return concatenated([piece for part in parts for piece in part.pieces(columns)])
+
+
+def _plugins(prepared: Prepared, metrics: Sequence[Metric]) -> tuple[Plugin, ...]:
+    items = [prepared.task, *metrics, prepared.fitted and prepared.fitted.calibrator]
+    if prepared.options.decoding:
+        items.append(registry().get("decoder", prepared.options.decoding))
+    return tuple(dict.fromkeys(filter(None, map(registry().owner, items))))

@@ -1,0 +1,80 @@
+"""Count a target's rows: by fold and class, and by why they were left out."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from heldout.design.design import Design, Role
+from heldout.evaluation.documents import Counts
+from heldout.evaluation.source import Piece
+from heldout.kernel.target import Target
+from heldout.kernel.task import Task
+from heldout.measure.selection import usable
+from heldout.review.case import Census
+from heldout.support import limits
+from heldout.support.arrays import Array
+from heldout.tables.labels import Labels
+
+
+def _classes(task: Task[Any], target: Target, design: Design) -> Labels | None:
+    labels = task.classes(target)
+    return labels if labels and len(design.folds or [0]) * len(labels) <= limits.RESULTS else None
+
+
+def count_rows(task: Task[Any], number: int, piece: Piece) -> dict[str, Array]:
+    whole, design = piece.targets[number], piece.design
+    labels, folds = _classes(task, whole, design), len(design.folds or [0])
+    width = len(labels or ()) + 1  # the last column is for the rows of no class
+    if labels is None:
+        cell = np.zeros(design.rows, np.intp)
+    else:
+        cell = labels.codes if labels.first_missing is None else labels.codes % width
+    cell = cell if design.folds is None else design.folds.codes * width + cell
+
+    def count(rows: Array | None) -> Array:
+        counts = np.bincount(cell if rows is None else cell[rows], minlength=folds * width)
+        return counts.reshape(folds, -1)
+
+    training = design.having(Role.TRAIN)
+    if training.any():
+        training &= usable(whole, design, predicted=False)
+        training &= True if design.redrawn is None else ~design.redrawn
+    left, reasons = design.having(design.scored), []
+    weighed = None if design.weight is None else design.weight > 0
+    for known in (whole.has_truth, whole.has_prediction, weighed):
+        reasons.append(0 if known is None else np.count_nonzero(left & ~known))
+        left = left if known is None else left & known
+    test = count(piece.select(number).rows)
+    return {"test": test, "training": count(training), "left_out": np.array(reasons)}
+
+
+def census_of(task: Task[Any], target: Target, design: Design, counted: dict[str, Array]) -> Census:
+    test, training = counted["test"], counted["training"]
+    if not design.having(Role.TRAIN).any():  # each fold trains on the others of its repetition
+        totals = np.zeros((design.repeat_of_folds.max() + 1, test.shape[1]), np.intp)
+        np.add.at(totals, design.repeat_of_folds, test)
+        training = totals[design.repeat_of_folds] - test
+    tested, labels = test.any(axis=1), _classes(task, target, design)
+    known = training[tested].any(axis=1).all()
+    return Census(labels.names if labels else [], test[tested], training[tested] if known else None)
+
+
+def counts_of(counted: dict[str, Array], units: int) -> Counts:
+    truth, prediction, weight = counted["left_out"].tolist()
+    return Counts(
+        rows=int(counted["test"].sum()),
+        units=units,
+        without_truth=truth,
+        without_prediction=prediction,
+        without_weight=weight,
+    )
+
+
+def scored_for_any(numbers: Sequence[int], piece: Piece) -> list[Any]:
+    """How many rows some target scores, and a mask of their units if there are any."""
+    design, mask = piece.design, np.zeros(piece.design.rows, bool)
+    for rows in (piece.select(number).rows for number in numbers):
+        mask[slice(None) if rows is None else rows] = True
+    units = design.units and np.bincount(design.units.codes[mask], minlength=len(design.units)) > 0
+    return [np.count_nonzero(mask), units]

@@ -1,0 +1,216 @@
+"""Measure and review a job, whether its table is in memory or in parts. No file is written here.
+
+All is first asked of the source, and only then read, so that few passes serve everything.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+import attrs
+import numpy as np
+
+from heldout.design.design import Role, Subset
+from heldout.evaluation import census
+from heldout.evaluation.assembly import Measurements, assemble
+from heldout.evaluation.baselines import Baselines, expect_fits
+from heldout.evaluation.documents import Counts
+from heldout.evaluation.job import Job
+from heldout.evaluation.prepare import Prepared, with_prepared
+from heldout.evaluation.result import Evaluation
+from heldout.evaluation.source import Later, Piece, Rows
+from heldout.kernel.key import Key, spell
+from heldout.kernel.metric import Metric
+from heldout.kernel.registry import registry
+from heldout.kernel.results import Difference, Finding
+from heldout.measure.contrasts import Pair, contrasts, differences
+from heldout.measure.engine import VALUES_ONLY
+from heldout.measure.estimates import Plan
+from heldout.measure.request import Request
+from heldout.measure.results import Results
+from heldout.measure.selection import Selection
+from heldout.review.assemble import check_names, review
+from heldout.review.case import Case, Subject
+from heldout.review.identity import identity_findings, suspects
+from heldout.support.errors import NeedsAllRowsError
+from heldout.support.progress import track
+from heldout.support.threads import in_threads
+
+_IN_PARTS = (
+    "The table was evaluated in parts. Ranking metrics come from histograms, each within its "
+    "error_bound, and tables that need all rows at once were left out."
+)
+
+
+def assess(job: Job) -> Evaluation:
+    return with_prepared(job, partial(_assess, job))
+
+
+def _assess(job: Job, prepared: Prepared) -> Evaluation:
+    task, options, source = prepared.task, prepared.options, prepared.source
+    metrics, targets = prepared.metrics(), prepared.targets
+    keys = spell(key for x in targets for m in metrics if m.applies_to(x) for key in m.keys(x))
+    check_names(options, keys, targets)
+    texts = {key: text for text, key in keys.items()}
+    plan = Plan(options.level, options.interval, options.draws, options.seed)
+    runs = [_Run(prepared, number, metrics, plan, texts) for number in range(len(targets))]
+    mains = [run for run in runs if not run.target.variant]
+    gaps = [_against_variant(prepared, mains, run, plan) for run in runs if run.target.paired]
+    union = source.add_up(partial(census.scored_for_any, [run.number for run in mains]))
+    if not any(run.counted()["test"].any() for run in mains):
+        raise prepared.table.error("no row has both truth and a prediction. Check the columns.")
+    for run in mains:
+        run.fit_baselines()
+    # A plugin's plain function may not be safe on threads.
+    shared = len(runs) > 1 and source.whole and all(metric.threads for metric in metrics)
+    done = in_threads(_Run.finish, runs, prepared.design.rows * shared)
+    results = list(track(done, "Measuring", len(runs)))
+    counts = {x.target.name or "all": census.counts_of(x.counted(), x.results.units) for x in mains}
+    case = Case(
+        task=task,
+        options=options,
+        leakage=prepared.leakage,
+        held_out=prepared.design.scored == Role.TEST,
+        subjects=[run.subject for run in mains if run.subject],
+        results=results,
+        differences={texts[key]: gap for later in gaps for key, gap in later().items()},
+        fitting=job.fitting,
+        findings=list(_early_findings(prepared, runs, counts)),
+        limitations=[_IN_PARTS] * (job.table is None),
+    )
+    rows, units = mains[0].results.rows, mains[0].results.units
+    if len(mains) > 1:
+        rows, present = union()
+        units = rows if present is None else int(present.sum())
+    sheets = [(run.target, run.sheets) for run in runs]
+    found = Measurements(metrics, results, case.differences, counts, sheets, int(rows), int(units))
+    return assemble(job, prepared, found, review(case))
+
+
+class _Run:
+    """All that is measured on one target or variant."""
+
+    def __init__(
+        self,
+        prepared: Prepared,
+        number: int,
+        metrics: Sequence[Metric],
+        plan: Plan,
+        texts: Mapping[Key, str],
+    ) -> None:
+        self._prepared, self.number, self._plan, self._texts = prepared, number, plan, texts
+        task, source, self.target = prepared.task, prepared.source, prepared.targets[number]
+        target, design = self.target, source.design
+        self.metrics = [metric for metric in metrics if metric.applies_to(target)]
+        asked = Request(Rows(number), target, self.metrics, plan, not target.paired, by_fold=True)
+        self._test, self._training = source.measure(asked), None
+        if design.lists_training and not target.variant and target.offers(task.observed):
+            trained = Rows(number, Subset(Role.TRAIN))
+            asked = Request(trained, target, self.metrics, VALUES_ONLY, by_fold=True)
+            self._training = source.measure(asked)
+        self._sheets = [
+            sheet
+            for sheet in task.sheets
+            if target.offers(sheet.needs, sheet.when) and (sheet.variants or not target.variant)
+        ]
+        source.expect(Rows(number), [sheet.sums for sheet in self._sheets if sheet.sums])
+        if not target.variant:
+            self.counted = source.add_up(partial(census.count_rows, task, number))
+            expect_fits(task, source, number)
+        self._baselines: Baselines | None = None
+        self.subject: Subject | None = None
+        self.sheets: dict[str, Mapping[str, Any]] = {}
+        self.undone: list[str] = []
+        """What the task could not do for a table in parts."""
+
+    @contextmanager
+    def _where_possible(self, what: str | None) -> Iterator[None]:
+        try:
+            yield
+        except NeedsAllRowsError:
+            self.undone += filter(None, [what])
+
+    def fit_baselines(self) -> None:
+        prepared, folds = self._prepared, np.flatnonzero(self.counted()["test"].any(axis=1))
+        if prepared.design.scored == Role.TEST and len(folds):
+            with self._where_possible("baselines"):
+                asked = self.number, self.metrics, self._plan, folds
+                self._baselines = Baselines(prepared.task, prepared.source, *asked)
+
+    def finish(self) -> Results:
+        prepared, task, design = self._prepared, self._prepared.task, self._prepared.design
+        results = Results.of(self.target, self._test(), design, self._texts)
+        if self._training and self._training().overall.rows[0]:
+            training = Results.of(self.target, self._training(), design, self._texts)
+            results = attrs.evolve(results, training=training)
+        self.results, test = results, prepared.source.view(Rows(self.number))
+        for sheet in self._sheets if results.rows else ():
+            with self._where_possible(None):
+                sums = test.summed(sheet.sums) if sheet.sums else ()
+                self.sheets[sheet.name] = sheet.build(test, *sums)
+        if results.rows and not self.target.variant:
+            findings: list[Finding] = []
+            with self._where_possible("own findings"):
+                findings += task.findings(test, results.estimates, prepared.options)
+            judged = self._baselines.judge(results) if self._baselines else []
+            counted = census.census_of(task, self.target, design, self.counted())
+            self.subject = Subject(results, counted, judged, findings)
+        if len(prepared.targets) > 1:
+            test.forget()
+        return results
+
+
+def _against_variant(
+    prepared: Prepared, mains: Sequence[_Run], variant: _Run, plan: Plan
+) -> Later[dict[Key, Difference]]:
+    main = next(run for run in mains if run.target.name == variant.target.name)
+    pair = Pair.of(main.target, variant.target)
+    metrics = contrasts([metric for metric in variant.metrics if not metric.per], pair)
+    select = partial(_paired, main.number, variant.number)
+    later = prepared.source.measure(
+        Request(select, pair, metrics, attrs.evolve(plan, differences=True))
+    )
+
+    def keyed_by_variant() -> dict[Key, Difference]:
+        gaps = differences(later().overall, pair) if variant.results.rows else {}
+        return {key._replace(variant=variant.target.variant): gap for key, gap in gaps.items()}
+
+    return keyed_by_variant
+
+
+def _paired(first: int, second: int, piece: Piece) -> Selection:
+    main = piece.select(first)
+    return attrs.evolve(main, target=Pair.of(main.target, piece.select(second).target))
+
+
+def _early_findings(
+    prepared: Prepared, runs: Sequence[_Run], counts: Mapping[str, Counts]
+) -> Iterator[Finding]:
+    for plugin in registry().plugins:
+        if plugin.error:
+            message = f"Plugin {plugin.name!r} failed to load, and added nothing: {plugin.error}"
+            yield Finding("PLUGIN_FAILED", "warning", message, "Mend or uninstall it.")
+    measured = (estimates for run in runs for estimates in run.results.overall.metrics)
+    failures = {own.metric.name: own.failure for own in measured if own.failure}
+    for name, failure in failures.items():
+        message = f"The metric {name} is undefined: {failure}"
+        yield Finding("METRIC_FAILED", "warning", message, "Report this to the plugin's author.")
+    for lacking in ("truth", "prediction", "weight"):
+        left = {name: getattr(count, f"without_{lacking}") for name, count in counts.items()}
+        tally = [
+            f"{n:,}" + (f" for {name}" if len(left) > 1 else "") for name, n in left.items() if n
+        ]
+        if tally:
+            yield Finding(
+                f"ROWS_WITHOUT_{lacking.upper()}",
+                "warning" if lacking == "prediction" else "note",
+                f"Rows left out for having no {lacking}: {', '.join(tally)}.",
+            )
+    yield from prepared.fitted.findings if prepared.fitted else ()
+    if undone := dict.fromkeys(what for run in runs for what in run.undone):
+        message = f"Not checked, as they need all rows at once: the task's {' and '.join(undone)}."
+        yield Finding("IN_PARTS", "note", message, "Evaluate a sample from a single file too.")
+    if not prepared.design.levels:
+        columns = suspects(prepared.source.columns, prepared.table.used, prepared.options)
+        yield from identity_findings(prepared.source.values_of(columns))

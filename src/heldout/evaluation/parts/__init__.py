@@ -1,0 +1,1 @@
+"""A table too large for memory, read part by part, here or on a Dask cluster."""

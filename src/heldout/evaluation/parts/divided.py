@@ -1,0 +1,219 @@
+"""A source that reads its table anew for each pass, and shares a pass among all who wait."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial, reduce
+from itertools import repeat, zip_longest
+from typing import Any, TypeVar, cast
+
+import attrs
+import numpy as np
+import pyarrow as pa
+
+from heldout.design.design import Design, Role
+from heldout.design.options import DesignOptions
+from heldout.evaluation.parts.binding import Binder, UnlikeError, first_rows, sampled
+from heldout.evaluation.parts.runner import over_parts
+from heldout.evaluation.parts.stand_in import StandIn, count_rows
+from heldout.evaluation.parts.survey import Survey, pieces_of, survey
+from heldout.evaluation.source import Later, Piece, Rows, Source, Step
+from heldout.kernel.options import Options
+from heldout.kernel.registry import registry
+from heldout.kernel.target import Target
+from heldout.kernel.task import Task
+from heldout.measure.merging import Collected, attempt, merge, outcome
+from heldout.measure.parts import Passes, measure_in_parts
+from heldout.measure.request import Answer, Request
+from heldout.review.identity import Values, values_of
+from heldout.support.arrays import Array
+from heldout.support.errors import InputError, NeedsAllRowsError
+from heldout.support.threads import in_threads
+from heldout.tables.parts import Part, concatenated
+from heldout.tables.read import read_table
+
+T = TypeVar("T")
+_ATTEMPTS = 4
+
+
+@attrs.define(eq=False, slots=False)
+class Divided(Source):
+    design: Design
+    binder: Binder
+    parts: Sequence[Part]
+    scheduler: Any
+    columns: Sequence[str]
+    """All that the table has."""
+    others: Sequence[Divided] = ()
+    """Other tables of the same rows. A piece is then a list, with one of each."""
+    _waiting: dict[Passes[Any], Callable[[Any], Any]] = attrs.field(factory=dict, init=False)
+    _done: dict[Passes[Any], Any] = attrs.field(factory=dict, init=False)
+    _expected: dict[Any, Callable[[Any], Any]] = attrs.field(factory=dict, init=False)
+    whole = False
+
+    def __attrs_post_init__(self) -> None:
+        self.sample = self.binder.sample
+
+    def then(self, step: Step) -> Divided:
+        return attrs.evolve(
+            self, binder=attrs.evolve(self.binder, steps=[*self.binder.steps, step])
+        )
+
+    def add_up(self, work: Callable[[Any], T]) -> Later[T]:
+        def once() -> Passes[T]:
+            return (yield work)  # type: ignore[no-any-return]
+
+        return self._start(once())
+
+    def measure(self, request: Request) -> Later[Answer]:
+        if request.plan.interval == "bootstrap" and self.design.units is None:
+            raise _refusal("A bootstrap of single rows")
+        return self._start(measure_in_parts(request, self.design))
+
+    def _start(self, passes: Passes[T]) -> Later[T]:
+        self._waiting[passes] = next(passes)
+
+        def result() -> T:
+            while passes not in self._done:
+                self._pass()
+            return self._done[passes]  # type: ignore[no-any-return]
+
+        return result
+
+    def _pass(self) -> None:
+        waiting, self._waiting = self._waiting, {}
+        works = list(waiting.values())
+        if self.others:
+            each = in_threads(partial(_run, works), self._side_by_side(), 10**9)
+            merged = reduce(merge, each)
+        else:
+            work = partial(_over_pieces, self.binder, works)
+            merged = over_parts(work, self.parts, self.scheduler, "Adding up")
+        if "unlike" in merged:
+            raise UnlikeError(concatenated(merged["unlike"].items))
+        for passes, result in zip(waiting, merged["results"], strict=True):
+            try:
+                self._waiting[passes] = passes.send(result)
+            except StopIteration as stop:
+                self._done[passes] = stop.value
+
+    def _side_by_side(self) -> Iterator[list[Any]]:
+        def pieces(source: Divided) -> Iterator[Any]:
+            return (piece for part in source.parts for piece in source.binder.pieces(part))
+
+        for each in zip_longest(*map(pieces, [self, *self.others])):
+            if None in each:
+                raise NeedsAllRowsError("The tables are divided in different ways.")
+            yield list(each)
+
+    def expect(self, rows: Rows, sums: Sequence[Any], *, by_fold: bool = False) -> None:
+        sums = list(dict.fromkeys([count_rows, *sums]))
+        later = self.add_up(partial(_sums, rows, sums, by_fold and self.design.folds is not None))
+        for at, own in enumerate(sums):
+            self._expected[self._kind(rows), by_fold, own] = partial(_chosen, later, at)
+
+    def _kind(self, rows: Rows) -> tuple[Any, ...]:
+        return rows.number, rows.subset.role if rows.subset else self.design.scored, rows.predicted
+
+    def view(self, rows: Rows, *, gathering: bool = False) -> Target:
+        folds, sample = rows.subset and rows.subset.folds, self.sample.targets[rows.number]
+        known: dict[Any, Later[Any]] = {
+            sums: partial(later, folds)
+            for (kind, by_fold, sums), later in self._expected.items()
+            if kind == self._kind(rows) and (by_fold or folds is None)
+        }
+        sample = rows.through(sample) if rows.through else sample
+        return cast(Target, StandIn(sample, rows, self.add_up, known, gathering))
+
+    def for_each_piece(self, arrays: Mapping[str, Array]) -> Mapping[str, Array]:
+        if any(own.strides[0] and (own != own[:1]).any() for own in arrays.values()):
+            raise NeedsAllRowsError("These predictions differ from row to row.")
+        return {name: np.array(own[:1]) for name, own in arrays.items()}
+
+    def values_of(self, columns: Sequence[str]) -> dict[str, Values]:
+        work = partial(_values, self.binder.survey, columns)
+        found = columns and over_parts(work, self.parts, self.scheduler, "Looking for units")
+        return dict(found or {})
+
+
+def _over_pieces(binder: Binder, works: Sequence[Any], part: Part) -> Any:
+    with np.errstate(all="ignore"):
+        return reduce(merge, (_run(works, piece) for piece in binder.pieces(part)), None)
+
+
+def _run(works: Sequence[Any], piece: Any) -> dict[str, Any]:
+    if isinstance(piece, pa.Table):
+        return {"unlike": Collected([piece])}
+    return {"results": [work(piece) for work in works]}
+
+
+def _sums(rows: Rows, sums: Sequence[Any], by_fold: bool, piece: Piece) -> dict[int, Any]:
+    """Each of the sums, by fold. A plugin's error waits until its sum is asked for."""
+    selection = rows(piece)
+    target, folds = selection.numbered, selection.codes(piece.design.folds) if by_fold else None
+    each = {0: target} if target.rows else {}
+    if folds is not None:
+        each = {x: target.take(np.flatnonzero(folds == x)) for x in np.unique(folds).tolist()}
+    return {fold: [attempt(partial(own.cached, x)) for x in sums] for fold, own in each.items()}
+
+
+def _chosen(later: Later[dict[int, Any]], at: int, folds: Any) -> Any:
+    each = (sums[at] for fold, sums in later().items() if folds is None or folds[fold])
+    return outcome(reduce(merge, each, None))
+
+
+def _values(plan: Survey, columns: Sequence[str], part: Part) -> dict[str, Values] | None:
+    found = None
+    read = [*dict.fromkeys([*plan.columns, *columns])]
+    if plan.options.identities:  # its fields are derived, not read
+        read = [x for x in read if x in plan.columns or f"{{{x}}}" not in plan.options.identities]
+    for (rows, name), known in zip(pieces_of(part, read), part.known or repeat(None), strict=False):
+        table = plan.table(rows, name)
+        own = values_of(table, plan.locate(table, table.rows, known)[0], columns)
+        found = merge(found, {name: values.hashed() for name, values in own.items()})
+    return found
+
+
+def _refusal(what: str) -> NeedsAllRowsError:
+    return NeedsAllRowsError(
+        f"{what} needs all rows at once, and cannot be done in parts. "
+        "Do without it, or give the table as one file or frame."
+    )
+
+
+def with_parts(
+    task: Task[Any],
+    options: Options,
+    parts: Sequence[Part],
+    scheduler: Any,
+    use: Callable[[Divided], T],
+) -> T:
+    """Call `use` with a source, and again whenever a part shows classes that the sample lacks."""
+    chosen = DesignOptions.of(options)
+    if not task.in_parts:
+        raise _refusal(f"The task {task.name}")
+    given = {"reference": options.reference is not None, "content": chosen.content}
+    for name in (name for name, x in (given | {"features": chosen.features}).items() if x):
+        raise _refusal(name)
+    rows = first_rows(parts, scheduler)
+    head = attrs.evolve(read_table(rows), source=parts[0].name)
+    # Times, and ids that are bound to recur or that a calibration records, are needed row by row.
+    recur = chosen.repeat or (chosen.fold and chosen.split) or options.calibrate
+    apart = bool(chosen.timestamp or chosen.window or (chosen.id and recur))
+    plan = Survey.plan(head, chosen, registry().all("augmentation"), apart)
+    plan, design, parts = survey(parts, head, plan, scheduler)
+    like = design.take(np.zeros(1, np.intp))
+    if like.roles is not None:
+        like.roles[0] = Role.TRAIN if design.lists_training else design.scored
+    like = attrs.evolve(like, units=None)
+    make = partial(Binder, task, options, plan, name=parts[0].name, like=like)
+    binder = sampled(make, rows, parts, scheduler)
+    for _ in range(_ATTEMPTS):
+        try:
+            return use(Divided(design, binder, parts, scheduler, plan.table(rows, "").names))
+        except UnlikeError as unlike:
+            binder = make(concatenated([binder.rows, unlike.rows]))
+    raise InputError(
+        "These options fit something to the rows, so each part would mean something else. "
+        "State those values in the options, or give the table as one file or frame."
+    )

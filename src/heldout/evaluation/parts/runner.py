@@ -1,0 +1,38 @@
+"""Run a function over the parts, and add up its results. Dask does any scheduling."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from functools import reduce
+from typing import Any, TypeVar
+
+import attrs
+
+from heldout.measure.merging import merge
+from heldout.support.cluster import connected
+from heldout.support.progress import track
+from heldout.support.threads import in_threads
+from heldout.tables.parts import Part
+
+R = TypeVar("R")
+
+
+def over_parts(work: Callable[[Part], R], parts: Sequence[Part], scheduler: Any, stage: str) -> Any:
+    """Results are merged in the parts' order, so that rounding does not depend on timing."""
+    with ExitStack() as stack:
+        if scheduler is None:
+            results = in_threads(work, parts, size=10**9)
+        else:
+            results = _on_cluster(work, parts, stack.enter_context(connected(scheduler)))
+        return reduce(merge, track(results, stage, len(parts)), None)
+
+
+def _on_cluster(work: Callable[[Part], R], parts: Sequence[Part], client: Any) -> Iterator[R]:
+    from dask import delayed
+
+    def on(part: Part) -> Callable[[Any], R]:
+        bare = attrs.evolve(part, content=None)
+        return lambda content: work(attrs.evolve(bare, content=content))
+
+    futures = client.compute([delayed(on(part))(part.content) for part in parts])[::-1]
+    while futures:
+        yield futures.pop().result()

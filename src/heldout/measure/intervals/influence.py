@@ -1,0 +1,132 @@
+"""Each unit's deviation of a ranking, from the influence of its rows."""
+
+from collections.abc import Collection, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from heldout.kernel.ranking import Ranking
+from heldout.measure.combination import Term, terms_of
+from heldout.measure.intervals.methods import Spread
+from heldout.measure.quantiles import Quantiles
+from heldout.support.arrays import Array
+from heldout.support.threads import in_threads
+
+SIDES = 3
+"""Neither, 0 and 1."""
+_EXACT_UNITS = 30
+
+
+def choose_method(asked: Collection[str | None], independent: bool) -> str:
+    """`asked` holds the textbook method of each statistic that a value is made of."""
+    name = next(iter(asked)) if len(set(asked)) == 1 else None
+    return name if name and (independent or name == "woodruff") else "jackknife"
+
+
+def inflation(method: str, share: Any, units: Any) -> Any:
+    """What turns the influence of a unit with this share of its side into its deviation.
+
+    Leaving a unit out moves the value by its influence over the share that remains.
+    """
+    remaining = np.where(share < 1 - 1e-12, 1 - share, np.nan)
+    if method == "infinitesimal_jackknife":
+        return np.ones_like(remaining)
+    return remaining**-0.5 if method == "delong" else np.sqrt(1 - 1 / units) / remaining
+
+
+class Deviations:
+    """For the rankings of one group, which may share statistics as AUCs and their mean do."""
+
+    def __init__(self) -> None:
+        self._known: dict[tuple[Ranking, str, bool], tuple[Any, Any]] = {}
+
+    def spread(self, ranking: Ranking, *, exact: bool) -> Spread | None:
+        """None where only drawing can tell. With `exact`, a few units are really left out."""
+        columns, target = terms_of(ranking), ranking.target
+        terms = [term for column in columns for term in column]
+        rows = (term.statistic.target for term in terms)
+        independent = all(own.unit is None and own.weight is None for own in rows)
+        independent &= all(term.lone is None for term in terms)
+        method = choose_method([term.statistic.classical for term in terms], independent)
+        if isinstance(ranking, Quantiles) and independent:
+            return Spread(method, ranking.variance_of_independent_rows(), target.units)
+        sums = [self._add_up(column, target.units, method, exact) for column in columns]
+        if any(variance is None for variance, _ in sums):
+            return None
+        variance, fewest = (np.hstack(side) for side in zip(*sums, strict=True))
+        rarest = np.inf if all(term.averaged for term in terms) else fewest
+        return Spread(method, variance, target.units, rarest, max(term.folds for term in terms))
+
+    def _add_up(self, terms: Sequence[Term], units: int, method: str, exact: bool) -> Any:
+        """One value's variance, and the units of its rarest side."""
+        known = [(x.weight, self._known.get((x.statistic, method, exact))) for x in terms]
+        apart = sum(term.statistic.target.units for term in terms) == units
+        if apart and all(own for _, own in known):  # variances add where no unit is shared
+            pairs = [(weight**2 * own[0], own[1]) for weight, own in known if own]
+            return sum(variance for variance, _ in pairs), np.min([x for _, x in pairs], axis=0)
+        total, rarest = None, np.inf
+        size = terms[0].statistic.target.rows * all(term.statistic.threads for term in terms)
+        each = in_threads(partial(self._of, method, exact), terms, size * (len(terms) > 1))
+        for term, (deviations, fewest) in zip(terms, each, strict=True):
+            if deviations is None:
+                return None, None
+            if len(terms) == 1:
+                return term.weight**2 * (deviations**2).sum(axis=0), fewest
+            if total is None:
+                total = np.zeros((units, *deviations.shape[1:]))
+            total[slice(None) if term.units is None else term.units] += term.weight * deviations
+            rarest = np.minimum(rarest, fewest)
+        return (total**2).sum(axis=0), rarest  # type: ignore[operator]
+
+    def _of(self, method: str, exact: bool, term: Term) -> tuple[Array | None, Any]:
+        if term.lone is not None:
+            return np.array([term.lone]), np.inf
+        deviations, rarest = _deviations(term.statistic, method, exact)
+        if deviations is not None:
+            squares = np.einsum("u...,u...->...", deviations, deviations)
+            self._known[term.statistic, method, exact] = squares, rarest
+        return deviations, rarest
+
+
+def _deviations(statistic: Ranking, method: str, exact: bool) -> tuple[Array | None, Any]:
+    """Units × values, whose squares sum to the variance; and the units of the rarer side."""
+    target, sides = statistic.target, statistic.sides()
+    units, unbounded = target.units, np.full(np.shape(statistic.value), np.inf)
+    if np.isnan(statistic.value).all():
+        return np.full((units, *unbounded.shape), np.nan), unbounded
+    if exact and statistic.smooth and target.unit is not None and units <= _EXACT_UNITS:
+        shifts = statistic.value - statistic.draws(1 - np.eye(units, dtype=np.intp))
+        return shifts * np.sqrt(1 - 1 / units), unbounded
+    if (influence := statistic.influence()) is None:
+        return None, None
+    if sides is None:
+        weight = statistic.per_unit(target.weights)
+        factor = inflation(method, weight / weight.sum(), units)
+        return (statistic.per_unit(influence).T * factor).T, unbounded
+    if influence.ndim == 1:
+        return _by_side(statistic, method, influence, sides)
+    pairs = zip(influence.T, np.broadcast_to(sides.T, influence.T.shape), strict=True)
+    deviations, rarest = zip(*(_by_side(statistic, method, *pair) for pair in pairs), strict=True)
+    return np.array(deviations).T, np.array(rarest)
+
+
+def _by_side(statistic: Ranking, method: str, influence: Array, sides: Array) -> tuple[Array, Any]:
+    target, side = statistic.target, np.add(sides, 1, dtype=np.intp)
+    if target.unit is None:
+        holders = np.bincount(side, minlength=SIDES)
+        totals = holders if target.weight is None else np.bincount(side, target.weight, SIDES)
+        shares = np.append(0, 1 / totals[1:])
+        if target.weight is None:
+            factor = inflation(method, shares, target.units).take(side)
+        else:
+            factor = inflation(method, shares.take(side) * target.weight, target.units)
+        return influence * factor, holders[1:].min()
+    cell, size = side * target.units + target.unit, SIDES * target.units
+    own, weight = (
+        np.bincount(cell, x, size).reshape(SIDES, -1) for x in (influence, target.weight)
+    )
+    shares = weight / weight.sum(axis=1, keepdims=True)
+    shares[0] = 0
+    deviations = (own * inflation(method, shares, target.units)).sum(axis=0)
+    return deviations, np.count_nonzero(weight[1:], axis=1).min()

@@ -1,0 +1,103 @@
+"""How far a function of totals moves when one unit is left out."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from scipy import sparse
+
+from heldout.kernel.tally import Tally
+from heldout.measure.totals import Matrix, UnitTotals, as_matrix
+from heldout.support.arrays import Array
+
+EXACT_UNITS = 1000
+_EXACT_SLOTS = 6
+_HEAVY_UNITS = 30_000
+_CHUNK = 1 << 17
+
+Finish = Callable[[Sequence[Array]], Array]
+"""Totals with one leading axis -> that axis × the metric's values."""
+
+
+class Jackknife:
+    """Leaves each unit out in turn. It holds no cell, so that each part can bring its own.
+
+    That costs units × slots. So in a large group with many slots, a unit that holds only a sliver
+    of every total is left out to first order, which differs by about that share.
+    """
+
+    def __init__(
+        self, source: UnitTotals, tallies: Sequence[Tally], finish: Finish, wanted: Array
+    ) -> None:
+        self._totals, self._finish = [source.totals(tally) for tally in tallies], finish
+        self._value, self._units, self._wanted = finish(self._totals), source.grouping.units, wanted
+        slots = sum(total[0].size for total in self._totals)
+        self._large = wanted & (self._units > EXACT_UNITS) & (slots > _EXACT_SLOTS)
+        sliver = max(1 / EXACT_UNITS, slots / _HEAVY_UNITS)
+        self._slivers, self._gradients = dict[int, list[Array]](), dict[int, list[Matrix]]()
+        for group in np.flatnonzero(self._large).tolist():
+            sizes = [np.ravel(source.summed("magnitudes", tally)[group]) for tally in tallies]
+            # The margin keeps rounding from deciding for a unit that holds exactly this share.
+            self._slivers[group] = [size * sliver * (1 + 1e-9) for size in sizes]
+            self._gradients[group] = [self._gradient(group, *pair) for pair in enumerate(sizes)]
+
+    def squares(self, cells: Sequence[Matrix], group: Array, times: Array | None) -> Array:
+        """Groups × values: the sum of these cells' squared shifts. They are sorted by group."""
+        squares, exact = np.zeros_like(self._value), self._wanted[group]
+        for large, gradients in self._gradients.items():
+            start, stop = group.searchsorted([large, large + 1])
+            parts = [as_matrix(x if stop - start == len(group) else x[start:stop]) for x in cells]
+            heavy = np.logical_or.reduce(list(map(_exceeds, parts, self._slivers[large])))
+            shifts = sum(x @ gradient for x, gradient in zip(parts, gradients, strict=True))
+            light = ~heavy * (1.0 if times is None else times[start:stop])
+            squares[large], exact[start:stop] = light @ shifts**2, heavy
+        chosen = np.flatnonzero(exact)
+        step = max(1, _CHUNK // sum(total[0].size for total in self._totals))
+        for start in range(0, len(chosen), step):
+            at = chosen[start : start + step]
+            span = slice(at[0], at[-1] + 1) if at[-1] - at[0] < len(at) else at
+            own = group[span]
+            own = own[:1] if own[0] == own[-1] else own
+            remaining = [
+                total[own] - (x[span].toarray() if sparse.issparse(x) else x[span])
+                for total, x in zip(self._totals, cells, strict=True)
+            ]
+            moved = (self._finish(remaining) - self._value[own]) ** 2
+            moved = moved if times is None else moved * times[span, None]
+            firsts = np.flatnonzero(np.diff(own, prepend=-1))
+            squares[own[firsts]] += np.add.reduceat(moved, firsts)
+        return squares
+
+    def variance(self, squares: Array) -> Array:
+        """From the squares of all cells. What is only rounding is 0."""
+        rounding = np.where(self._large, 1e-9, 1e-13 + 1e-15 * np.sqrt(self._units))[:, None]
+        variance = squares * (1 - 1 / self._units)[:, None]
+        return np.where(variance <= (rounding * self._value) ** 2, 0, variance)
+
+    def _gradient(self, group: int, position: int, sizes: Array) -> Matrix:
+        """Slots × values for one tally, by central differences. Empty slots have none."""
+        totals = [total[group] for total in self._totals]
+        steps, active = 1e-6 * sizes, np.flatnonzero(sizes)
+        gradient = np.zeros((len(steps), self._value.shape[1]))
+        size = max(1, _CHUNK // max(total.size for total in totals))
+        for start in range(0, len(active), size):
+            slots = active[start : start + size]
+            count = len(slots)
+            moved = np.tile(np.ravel(totals[position]), (2, count, 1))
+            moved[0, np.arange(count), slots] += steps[slots]
+            moved[1, np.arange(count), slots] -= steps[slots]
+            batch = [np.broadcast_to(total, (2 * count, *total.shape)) for total in totals]
+            batch[position] = moved.reshape(batch[position].shape)
+            results = self._finish(batch)
+            gradient[slots] = (results[:count] - results[count:]) / (2 * steps[slots, None])
+        gradient[:, np.isnan(self._value[group])] = 0
+        return sparse.csr_array(gradient) if gradient.shape[1] > 1 else gradient
+
+
+def _exceeds(cells: Matrix, limits: Array) -> Array:
+    """A mask of the cells that pass the limit of any slot."""
+    if not sparse.issparse(cells):
+        return np.asarray((np.abs(cells) > limits).any(axis=1))
+    over = np.zeros(cells.shape[0], bool)
+    entries = np.flatnonzero(np.abs(cells.data) > limits[cells.indices])
+    over[cells.indptr.searchsorted(entries, "right") - 1] = True
+    return over

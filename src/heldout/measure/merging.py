@@ -1,0 +1,155 @@
+"""Totals that merge across the parts of a table."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import attrs
+import numpy as np
+from scipy import sparse
+
+from heldout.kernel.tally import Tally
+from heldout.kernel.target import Target
+from heldout.measure.grouping import Grouping
+from heldout.measure.selection import Selection
+from heldout.measure.totals import Matrix, UnitTotals
+from heldout.support.arrays import Array
+from heldout.support.errors import InputError
+from heldout.tables.labels import renumber
+
+MOST_ENTRIES = 100_000_000
+UNITS = 1 << 31
+"""A cell's key is its group's code times this, plus its unit's."""
+
+
+def merge(one: Any, other: Any) -> Any:
+    """Add up what two parts gave: numbers, arrays, or lists and dicts of them.
+
+    None is nothing. A plugin's error stands in for its totals, so that it voids only itself.
+    """
+    if one is None or isinstance(other, Exception):
+        return other
+    if other is None or isinstance(one, Exception):
+        return one
+    if isinstance(one, dict):
+        return {key: merge(one.get(key), other.get(key)) for key in one | other}
+    if isinstance(one, list | tuple):
+        return [merge(*pair) for pair in zip(one, other, strict=True)]
+    return one + other
+
+
+@attrs.frozen(eq=False)
+class Collected:
+    """Items that merging keeps, in the order of the parts."""
+
+    items: list[Any]
+
+    def __add__(self, other: Collected) -> Collected:
+        return Collected(self.items + other.items)
+
+
+def attempt(work: Callable[[], Any]) -> Any:
+    try:
+        return work()
+    except Exception as error:
+        return error
+
+
+def outcome(attempted: Any) -> Any:
+    if isinstance(attempted, Exception):
+        raise attempted
+    return attempted
+
+
+@attrs.frozen(eq=False)
+class Keyed:
+    """Sums by a whole number, of which only those that occur are held, in rising order."""
+
+    keys: Array
+    sums: Mapping[Hashable, Matrix]
+
+    @classmethod
+    def of(cls, keys: Array, values: Mapping[Hashable, Any]) -> Keyed:
+        """Add up the values that have the same key. None counts them."""
+        entry, distinct = renumber(keys)
+
+        def add(own: Any) -> Any:
+            if own is None or (not isinstance(own, Exception) and own.ndim == 1):
+                return np.bincount(entry, own, len(distinct))
+            adder = (np.ones(len(entry)), entry, np.arange(len(entry) + 1))
+            return attempt(lambda: sparse.csc_array(adder).tocsr() @ outcome(own))
+
+        return cls(distinct, {name: add(own) for name, own in values.items()})
+
+    def __getitem__(self, name: Hashable) -> Matrix:
+        return outcome(self.sums[name])
+
+    def __add__(self, other: Keyed) -> Keyed:
+        if np.array_equal(self.keys, other.keys):
+            return Keyed(self.keys, merge(dict(self.sums), dict(other.sums)))
+        stacked = {name: _stacked(own, other.sums[name]) for name, own in self.sums.items()}
+        if sum(getattr(own, "size", 0) for own in stacked.values()) > MOST_ENTRIES:
+            raise InputError(
+                f"The totals for these units, slices and classes pass the limit of "
+                f"{MOST_ENTRIES:,} values. Use coarser units or slices, or name fewer metrics."
+            )
+        return Keyed.of(np.concatenate([self.keys, other.keys]), stacked)
+
+
+def _stacked(one: Any, other: Any) -> Any:
+    if isinstance(one, Exception) or isinstance(other, Exception):
+        return merge(one, other)
+    if sparse.issparse(one) or sparse.issparse(other):
+        return sparse.vstack([sparse.csr_array(one), sparse.csr_array(other)], format="csr")
+    return np.concatenate([one, other])
+
+
+Needs = Sequence[tuple[str, Tally]]
+"""A sum is known by its place in this list, which is the same on every worker."""
+
+
+def add_up(selection: Selection, codes: Array | None, needs: Needs) -> Keyed | None:
+    """One part's share. Units may go on in other parts, so each keeps a cell of its own."""
+    source = UnitTotals(selection.target, grouping := Grouping.of(selection.target, codes))
+    if not len(grouping):
+        return None
+    if selection.units is None:
+        sums = {at: attempt(partial(source.summed, *need)) for at, need in enumerate(needs)}
+        return Keyed(grouping.present, {"rows": grouping.rows, **sums})  # type: ignore[dict-item]
+    places = {tally: at for at, (_, tally) in enumerate(needs)}
+    cells: Any = {at: attempt(partial(source.cells, tally)) for tally, at in places.items()}
+    cells["rows"] = None if grouping.cell is None else np.bincount(grouping.cell)
+    units = selection.units if grouping.cell_unit is None else selection.units[grouping.cell_unit]
+    return Keyed.of(grouping.present[grouping.cell_group] * UNITS + units, cells)
+
+
+class MergedTotals(UnitTotals):
+    """Answers the engine from what `add_up` gave for all parts."""
+
+    def __init__(
+        self, target: Target, merged: Keyed, needs: Needs, units: Array | None, weighted: bool
+    ) -> None:
+        """`units` holds the code of every unit that has rows; None for independent rows."""
+        if units is None:
+            rows = merged["rows"].astype(int)
+            grouping = Grouping(merged.keys, rows, rows, None, None, None)
+        else:
+            group, present = renumber(merged.keys // UNITS)
+            rows, unit = np.bincount(group, merged["rows"]).astype(int), merged.keys % UNITS
+            cells = np.arange(len(group)), units.searchsorted(unit)
+            grouping = Grouping(present, rows, np.bincount(group), None, *cells)
+            target = attrs.evolve(target, unit=np.arange(len(units)))
+        super().__init__(target, grouping)
+        self.weighted, self.has_cells, self._merged = weighted, units is not None, merged
+        self._places: dict[Any, int] = {need: at for at, need in enumerate(needs)}
+        self._places |= {tally: at for at, (_, tally) in enumerate(needs)}
+
+    def cells(self, tally: Tally) -> Matrix:
+        return self._merged[self._places[tally]]
+
+    def summed(self, kind: str, tally: Tally) -> Array:
+        if self.has_cells:
+            return super().summed(kind, tally)
+        return np.asarray(self._merged[self._places[kind, tally]])

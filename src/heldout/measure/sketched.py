@@ -1,0 +1,177 @@
+"""Read rankings off merged histograms, and give them intervals after the second pass."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import pairwise, starmap
+from typing import Any
+
+import numpy as np
+
+from heldout.kernel.ranking import Ranking
+from heldout.kernel.sketch import Sketch
+from heldout.kernel.tally import count
+from heldout.measure.combination import in_some_fold, lone_deviation, own_means
+from heldout.measure.contrasts import sides_of
+from heldout.measure.histograms import as_bins
+from heldout.measure.intervals.influence import choose_method
+from heldout.measure.intervals.methods import Spread
+from heldout.measure.merging import UNITS, Keyed, MergedTotals
+from heldout.measure.quantiles import Quantiles, Size
+from heldout.measure.ranked import Ranked
+from heldout.measure.sketches import FOLDS, Lookup, Mix
+from heldout.support.arrays import Array
+from heldout.tables.labels import renumber
+
+
+class Sketched:
+    """The metrics that share a sketch, for the groups of one grouping."""
+
+    def __init__(
+        self,
+        sketch: Sketch,
+        jobs: Sequence[Ranked],
+        merged: Sequence[Keyed],
+        sizes: MergedTotals,
+        bits: int,
+    ) -> None:
+        self._jobs, self._sides = jobs, sides_of(sizes.target)
+        blocks, units = sizes.grouping.present, sizes.grouping.units
+        self._group = group = renumber(blocks // FOLDS)[0]
+        self._folds = np.bincount(group)
+        self._read(sketch, merged, sizes, bits)
+        is_lone = (units == 1) & (self._folds[group] > 1)
+        self._lone = np.bincount(group, is_lone)
+        dependent = is_lone | (sizes.grouping.rows > units) | sizes.weighted
+        self._independent = np.bincount(group, dependent) == 0
+        asked = {ranking.classical for ranking in self._first}
+        self._method = np.array([choose_method(asked, x) for x in self._independent], object)
+        self._open = [np.zeros(len(self._folds), bool) for _ in jobs]
+        self.lookup = Lookup(
+            strands=sketch.strands,
+            bits=bits,
+            blocks=blocks,
+            group=group,
+            units=units,
+            method=self._method[group],
+            is_lone=is_lone,
+            keys=[own.keys for own in merged],
+            influence=self._influence,
+            side_weights=self._side_weights,
+            mixes=[
+                self._mix(sketch, *pair, is_lone) for pair in zip(jobs, self._open, strict=True)
+            ],
+        )
+
+    def _read(
+        self, sketch: Sketch, merged: Sequence[Keyed], sizes: MergedTotals, bits: int
+    ) -> None:
+        """Rank each histogram."""
+        blocks, rows, units = sizes.grouping.present, sizes.grouping.rows, sizes.grouping.units
+        effective = sizes.totals(count) ** 2 / sizes.summed("squares", count)
+        wanted = self._jobs[0].plan.interval != "none"
+        self._values, self._bounds = np.zeros((2, len(blocks), len(merged)))
+        self._reasons = np.full(self._values.shape, None)
+        self._side_weights, self._holders = np.full((2, len(merged), len(blocks), 2), np.inf)
+        self._influence, self._first = [np.zeros(len(own.keys)) for own in merged], list[Ranking]()
+        for strand, own in enumerate(merged):
+            facts = self._sides[strand * len(self._sides) // len(merged)].facts
+            ends = np.append(own.keys.searchsorted(blocks << bits + 1), len(own.keys))
+            weights = own.sums.get("weight", own["rows"]).astype(float)
+            for block, span in enumerate(starmap(slice, pairwise(ends))):
+                size = {"size": Size(rows[block], units[block], effective[block])}
+                bins = as_bins({**facts, **size}, own.keys[span] % (2 << bits), weights[span], bits)
+                ranking = sketch.ranking(bins)
+                self._first += [ranking] * (strand == 0)
+                self._values[block, strand], self._reasons[block, strand] = (
+                    ranking.value,
+                    ranking.reason,
+                )
+                if np.isfinite(ranking.value):
+                    self._bounds[block, strand] = sketch.bound(bins)
+                if wanted and np.isfinite(ranking.value):
+                    self._influence[strand][span] = ranking.influence() / weights[span]
+                    self._side_weights[strand, block] = weights[span].sum()
+                    if ranking.sides() is not None:
+                        side = bins["positive"]
+                        self._side_weights[strand, block] = np.bincount(side, weights[span], 2)
+                        self._holders[strand, block] = np.bincount(side, own["rows"][span], 2)
+
+    def _mix(self, sketch: Sketch, job: Ranked, is_open: Array, is_lone: Array) -> Mix:
+        """Fill in a metric's values and their bounds, and mark the groups that want intervals."""
+        estimates, group, each = (
+            job.estimates,
+            self._group,
+            len(self._influence) // len(self._sides),
+        )
+        shares = np.ones(self._values.shape)
+        for at, side in enumerate(self._sides):
+            own = slice(at * each, (at + 1) * each)
+            if not estimates.metric.per:
+                shares[:, own] = [sketch.shares(side, values) for values in self._values[:, own]]
+            shares[:, own] *= (1 - 2 * at) / self._folds[group, None]
+        column = np.arange(len(self._influence)) % len(estimates.keys)
+
+        def mixed(shares: Array, values: Array) -> Array:
+            terms = np.where(shares == 0, 0, shares * values)
+            return np.asarray(terms.reshape(len(terms), -1, len(estimates.keys)).sum(axis=1))
+
+        starts = group.searchsorted(np.arange(len(self._folds)))
+        by_block = mixed(shares, self._values)
+        estimates.value[:] = np.add.reduceat(by_block, starts)
+        bound = np.add.reduceat(mixed(abs(shares), self._bounds), starts)
+        estimates.error_bound[:] = np.where(np.isnan(estimates.value), np.nan, bound)
+        for block, strand in reversed(np.argwhere(np.isnan(self._values) & (shares != 0))):
+            reason = self._reasons[block, strand] or "it is undefined for these rows"
+            several = self._folds[group[block]] > 1
+            estimates.reason[group[block], column[strand]] = (
+                in_some_fold(reason) if several else reason
+            )
+        if estimates.metric.interval and job.plan.interval != "none":
+            is_open[:] = (job.units > 1) & ~np.isnan(estimates.value).all(axis=1)
+        folds = self._folds[group, None]
+        lone = lone_deviation(by_block * folds, estimates.value[group], folds) / folds
+        return Mix(np.nan_to_num(shares), column, np.where(is_lone[:, None], lone, 0))
+
+    def _closed_form(self, group: int) -> Quantiles | None:
+        ranking = self._first[self._group.searchsorted(group)]
+        alone = len(self._influence) == 1 and self._folds[group] == 1
+        return ranking if alone and isinstance(ranking, Quantiles) else None
+
+    @property
+    def needs_rows(self) -> bool:
+        groups = np.flatnonzero(np.any(self._open, axis=0))
+        return not all(self._independent[x] and self._closed_form(x) for x in groups.tolist())
+
+    def finish(self, found: Any) -> None:
+        """Add the intervals, from what all parts gave in the second pass."""
+        lookup, holders = self.lookup, self._holders
+        if isinstance(found, Keyed):
+            cell, side = np.divmod(found.keys, 2)
+            block = cell // UNITS
+            owner, owners = renumber(self._group[block] * UNITS + cell % UNITS)
+            weights = [found[strand, "weight"] for strand in range(len(holders))]
+            for own, weight in zip(holders, weights, strict=True):
+                counted = np.bincount(block * 2 + side, weight > 0).reshape(-1, 2)
+                np.copyto(own, counted, where=np.isfinite(own))
+            each = (lookup.deviations(x, block, side, found[x], w) for x, w in enumerate(weights))
+            found = lookup.squares(block, owner, owners // UNITS, each, weights[0])
+        for at, (job, mix, is_open) in enumerate(
+            zip(self._jobs, lookup.mixes, self._open, strict=True)
+        ):
+            size = len(job.estimates.keys)
+            fewest = np.where(mix.shares == 0, np.inf, holders.min(axis=2).T)
+            for group in np.flatnonzero(is_open).tolist():
+                first, ranking = self._group.searchsorted(group), self._closed_form(group)
+                terms = np.count_nonzero(mix.shares[first]) * self._folds[group]
+                averaged = terms > size * len(self._sides)
+                spread = Spread(
+                    self._method[group],
+                    ranking.variance_of_independent_rows()
+                    if ranking and self._independent[group]
+                    else found[at][group],
+                    job.units[group],
+                    np.inf if averaged else fewest[first].reshape(-1, size).min(axis=0),
+                    own_means(self._folds[group], self._lone[group]),
+                )
+                job.add_spread(group, ranking, spread)
