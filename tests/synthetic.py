@@ -37,6 +37,13 @@ def classify(table, **options):
     return result
 
 
+def in_files(table, folder, parts=5):
+    folder.mkdir()
+    for number, rows in enumerate(np.array_split(np.arange(len(table)), parts)):
+        table.iloc[rows].to_parquet(folder / f"part-{number}.parquet", index=False)
+    return folder
+
+
 def assert_same_estimates(one, other, fields=("value", "low", "high"), rtol=1e-7):
     assert one.keys() == other.keys()
     for key in one:

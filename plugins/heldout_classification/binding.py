@@ -15,7 +15,13 @@ _OUTPUTS = ("probabilities", "logits", "score")
 
 
 def bind_classifier(table: Table, options: ClassificationOptions) -> Target:
-    """A target with the model's raw outputs, and with truth if the options name it."""
+    """A `table`'s raw outputs as a target, with truth if the `options` name it.
+
+    >>> from heldout_classification import ClassificationOptions
+    >>> table = read_table({"p_cat": [0.25], "p_dog": [0.75]})
+    >>> bind_classifier(table, ClassificationOptions(probabilities="p_*"))["classes"]
+    ['cat', 'dog']
+    """
     kind, spec = _output_of(options)
     columns = _class_columns(table, spec, options) if spec and "*" in spec else {}
     classes = find_classes(table, options, list(columns), binary=bool(spec and not columns))

@@ -6,7 +6,12 @@ from heldout.plugin import Array, Target
 
 
 def decide(target: Target, threshold: float | None) -> Array | None:
-    """The predicted class of each row; None for a lone score with no threshold."""
+    """The predicted class of each row of a `target`; None for a lone score with no `threshold`.
+
+    >>> facts = {"positive": 1, "multiclass": False}
+    >>> decide(Target({"score": np.array([-1.0, 2.0])}, facts), threshold=0)
+    array([0, 1])
+    """
     has_probabilities = "probabilities" in target
     output = target["probabilities" if has_probabilities else "score"]
     if "positive" in target and not target["multiclass"]:
@@ -19,7 +24,11 @@ def decide(target: Target, threshold: float | None) -> Array | None:
 
 
 def first_largest(matrix: Array) -> Array:
-    """argmax along rows, which NumPy does slowly when each column is contiguous."""
+    """argmax along the rows of a `matrix`, which NumPy does slowly when each column is contiguous.
+
+    >>> first_largest(np.array([[0.5, 0.5], [0.2, 0.8]]))
+    array([0, 1])
+    """
     if not matrix.flags.f_contiguous:
         return np.asarray(matrix.argmax(axis=1))
     largest = matrix.max(axis=1)
@@ -31,12 +40,22 @@ def first_largest(matrix: Array) -> Array:
 
 
 def pick(matrix: Array, columns: Array) -> Array:
-    """One entry of each row."""
+    """From each row of a `matrix`, the entry that `columns` names.
+
+    >>> pick(np.array([[1, 2], [3, 4]]), np.array([1, 0]))
+    array([2, 3])
+    """
     if matrix.flags.f_contiguous:
         return np.asarray(matrix.T.ravel().take(columns * len(matrix) + np.arange(len(matrix))))
     return np.asarray(matrix[np.arange(len(matrix)), columns])
 
 
 def bin_of(probability: Array, bins: int) -> Array:
-    """Bins are (low, high], and the first holds 0. The slack keeps 1 − 0.7 in the bin of 0.3."""
+    """Which of some equal `bins` holds each `probability`.
+
+    Bins are (low, high], and the first holds 0. The slack keeps 1 − 0.7 in the bin of 0.3.
+
+    >>> bin_of(np.array([0, 0.1, 0.15]), 10)
+    array([0, 0, 1])
+    """
     return np.asarray(np.minimum((probability * bins - 1e-9).astype(np.intp), bins - 1))

@@ -19,6 +19,11 @@ from heldout.plugin import (
 
 
 def correct(target: Target) -> Array:
+    """The tally of a `target`'s rows that are predicted rightly.
+
+    >>> correct(Target({"truth": np.array([0, 1]), "prediction": np.array([0, 0])}))
+    array([ True, False])
+    """
     return np.asarray(target["truth"] == target["prediction"])
 
 

@@ -10,6 +10,12 @@ from heldout.plugin import SHARE, Options, limits, option
 
 @attrs.frozen(kw_only=True)
 class ClassificationOptions(Options):
+    """What `heldout evaluate classification --help` lists.
+
+    >>> ClassificationOptions(truth="y", probabilities="p_*").bins
+    10
+    """
+
     truth: str | None = option("Column of true classes.", None)
     prediction: str | None = option("Column of predicted classes.", None)
     probabilities: str | None = option(

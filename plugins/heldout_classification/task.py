@@ -1,21 +1,16 @@
 """The classification task."""
 
-from __future__ import annotations
-
-from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
 
 import numpy as np
 import pyarrow as pa
 
 from heldout.plugin import (
     Array,
-    Baseline,
     Crosstab,
     Design,
-    Estimate,
     Evaluation,
-    Finding,
     Input,
     InputError,
     Labels,
@@ -32,12 +27,15 @@ from heldout_classification.options import ClassificationOptions
 from heldout_classification.sheets import SHEETS
 from heldout_classification.training import ClassificationLearning
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
 
 class Classification(Task[ClassificationOptions]):
-    """Score predicted classes, probabilities, logits or scores against true classes."""
+    """Score predicted classes, probabilities, logits or scores against true classes.
+
+    >>> table = {"y": ["cat", "dog"], "guess": ["cat", "cat"]}
+    >>> result = heldout.evaluate(table, "classification", truth="y", prediction="guess")
+    >>> result.metrics["accuracy"].value
+    0.5
+    """
 
     name = "classification"
     training: ClassVar[Learning | None] = ClassificationLearning()
@@ -47,6 +45,8 @@ class Classification(Task[ClassificationOptions]):
     sheets = SHEETS
     sums = review.SUMS
     in_parts = True
+    baselines = staticmethod(review.baselines)
+    findings = staticmethod(review.findings)
 
     def bind(self, table: Table, options: ClassificationOptions, design: Design) -> list[Target]:
         if not options.truth:
@@ -101,15 +101,7 @@ class Classification(Task[ClassificationOptions]):
     def classes(self, target: Target) -> Labels | None:
         return Labels(target["truth"], pa.array(target["classes"])) if "truth" in target else None
 
-    def baselines(self, test: Target, training: Target | None) -> Iterable[Baseline]:
-        return review.baselines(test, training)
-
-    def findings(
-        self, test: Target, metrics: Mapping[str, Estimate], options: ClassificationOptions
-    ) -> Iterable[Finding]:
-        return review.findings(test, metrics, options)
-
-    def figures(self, evaluation: Evaluation, main: str = "main") -> Mapping[str, Figure]:
+    def figures(self, evaluation: Evaluation, main: str = "main") -> Mapping[str, Any]:
         """`main` is what the keys call the main predictions, beside their variants."""
         from heldout_classification.figures import figures
 

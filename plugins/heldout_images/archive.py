@@ -1,7 +1,5 @@
 """The images of a tar archive, read from front to back and never extracted."""
 
-from __future__ import annotations
-
 import io
 import lzma
 import posixpath

@@ -12,7 +12,11 @@ _RECORD, _KEY = "preprocessing", "crop_loading_policy"
 
 
 def checkpoint_policy(metadata: Mapping[str, Any]) -> str:
-    """The policy that a model was trained under. With no record, the stored one and a notice."""
+    """The policy that a checkpoint's `metadata` records. With none, the stored one and a notice.
+
+    >>> checkpoint_policy({"preprocessing": {"crop_loading_policy": "declared_uint8_v1"}})
+    'declared_uint8_v1'
+    """
     if (recorded := _preprocessing(metadata).get(_KEY)) is not None:
         return _known(recorded)
     warnings.warn(
@@ -26,16 +30,24 @@ def checkpoint_policy(metadata: Mapping[str, Any]) -> str:
 
 
 def record_policy(metadata: Mapping[str, Any], policy: str = DECLARED) -> dict[str, Any]:
-    """A copy of a checkpoint's metadata that records the policy. Another record is not replaced."""
+    """A copy of a checkpoint's `metadata` that records the `policy`. No other record is replaced.
+
+    >>> record_policy({})
+    {'preprocessing': {'crop_loading_policy': 'declared_uint8_v1'}}
+    """
     preprocessing = _preprocessing(metadata)
     _agree({"the metadata": preprocessing.get(_KEY), "the new record": policy})
     return {**metadata, _RECORD: {**preprocessing, _KEY: _known(policy)}}
 
 
 def policy_of(data: Any) -> str | None:
-    """The policy of a loader or data set, through its `dataset` or `datasets`; None if unknown.
+    """The policy of some `data`; None if it is unknown.
 
-    A policy's name stands for itself.
+    That is a loader or data set, seen through its `dataset` or `datasets`, or a policy's name.
+
+    >>> from heldout_images import Images
+    >>> policy_of(Images(".", "stored_pil_v1"))
+    'stored_pil_v1'
     """
     if isinstance(data, str):
         return _known(data)
@@ -65,7 +77,13 @@ def training_policy(
 ) -> str:
     """The policy for a training run: the one that all agree on, or for new work the declared one.
 
-    `checkpoint` is the metadata of a model to resume or fine-tune.
+    Parameters:
+        training, validation: Loaders or data sets.
+        checkpoint: The metadata of a model to resume or fine-tune.
+        requested: A policy's name.
+
+    >>> training_policy()
+    'declared_uint8_v1'
     """
     policies = {
         "the checkpoint": None if checkpoint is None else checkpoint_policy(checkpoint),
@@ -77,7 +95,11 @@ def training_policy(
 
 
 def shared_policy(*models: Mapping[str, Any] | str) -> str:
-    """The one policy of models to fuse, or of a student and its teachers: metadata or names."""
+    """The one policy of `models` to fuse, or of a student and its teachers: metadata or names.
+
+    >>> shared_policy("stored_pil_v1", "stored_pil_v1")
+    'stored_pil_v1'
+    """
     policies = {
         f"model {number}": model if isinstance(model, str) else checkpoint_policy(model)
         for number, model in enumerate(models, 1)

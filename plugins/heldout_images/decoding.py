@@ -35,6 +35,11 @@ _GROUP = 32  # images handed to a thread at once
 
 
 class Crop(NamedTuple):
+    """One decoded image: its `name` in the folder or archive, and its `pixels`.
+
+    >>> name, pixels = Crop("cell.png", np.zeros((2, 4, 3), np.uint8))
+    """
+
     name: str
     pixels: Array
 
@@ -133,10 +138,18 @@ def decode(
     legacy_orient: bool = False,
     max_pixels: int = MOST_PIXELS,
 ) -> Array:
-    """Height × width × 3 uint8 from a path, bytes, a binary stream or a Pillow image.
+    """An image as height × width × 3 uint8.
 
-    Without `crop_format`, a path follows its folder's marker, and anything else is format 1.
-    `legacy_orient` applies the EXIF orientation even under a policy that ignores it.
+    Parameters:
+        source: A path, bytes, a binary stream or a Pillow image.
+        policy: The name of a decoding policy.
+        crop_format: Without it, a path follows its folder's marker, and anything else is format 1.
+        legacy_orient: Apply the EXIF orientation even under a policy that ignores it.
+        max_pixels: A larger image is refused.
+
+    >>> from PIL import Image
+    >>> decode(Image.new("L", (4, 2))).shape
+    (2, 4, 3)
     """
     decoding = _Decoding.of(policy, crop_format, legacy_orient, max_pixels)
     name, chosen = "The image", decoding.crop_format or UNMARKED
@@ -160,9 +173,16 @@ def decode(
 
 
 class Images:
-    """The decoded images of a folder or a tar archive. Iterating gives (name, pixels) pairs.
+    """The decoded images of a folder or a tar archive. Iterating gives a Crop for each.
 
-    An archive is a path, compressed or not, or a binary stream. The options are those of `decode`.
+    Parameters:
+        source: A folder, an archive's path (compressed or not), or a binary stream of one.
+        policy, crop_format, legacy_orient, max_pixels: As for `decode`.
+
+    >>> from PIL import Image
+    >>> Image.new("L", (4, 2)).save("cell.png")
+    >>> [(name, pixels.shape) for name, pixels in Images(".")]
+    [('cell.png', (2, 4, 3))]
     """
 
     def __init__(

@@ -18,7 +18,11 @@ MOST_MARKER_BYTES = 50_000_000
 
 
 class DecodingNotice(UserWarning):
-    """Images are decoded by a fallback that the user should know of."""
+    """The warning that a decoding policy or crop format had to be assumed.
+
+    >>> issubclass(DecodingNotice, UserWarning)
+    True
+    """
 
 
 @attrs.frozen

@@ -15,7 +15,13 @@ _FEWEST_PIECE_ROWS = 8
 
 
 def in_pieces(target: Target, work: Callable[[Array, Array, slice], T]) -> Iterator[T]:
-    """Call `work(truth, prediction, rows)` on runs of rows, in double precision and in order."""
+    """Call `work(truth, prediction, rows)` on runs of a `target`'s rows, in double precision.
+
+    >>> ones = np.ones((2, 3))
+    >>> target = Target({"truth": ones, "prediction": ones}, {"features": "abc"})
+    >>> float(sum(in_pieces(target, lambda truth, prediction, rows: truth.sum())))
+    6.0
+    """
     width = len(target["features"])
     step = max(_PIECE_VALUES // width, _FEWEST_PIECE_ROWS)
 

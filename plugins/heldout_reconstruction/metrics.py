@@ -16,10 +16,21 @@ def mean_over_fit_rows(
     flaw: str,
     **traits: Unpack[Traits],
 ) -> Metric:
-    """The mean of row values that are NaN where either side has the `flaw`.
+    """A metric that is the mean of row values, which are NaN where either side has a flaw.
 
     A flawed truth leaves its row out. A flawed prediction voids the mean, since leaving that row
     out would flatter the model.
+
+    Parameters:
+        name, traits: As for any Metric.
+        values: (target) -> each row's value.
+        unfit_truth: (target) -> a mask of the rows whose truth has the flaw.
+        flaw: In words, to follow "has".
+
+    >>> ratio = mean_over_fit_rows(
+    ...     "ratio", lambda x: x["prediction"].sum(1) / x["truth"].sum(1),
+    ...     lambda x: x["truth"].sum(1) == 0, "a sum of 0", task="reconstruction", better="none",
+    ... )
     """
 
     def total(target: Target) -> Array:

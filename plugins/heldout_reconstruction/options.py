@@ -9,6 +9,12 @@ NATIVE = "native"
 
 @attrs.frozen(kw_only=True)
 class ReconstructionOptions(Options):
+    """What `heldout evaluate reconstruction --help` lists.
+
+    >>> ReconstructionOptions(truth="x_*", prediction="hat_*").truth_space
+    'native'
+    """
+
     truth: str | None = option(
         "Pattern such as 'x_*', whose * is the feature; or a matrix column, .npy or .npz file.",
         None,

@@ -1,9 +1,7 @@
 """The reconstruction task."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
@@ -25,9 +23,6 @@ from heldout_reconstruction.options import NATIVE, ReconstructionOptions
 from heldout_reconstruction.sheets import SHEETS
 from heldout_reconstruction.training import ReconstructionLearning
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
 OptionsT = TypeVar("OptionsT", bound=ReconstructionOptions)
 
 
@@ -42,7 +37,13 @@ def _without_angle(rows: Target) -> list[int]:
 
 
 class Reconstruction(Task[OptionsT]):
-    """Score reconstructed vectors, such as spectra or images, against the originals."""
+    """Score reconstructed vectors, such as spectra or images, against the originals.
+
+    >>> table = {"x": np.ones((2, 3)), "rebuilt": np.full((2, 3), 1.5)}
+    >>> result = heldout.evaluate(table, "reconstruction", truth="x", prediction="rebuilt")
+    >>> result.metrics["rmse"].value
+    0.5
+    """
 
     name = "reconstruction"
     training: ClassVar[Learning | None] = ReconstructionLearning()
@@ -109,7 +110,7 @@ class Reconstruction(Task[OptionsT]):
                 "Such a truth is left out of the spectral angle, and such a prediction voids it.",
             )
 
-    def figures(self, evaluation: Evaluation, **words: str) -> Mapping[str, Figure]:
+    def figures(self, evaluation: Evaluation, **words: str) -> Mapping[str, Any]:
         """`words` name one `feature`, the `rows`, and the axes `across` and `values`."""
         from heldout_reconstruction.figures import figures
 

@@ -12,6 +12,12 @@ _PREFIXES = {"truth": "observed_", "prediction": "rebuilt_"}
 
 
 class ReconstructionLearning(Learning):
+    """Trains any estimator that can invert its own transform, or predict its input.
+
+    >>> ReconstructionLearning().methods
+    ('inverse_transform', 'predict')
+    """
+
     outputs = ("prediction", "prediction_space")
     methods = ("inverse_transform", "predict")
     rebuilds = True

@@ -11,6 +11,12 @@ Space = Literal["physical", "normalized"]
 
 @attrs.frozen(kw_only=True)
 class RegressionOptions(Options):
+    """What `heldout evaluate regression --help` lists.
+
+    >>> RegressionOptions(truth="y_*", prediction="mu_*").truth_space
+    'physical'
+    """
+
     truth: str | None = option(
         "Column of true values, or a pattern such as 'y_*', whose * is the target.", None, file=True
     )

@@ -36,7 +36,7 @@ def baselines(test: Target, training: Target | None) -> Iterator[Baseline]:
     yield Baseline("r2", reference, arrays, tested=False)
 
 
-def findings(test: Target, metrics: Mapping[str, Estimate]) -> Iterator[Finding]:
+def findings(test: Target, metrics: Mapping[str, Estimate], options: Any) -> Iterator[Finding]:
     subject = f" of {test.name}" if test.name else ""
     truth_varies, prediction_varies, total = test.summed(_variation)
     if truth_varies and not prediction_varies:

@@ -1,18 +1,13 @@
 """The regression task."""
 
-from __future__ import annotations
-
-from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
 
 import attrs
 
 from heldout.plugin import (
-    Baseline,
     Design,
-    Estimate,
     Evaluation,
-    Finding,
     Input,
     Table,
     Target,
@@ -27,12 +22,15 @@ from heldout_regression.residuals import residual
 from heldout_regression.sheets import SHEETS
 from heldout_regression.training import RegressionLearning
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
 
 class Regression(Task[RegressionOptions]):
-    """Score predicted numbers, and their uncertainties, against true ones."""
+    """Score predicted numbers, and their uncertainties, against true ones.
+
+    >>> table = {"y": [1.0, 2.0, 4.0], "mu": [1.5, 2.0, 3.0]}
+    >>> result = heldout.evaluate(table, "regression", truth="y", prediction="mu", report=False)
+    >>> result.metrics["mae"].value
+    0.5
+    """
 
     name = "regression"
     training = RegressionLearning()
@@ -51,6 +49,8 @@ class Regression(Task[RegressionOptions]):
     sheets = SHEETS
     sums = review.SUMS
     in_parts = True
+    baselines = staticmethod(review.baselines)
+    findings = staticmethod(review.findings)
 
     def bind(self, table: Table, options: RegressionOptions, design: Design) -> list[Target]:
         return bind_targets(table, options, design)
@@ -93,15 +93,7 @@ class Regression(Task[RegressionOptions]):
             ]
         }
 
-    def baselines(self, test: Target, training: Target | None) -> Iterable[Baseline]:
-        return review.baselines(test, training)
-
-    def findings(
-        self, test: Target, metrics: Mapping[str, Estimate], options: RegressionOptions
-    ) -> Iterable[Finding]:
-        return review.findings(test, metrics)
-
-    def figures(self, evaluation: Evaluation) -> Mapping[str, Figure]:
+    def figures(self, evaluation: Evaluation) -> Mapping[str, Any]:
         from heldout_regression.figures import figures
 
         return figures(evaluation)

@@ -42,6 +42,12 @@ class Comparability:
 
 @attrs.frozen(kw_only=True)
 class Admission:
+    """What `admit` concludes from a protocol. It checks declarations, and qualifies no science.
+
+    >>> attrs.fields(Admission).execution.default
+    'not_run'
+    """
+
     protocol: Protocol
     protocol_sha256: str
     target_role: Literal["eligible_prospective_target", "development_or_overlap_unresolved"]
@@ -58,7 +64,26 @@ SCHEMAS = [PROTOCOL, Schema.shipped("protocol_admission", 1, Admission)]
 
 
 def admit(protocol: Any, compare: Any = None) -> Admission:
-    """Admit a protocol, given as a path, a mapping or a Protocol. `compare` must match it."""
+    """Admit a benchmark protocol, or raise an InputError that lists its faults.
+
+    Parameters:
+        protocol: A path, a mapping or a Protocol.
+        compare: Another study's, which must match.
+
+    >>> protocol = {
+    ...     "program": "Spectralverse", "license_admitted": True, "cohort": "HeiPor",
+    ...     "role": "primary_anatomy", "dataset_revision": "1", "reference_revision": "1",
+    ...     "source_cases": ["case1"], "roi_ids": ["roi1"], "context_budget": 1,
+    ...     "input_track": "native_spectral", "pretraining_overlap": "unknown",
+    ...     "target_access": "none", "prior_outcome_access": False,
+    ...     "capabilities": [
+    ...         {"model_id": "pca", "task": "spectral", "platform": "cpu", "evidence": "run-7",
+    ...          "qualified": True}
+    ...     ],
+    ... }
+    >>> admit(protocol).target_role
+    'development_or_overlap_unresolved'
+    """
     own = _read(protocol)
     obstacles = {
         f"the cohort {own.cohort} serves development only": not own.rule.may_be_target,

@@ -11,6 +11,12 @@ from heldout_reconstruction import ReconstructionOptions
 
 @attrs.frozen(kw_only=True)
 class SpectralOptions(ReconstructionOptions):
+    """What `heldout evaluate spectral --help` lists.
+
+    >>> SpectralOptions(radiometric_unit="reflectance").wavelength_unit
+    'nm'
+    """
+
     radiometric_unit: str | None = option(
         "What the spectra measure, such as reflectance or 'W/(m2 sr nm)'. Required.", None
     )

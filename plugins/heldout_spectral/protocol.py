@@ -41,6 +41,12 @@ def programs() -> dict[str, tuple[CohortRule, ...]]:
 
 @attrs.frozen(kw_only=True)
 class Protocol:
+    """What a benchmark declares of its data and models. docs/spectral.md gives each field's rule.
+
+    >>> "cohort" in registry().get("schema", "protocol/1").definition["required"]
+    True
+    """
+
     program: str
     rules: tuple[CohortRule, ...] = ()
     """Empty for a known program. Any other program brings its own."""

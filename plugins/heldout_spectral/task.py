@@ -1,10 +1,8 @@
 """The spectral task."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import attrs
 import numpy as np
@@ -17,16 +15,19 @@ from heldout_spectral.bands import declared_unit, read_wavelengths
 from heldout_spectral.options import SpectralOptions
 from heldout_spectral.training import SpectralLearning
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
 
 def _without_divergence(rows: Target) -> list[int]:
     return [int(np.isnan(rows.cached(divergence.divergences)[0]).sum())]
 
 
 class Spectral(Reconstruction[SpectralOptions]):
-    """Score reconstructed spectra on a wavelength axis, in a declared radiometric unit."""
+    """Score reconstructed spectra on a wavelength axis, in a declared radiometric unit.
+
+    >>> table = {"nm_450": [0.2], "nm_550": [0.4], "hat_450": [0.2], "hat_550": [0.4]}
+    >>> options = {"truth": "nm_*", "prediction": "hat_*", "radiometric_unit": "reflectance"}
+    >>> heldout.evaluate(table, "spectral", **options).summary.details["wavelength_range"]
+    [450.0, 550.0]
+    """
 
     name = "spectral"
     training = SpectralLearning()
@@ -81,7 +82,7 @@ class Spectral(Reconstruction[SpectralOptions]):
         if "admission" in test:
             yield from _protocol_findings(test["admission"])
 
-    def figures(self, evaluation: Evaluation, **words: str) -> Mapping[str, Figure]:
+    def figures(self, evaluation: Evaluation, **words: str) -> Mapping[str, Any]:
         from heldout_spectral.figures import figures
 
         return figures(evaluation)

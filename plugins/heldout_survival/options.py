@@ -8,6 +8,12 @@ from heldout.plugin import Options, option
 
 @attrs.frozen(kw_only=True)
 class SurvivalOptions(Options):
+    """What `heldout evaluate survival --help` lists.
+
+    >>> SurvivalOptions(time="days", event="died", risk="score", horizons=(365,)).horizons
+    (365,)
+    """
+
     time: str | None = option("Column of the time to the event or to censoring.", None)
     event: str | None = option("Column that is 1 for an event and 0 for censoring.", None)
     risk: str | None = option("Column of risk scores: higher means an earlier event.", None)

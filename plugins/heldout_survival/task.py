@@ -1,19 +1,14 @@
 """The survival task."""
 
-from __future__ import annotations
-
-from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from heldout.plugin import (
-    Baseline,
     Design,
-    Estimate,
     Evaluation,
-    Finding,
     Input,
     Labels,
     Table,
@@ -27,18 +22,23 @@ from heldout_survival.options import SurvivalOptions
 from heldout_survival.sheets import SHEETS
 from heldout_survival.training import SurvivalLearning
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
 
 class Survival(Task[SurvivalOptions]):
-    """Score risks, predicted times or survival curves against right-censored follow-up."""
+    """Score risks, predicted times or survival curves against right-censored follow-up.
+
+    >>> table = {"t": [1, 2, 3], "died": [1, 1, 0], "r": [0.9, 0.5, 0.1]}
+    >>> result = heldout.evaluate(table, "survival", time="t", event="died", risk="r")
+    >>> result.metrics["concordance"].value
+    1.0
+    """
 
     name = "survival"
     training = SurvivalLearning()
     options = SurvivalOptions
     headline = ("concordance", "integrated_brier", "uno_concordance", "mean_auc")
     sheets = SHEETS
+    baselines = staticmethod(review.baselines)
+    findings = staticmethod(review.findings)
     observed = ("time", "event")
     inputs = (
         Input("time", "rows", "The time to the event or to censoring."),
@@ -68,15 +68,7 @@ class Survival(Task[SurvivalOptions]):
         """Events, and not rows, limit what a model can learn."""
         return Labels(target["event"].astype(np.intp) - 1, pa.array(["event"]))
 
-    def baselines(self, test: Target, training: Target | None) -> Iterable[Baseline]:
-        return review.baselines(test, training)
-
-    def findings(
-        self, test: Target, metrics: Mapping[str, Estimate], options: SurvivalOptions
-    ) -> Iterable[Finding]:
-        return review.findings(test, metrics, options)
-
-    def figures(self, evaluation: Evaluation) -> Mapping[str, Figure]:
+    def figures(self, evaluation: Evaluation) -> Mapping[str, Any]:
         from heldout_survival.figures import figures
 
         return figures(evaluation)

@@ -38,9 +38,26 @@ def predict(
     batch_size: int = 64,
     progress: bool | Progress = False,
 ) -> ViewScores:
-    """Score each view of each image. docs/tta.md describes the arguments.
+    """Score each view of each image.
 
-    `images` is an array, a tensor, a list of either, the path of a folder or tar, or an `Images`.
+    Parameters:
+        model: A function or PyTorch module, from a batch of images to their outputs.
+        images: An array, a tensor, a list of either, the path of a folder or tar, or an `Images`.
+        output: What the model gives: "logits" or "probabilities".
+        enabled: False scores the original view alone.
+        rotations, horizontal_flip, vertical_flip: Which views to add.
+        classes: Their names, in the order of the model's outputs.
+        ids: The names of images that are given as arrays.
+        policy, checkpoint: The decoding policy for files, or the metadata that records it.
+        transform: Applied to each image before its views are made.
+        channels: "first" or "last".
+        framework: What the model takes, "numpy" or "torch", where that is not evident.
+        batch_size: Images per call of the model.
+        progress: Whether, or to what, to report the images done.
+
+    >>> images = np.zeros((3, 4, 4))
+    >>> predict(lambda x: np.zeros(len(x)), images, output="logits", rotations=True).views
+    ['original', 'rot90', 'rot180', 'rot270']
     """
     _check(model, output, framework, batch_size)
     chosen = views(rotations, horizontal_flip, vertical_flip) if enabled else views()

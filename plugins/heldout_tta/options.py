@@ -10,6 +10,12 @@ from heldout_classification import ClassificationOptions
 
 @attrs.frozen(kw_only=True)
 class TtaOptions(ClassificationOptions):
+    """What `heldout evaluate tta --help` lists.
+
+    >>> TtaOptions(id="image", probabilities="p_*").aggregation
+    'probability_mean'
+    """
+
     view: str = option("Column that names each row's view. The id names its item.", "view")
     original: str | None = option("The untransformed view, where its name does not say so.", None)
     aggregation: Literal["probability_mean", "majority_vote"] = option(

@@ -10,7 +10,11 @@ _MIRRORED = ("flip_h", "rot90_flip_h", "flip_v", "rot270_flip_h")
 
 
 class View(NamedTuple):
-    """Anticlockwise quarter turns, and then perhaps a left-right mirror."""
+    """Anticlockwise quarter `turns`, and then a left-right mirror if `mirrored`.
+
+    >>> View(turns=0, mirrored=True).apply(np.array([[1, 2]]))
+    array([[2, 1]])
+    """
 
     turns: int
     mirrored: bool
@@ -30,7 +34,11 @@ class View(NamedTuple):
 def views(
     rotations: bool = False, horizontal_flip: bool = False, vertical_flip: bool = False
 ) -> tuple[View, ...]:
-    """The distinct views that the switches give, the original first."""
+    """The distinct views that `rotations`, `horizontal_flip` and `vertical_flip` give.
+
+    >>> [view.name for view in views(horizontal_flip=True)]
+    ['original', 'flip_h']
+    """
     # A vertical flip is a half turn and a mirror, and both flips together are a half turn.
     flips = {
         (0, False): True,

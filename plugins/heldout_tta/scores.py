@@ -32,9 +32,15 @@ _AGGREGATING = (
 
 
 def aggregate(table: Any, **options: Any) -> pd.DataFrame:
-    """The per-item columns, without metrics, of a table with a row per item and view.
+    """Each item's columns, without metrics.
 
-    It takes those of the tta task's options that bear on these columns.
+    Parameters:
+        table: A row per item and view.
+        options: Those of the tta task that bear on these columns.
+
+    >>> table = {"id": ["a", "a"], "view": ["original", "flip_h"], "p": [0.9, 0.2]}
+    >>> len(aggregate(table, id="id", probabilities="p"))
+    1
     """
     options = {name: value for name, value in options.items() if value is not None}
     given = structure(options, TtaOptions)
@@ -61,7 +67,13 @@ def aggregate(table: Any, **options: Any) -> pd.DataFrame:
 
 @attrs.frozen(eq=False, kw_only=True)
 class ViewScores:
-    """What `predict` found. Both methods take the tta task's options."""
+    """What `predict` found. Its methods take the tta task's options.
+
+    >>> from heldout_tta import predict
+    >>> scores = predict(lambda x: np.zeros(len(x)), np.zeros((3, 4, 4)), output="logits")
+    >>> scores.table().num_rows
+    3
+    """
 
     ids: list[str] = attrs.field(repr=False)
     views: list[str]

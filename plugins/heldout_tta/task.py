@@ -1,20 +1,16 @@
 """The tta task."""
 
-from __future__ import annotations
-
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 import attrs
 
 from heldout.plugin import (
-    Baseline,
     Design,
     Estimate,
     Evaluation,
     Finding,
     Input,
-    Labels,
     Table,
     Target,
     Task,
@@ -26,14 +22,16 @@ from heldout_tta.items import Items, read_items
 from heldout_tta.options import TtaOptions
 from heldout_tta.sheets import SHEETS
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
 _CLASSIFICATION = Classification()
 
 
 class Tta(Task[TtaOptions]):
-    """Combine a classifier's outputs for several views of each item, and flag unstable items."""
+    """Combine a classifier's outputs for several views of each item, and flag unstable items.
+
+    >>> table = {"id": ["a", "a"], "view": ["original", "flip_h"], "p": [0.9, 0.2]}
+    >>> heldout.evaluate(table, "tta", id="id", probabilities="p").metrics["flagged_share"].value
+    1.0
+    """
 
     name = "tta"
     options = TtaOptions
@@ -53,6 +51,8 @@ class Tta(Task[TtaOptions]):
     )
     headline = (*Classification.headline, "flagged_share")
     sheets = (*Classification.sheets, *SHEETS)
+    classes = staticmethod(_CLASSIFICATION.classes)
+    baselines = staticmethod(_CLASSIFICATION.baselines)
 
     def reshape(self, table: Table, options: TtaOptions) -> Items:
         return read_items(table, options)
@@ -84,20 +84,13 @@ class Tta(Task[TtaOptions]):
             "stability_note": review.STABILITY_NOTE,
         }
 
-    def classes(self, target: Target) -> Labels | None:
-        return _CLASSIFICATION.classes(target)
-
-    def baselines(self, test: Target, training: Target | None) -> Iterable[Baseline]:
-        return _CLASSIFICATION.baselines(test, training) if "truth" in test else ()
-
     def findings(
         self, test: Target, metrics: Mapping[str, Estimate], options: TtaOptions
     ) -> Iterator[Finding]:
-        if "truth" in test:
-            yield from _CLASSIFICATION.findings(test, metrics, options)
+        yield from _CLASSIFICATION.findings(test, metrics, options)
         yield from review.findings(test, metrics)
 
-    def figures(self, evaluation: Evaluation) -> Mapping[str, Figure]:
+    def figures(self, evaluation: Evaluation) -> Mapping[str, Any]:
         from heldout_tta.figures import figures
 
         return figures(evaluation)

@@ -9,22 +9,54 @@ import attrs
 from heldout.bundle.folder import refuse_existing
 from heldout.bundle.load import load
 from heldout.bundle.write import write_bundle
-from heldout.evaluation.compare import compare_evaluations, name_models
+from heldout.evaluation.compare import CompareOptions, compare_evaluations, name_models
 from heldout.evaluation.config_file import ConfigFile, read_config
 from heldout.evaluation.driver import assess
 from heldout.evaluation.job import gather, read_options, with_calibration
 from heldout.evaluation.result import Evaluation
+from heldout.kernel.options import Options
 from heldout.report.markdown import to_markdown
 from heldout.review.comparison import Comparison
 from heldout.support.errors import InputError
+from heldout.support.option import listing_options
 from heldout.tables.parts import find_parts
 
 
+@listing_options(Options)
 def evaluate(table: Any, task: str, *, scheduler: Any = None, **options: Any) -> Evaluation:
-    """Evaluate predictions. `heldout evaluate TASK --help` lists a task's options.
+    """Score a table of predictions, with intervals, baselines, a leakage audit and a review.
 
-    `table` is a path, a pandas, polars or Arrow table, or a mapping of arrays. A folder of Parquet
-    files or a Dask DataFrame is evaluated part by part, on `scheduler` if one is given.
+    Parameters:
+        table: A row per prediction: a file's path, a pandas, polars or Arrow table, or a mapping
+            of arrays. A folder of Parquet files or a Dask DataFrame is read part by part.
+        task: The kind of prediction. Each is listed below with the options that name its columns.
+        scheduler: A Dask address, cluster or client on which to read the parts.
+        options: Those of the task, and those that all tasks share. One that may be repeated, such
+            as unit, by, metric or require, takes a list.
+
+    Tasks (`heldout evaluate TASK --help` lists all of a task's options):
+        classification: truth, and prediction, probabilities, logits or score. A pattern such as
+            "p_*" names a column for each class; one column belongs to the class `positive`.
+        regression: truth, prediction, and perhaps uncertainty. Patterns name several targets.
+        survival: time, event, and risk, predicted_time or survival (a pattern over horizons).
+        reconstruction, spectral: truth and prediction, each a pattern or a column of vectors.
+        tta: As classification, with a row for each id and view.
+
+    Shared options:
+        {options}
+
+    Returns:
+        An Evaluation. `metrics` has each Estimate by key, `findings` what limits trust in them,
+        and `passed` whether every gate was met.
+
+    Raises:
+        InputError: The table or an option cannot be used. The message gives the remedy.
+        LeakageError: A unit lies on both sides of a fold or split.
+
+    >>> table = {"y": [0, 1, 0, 1, 1, 0], "p": [0.2, 0.9, 0.6, 0.7, 0.8, 0.1]}
+    >>> result = heldout.evaluate(table, "classification", truth="y", probabilities="p")
+    >>> print(result.metrics["accuracy"])
+    0.8333 (0.3588 to 0.9958)
     """
     chosen = read_options(task, options)
     if (parts := find_parts(table, always=scheduler is not None)) is not None:
@@ -36,12 +68,27 @@ def evaluate(table: Any, task: str, *, scheduler: Any = None, **options: Any) ->
     return assess(gather(table, *chosen))
 
 
+@listing_options(CompareOptions)
 def compare(
     *models: Evaluation | str | Path, names: Sequence[str] | None = None, **options: Any
 ) -> Comparison:
     """Test the differences between models on the same rows: each minus every later one.
 
-    A model is an Evaluation or a bundle's folder. `heldout compare --help` lists the options.
+    Parameters:
+        models: Two or more, each an Evaluation or a bundle's folder.
+        names: What to call them. By default, a bundle is named by its folder.
+        options: As listed below.
+
+    Options:
+        {options}
+
+    Returns:
+        A Comparison. `differences` has the first model minus the second, by key.
+
+    >>> table = {"y": [1, 2, 4, 8], "a": [1, 2, 4, 7], "b": [2, 3, 2, 4]}
+    >>> one, other = (heldout.evaluate(table, "regression", truth="y", prediction=x) for x in "ab")
+    >>> heldout.compare(one, other, names=["a", "b"]).differences["mae"].value
+    -1.75
     """
     named = name_models(models, names).items()
     loaded = {name: x if isinstance(x, Evaluation) else load(x) for name, x in named}
@@ -49,7 +96,17 @@ def compare(
 
 
 def save(evaluation: Evaluation, folder: str | Path) -> Path:
-    """Write a bundle into a new folder."""
+    """Write a bundle: the result, with all that is needed to compute it again.
+
+    Parameters:
+        evaluation: What `evaluate` or `train` gave.
+        folder: A new one. Nothing is ever overwritten.
+
+    >>> table = {"y": [1.0, 2.0, 4.0], "mu": [1.5, 2.0, 3.0]}
+    >>> result = heldout.evaluate(table, "regression", truth="y", prediction="mu", report=False)
+    >>> heldout.save(result, "bundle").name
+    'bundle'
+    """
     folder = Path(folder)
     refuse_existing(folder)
     pages = {"review.md": to_markdown(evaluation.summary, evaluation.review).encode()}
@@ -62,7 +119,19 @@ def save(evaluation: Evaluation, folder: str | Path) -> Path:
 
 
 def run(config: str | Path | ConfigFile, out: str | Path | None = None) -> Evaluation:
-    """Run a TOML config, and save the bundle where `out` or the config says."""
+    """Run a TOML config: evaluate predictions, or train and evaluate.
+
+    Parameters:
+        config: Its path. The paths in it are relative to its own folder.
+        out: A new folder for the bundle, in place of the config's `out`.
+
+    >>> from pathlib import Path
+    >>> _ = Path("table.csv").write_text("y,mu\\n1,1.5\\n2,2.5")
+    >>> keys = {"task": "regression", "table": "table.csv", "truth": "y", "prediction": "mu"}
+    >>> _ = Path("run.toml").write_text("\\n".join(f"{k} = {x!r}" for k, x in keys.items()))
+    >>> heldout.run("run.toml").metrics["mae"].value
+    0.5
+    """
     config = config if isinstance(config, ConfigFile) else read_config(config)
     out = out or config.keys.out
     if out:

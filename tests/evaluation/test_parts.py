@@ -12,18 +12,11 @@ import heldout
 from heldout import InputError, Metric, hookimpl
 from heldout.evaluation.parts import binding
 from heldout.tables import parts as reading
-from synthetic import assert_same_estimates, classifier_table, classify
+from synthetic import assert_same_estimates, classifier_table, classify, in_files
 
 TABLE = classifier_table(4000, units=90).assign(
     rare=lambda t: np.where(t.index % 50, "usual", "rare")
 )
-
-
-def in_files(table, folder, parts=5):
-    folder.mkdir()
-    for number, rows in enumerate(np.array_split(np.arange(len(table)), parts)):
-        table.iloc[rows].to_parquet(folder / f"part-{number}.parquet", index=False)
-    return folder
 
 
 @pytest.fixture(autouse=True)

@@ -155,3 +155,22 @@ def test_a_task_that_reads_past_the_accessors_fails():
         return [Target({"x": table.numbers("x") + np.asarray(table.columns.get("y", 0))})]
 
     assert "bundle_recomputes" in broken_rules(checks_of_task(peeks))
+
+
+@pytest.mark.parametrize(("factor", "broken"), [(1, False), (0.01, True), (1.1, True), (-1, True)])
+def test_an_influence_must_be_the_derivative(factor, broken):
+    class MeanError(Ranking):
+        def __init__(self, target):
+            super().__init__(target)
+            self.error = abs(target["prediction"] - target["truth"])
+            self.value = self.under(np.ones(target.rows))
+
+        def under(self, counts):
+            return np.average(self.error, weights=counts * self.target.weights)
+
+        def influence(self):
+            weights = self.target.weights
+            return factor * (self.error - self.value) * weights / weights.sum()
+
+    found = checks_of(Metric.from_ranking("mean_error", MeanError, **LOWER))
+    assert broken_rules(found) == ({"influence_as_derivative"} if broken else set())

@@ -23,7 +23,17 @@ _NOTHING: Any = object()
 def data_differences(
     file: str, stored: Any, right: Any, *, origin: str = _RECOMPUTED, skip: Collection[str] = ()
 ) -> Iterator[Problem]:
-    """Between two pieces of plain data. Keys in `skip` are passed over at any depth."""
+    """The problems between two pieces of plain data. Rounding is no difference.
+
+    Parameters:
+        file: The name that the problems carry.
+        stored, right: What it holds, and what it should.
+        origin: The words that lead up to the right value.
+        skip: Keys to pass over, at any depth.
+
+    >>> [x.path for x in data_differences("own.json", {"a": 1, "b": 2}, {"a": 1, "b": 3})]
+    ['$.b']
+    """
 
     def walk(one: Any, other: Any, steps: tuple[str | int, ...]) -> Iterator[Problem]:
         if one == other:
@@ -49,7 +59,15 @@ def table_differences(
     keys: Sequence[str] = (),
     origin: str = _RECOMPUTED,
 ) -> Iterator[Problem]:
-    """In the columns of `right`. Rows are matched by their `keys`, or else by position."""
+    """The problems between two Arrow tables. Rounding is no difference.
+
+    Parameters:
+        file, stored, right, origin: As for `data_differences`.
+        keys: The columns that name a row. Without any, rows are matched by position.
+
+    >>> len(list(table_differences("own.csv", pa.table({"a": [1.0]}), pa.table({"a": [2.0]}))))
+    1
+    """
     if absent := [name for name in right.column_names if name not in stored.column_names]:
         yield from (Problem(file, f"column {x!r}", f"missing, but {origin} it.") for x in absent)
         if set(absent) & set(keys):

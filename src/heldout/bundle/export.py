@@ -10,7 +10,19 @@ from heldout.kernel.registry import registry
 
 
 def export(result: Evaluation | str | Path, out: str | Path, *, format: str) -> list[str]:
-    """Write a result or bundle into a new folder. Gives notes on what the format cannot keep."""
+    """Write a result in another tool's format. Gives notes on what that cannot keep.
+
+    Parameters:
+        result: An Evaluation, or a bundle's folder.
+        out: A new folder.
+        format: One that `heldout plugins` lists.
+
+    >>> table = {"y": [0, 1, 0, 1, 1, 0], "p": [0.2, 0.9, 0.6, 0.7, 0.8, 0.1]}
+    >>> result = heldout.evaluate(table, "classification", truth="y", probabilities="p")
+    >>> notes = heldout.export(result, "for_spacr", format="spacr")
+    >>> heldout.validate("for_spacr")[0].kind
+    'spacr'
+    """
     foreign: Format = registry().get("format", format)
     refuse_existing(out := Path(out))
     if not isinstance(result, Evaluation):

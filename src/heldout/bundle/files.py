@@ -57,7 +57,13 @@ def read_bytes(path: Path, name: str) -> bytes:
 
 
 def read_json(path: Path, *, nan: bool = False) -> dict[str, Any]:
-    """A JSON object within the limits on size and nesting. With `nan`, NaN is read as None."""
+    """The JSON object at `path`, within the limits on size and nesting. With `nan`, NaN is None.
+
+    >>> from pathlib import Path
+    >>> _ = Path("own.json").write_text('{"auc": NaN}')
+    >>> read_json(Path("own.json"), nan=True)
+    {'auc': None}
+    """
     return parse_json(read_bytes(path, path.name), path.name, nan=nan)
 
 

@@ -11,7 +11,16 @@ _MARKS = ("summary.json", "leakage.json")
 
 
 def find_bundles(root: str | Path) -> list[Path]:
-    """Every bundle's folder at or below `root`, in order of name. Links are not followed."""
+    """Every bundle's folder, in order of name. Links are not followed.
+
+    Parameters:
+        root: The folder to search, with all that is below it.
+
+    >>> table = {"y": [1.0, 2.0, 4.0], "mu": [1.5, 2.0, 3.0]}
+    >>> result = heldout.evaluate(table, "regression", truth="y", prediction="mu", report=False)
+    >>> [heldout.save(result, "bundle")] == heldout.find_bundles(".")
+    True
+    """
     return [folder for folder, names in walk(Path(root).expanduser()) if marks_bundle(names)]
 
 

@@ -20,7 +20,16 @@ from heldout.support.problem import ProblemError, raise_errors
 
 
 def load(path: str | Path) -> Evaluation:
-    """Open a bundle, or another tool's, checking its checksums and schemas."""
+    """Open a bundle, or another tool's, checking its checksums and schemas.
+
+    Parameters:
+        path: Its folder.
+
+    >>> table = {"y": [1.0, 2.0, 4.0], "mu": [1.5, 2.0, 3.0]}
+    >>> result = heldout.evaluate(table, "regression", truth="y", prediction="mu", report=False)
+    >>> heldout.load(heldout.save(result, "bundle")).metrics == result.metrics
+    True
+    """
     with opening(path) as (folder, manifest):
         if isinstance(manifest, Format):
             return cast(Evaluation, manifest.load(folder))
@@ -28,7 +37,16 @@ def load(path: str | Path) -> Evaluation:
 
 
 def read_summary(path: str | Path) -> Summary:
-    """A bundle's summary, checked, without reading its tables. Another tool's is loaded whole."""
+    """A bundle's summary, checked, without reading its tables. Another tool's is loaded whole.
+
+    Parameters:
+        path: Its folder.
+
+    >>> table = {"y": [1.0, 2.0, 4.0], "mu": [1.5, 2.0, 3.0]}
+    >>> result = heldout.evaluate(table, "regression", truth="y", prediction="mu", report=False)
+    >>> heldout.read_summary(heldout.save(result, "bundle")).headline
+    'mse'
+    """
     with opening(path) as (folder, manifest):
         if isinstance(manifest, Format):
             return cast(Evaluation, manifest.load(folder)).summary

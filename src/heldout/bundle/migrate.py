@@ -21,7 +21,14 @@ from heldout.tables.parts import digest_of
 def migrate(bundle: str | Path, out: str | Path) -> list[str]:
     """Write a copy with every document in its newest version, and give the changes made.
 
-    Other files are copied byte for byte. Another tool's bundle becomes one of heldout's.
+    Parameters:
+        bundle: Its folder, which is left as it is. Another tool's bundle becomes one of heldout's.
+        out: A new folder. Files that need no change are copied byte for byte.
+
+    >>> table = {"y": [1.0, 2.0, 4.0], "mu": [1.5, 2.0, 3.0]}
+    >>> result = heldout.evaluate(table, "regression", truth="y", prediction="mu", report=False)
+    >>> heldout.migrate(heldout.save(result, "bundle"), "copy")
+    []
     """
     refuse_existing(out := Path(out))
     with opening(bundle) as (folder, manifest):

@@ -26,11 +26,20 @@ _BLOCK_BYTES = 1 << 22
 
 
 def guard(texts: Any) -> Any:
-    """Put an apostrophe before Arrow text that a spreadsheet would run, or that starts with one."""
+    """Put an apostrophe before Arrow `texts` that a spreadsheet would run, or that start with one.
+
+    >>> guard(pa.array(["=1+1", "cat"])).to_pylist()
+    ["'=1+1", 'cat']
+    """
     return _replaced(texts.cast(pa.string()), _RISKY, r"'\1")
 
 
 def unguard(texts: Any) -> Any:
+    """Undo `guard` on Arrow `texts`.
+
+    >>> unguard(pa.array(["'=1+1"])).to_pylist()
+    ['=1+1']
+    """
     return _replaced(texts, "^'", "")
 
 

@@ -44,7 +44,18 @@ class Validation:
 
 
 def validate(*paths: str | Path, recompute: bool = False) -> list[Validation]:
-    """Check everything at or below the paths. With `recompute`, derive every result again."""
+    """Check stored results. Gives a Validation for each bundle or document that is found.
+
+    Parameters:
+        paths: Bundles, folders or zip archives of them, JSON documents and TOML configs.
+        recompute: Also derive every result again from the stored inputs, and compare.
+
+    >>> table = {"y": [1.0, 2.0, 4.0], "mu": [1.5, 2.0, 3.0]}
+    >>> result = heldout.evaluate(table, "regression", truth="y", prediction="mu", report=False)
+    >>> (outcome,) = heldout.validate(heldout.save(result, "bundle"), recompute=True)
+    >>> outcome.valid, outcome.recomputed
+    (True, 'fully')
+    """
     found = [Path(path).expanduser() for path in paths]
     if absent := [path for path in found if not os.path.lexists(path)]:
         raise InputError(f"There is no file or folder {listing(absent)}. Check the path.")

@@ -41,7 +41,8 @@ class _Tasks(click.Group):
             out_flag,
             json_flag,
         ]
-        return click.Command(task.name, params=params, callback=run, help=inspect.getdoc(task))
+        about = (inspect.getdoc(task) or "").partition(">>>")[0]
+        return click.Command(task.name, params=params, callback=run, help=about)
 
 
 command = _Tasks(

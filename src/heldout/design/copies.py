@@ -23,6 +23,7 @@ def content_level(table: Table, column: str | None) -> Level:
     """The table has the column that `with_contents` adds."""
     if column is None:
         return Level("content", None, note="Name the column of file paths with content.")
+    table.ids(column)  # so that a bundle keeps the paths
     return Level("content", table.ids(_contents_of(column)), copies=True)
 
 

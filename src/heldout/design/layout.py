@@ -1,7 +1,5 @@
 """Any number of splits as flat arrays, so that they are audited all at once."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import cached_property, partial
 

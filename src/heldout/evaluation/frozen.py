@@ -21,11 +21,21 @@ from heldout.tables.table import to_arrow
 
 
 def apply_calibration(table: Any, calibration: Any, **options: Any) -> pd.DataFrame:
-    """The id, if one is named, and the task's per-row results, for every row.
+    """Calibrate new predictions, which need no truth.
 
-    `calibration` is a calibration.json or its bundle, a calibrated result, or its document.
-    `options` name the columns of the predictions, as in `evaluate`. Findings are in the frame's
-    `attrs["findings"]`.
+    Parameters:
+        table: As for `evaluate`.
+        calibration: A calibration.json or its bundle, or a result that was made with `calibrate`.
+        options: Those of `evaluate` that name the predictions' columns.
+
+    Returns:
+        The id, if one is named, and the task's per-row results. `attrs["findings"]` has findings.
+
+    >>> table = {"y": [0, 1, 1, 0] * 2, "p": [0.1, 0.8, 0.4, 0.3] * 2, "fold": [1] * 4 + [2] * 4}
+    >>> options = {"truth": "y", "probabilities": "p", "fold": "fold", "calibrate": "temperature"}
+    >>> result = heldout.evaluate(table, "classification", **options)
+    >>> heldout.apply_calibration({"p": [0.5]}, result, probabilities="p")["calibrated_1"].tolist()
+    [0.5]
     """
     frozen = _document(calibration)
     job = gather(table, *read_options(frozen.task, options))

@@ -1,7 +1,5 @@
 """The result of an evaluation."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from html import escape
@@ -54,6 +52,14 @@ class Lazy(Mapping[str, T]):
 
 @attrs.frozen(eq=False, kw_only=True, repr=False)
 class Evaluation:
+    """What `evaluate`, `train` and `load` give. `summary` is what a bundle's summary.json holds.
+
+    >>> table = {"y": [1.0, 2.0, 4.0], "mu": [1.5, 2.0, 3.0]}
+    >>> result = heldout.evaluate(table, "regression", truth="y", prediction="mu", report=False)
+    >>> result.rows, result.metrics["mae"].value, result.passed
+    (3, 0.5, True)
+    """
+
     summary: Summary
     config: Config
     leakage: Leakage

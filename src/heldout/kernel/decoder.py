@@ -13,6 +13,9 @@ class Decoder:
     """A named policy for turning an image into the pixels that a model sees.
 
     Models record the name, so a policy whose pixels change needs a new one.
+
+    >>> Decoder("rgb_v1", lambda image, crop_format: np.array(image.convert("RGB"))).name
+    'rgb_v1'
     """
 
     name: str

@@ -34,7 +34,12 @@ def as_data(document: object) -> dict[str, Any]:
 
 
 def to_json(document: object) -> str:
-    """Checked against its schema."""
+    """The text of a `document`, whose class has a registered Schema, checked against that.
+
+    >>> leakage = heldout.check_leakage({"fold": [1, 2]}, fold="fold")
+    >>> to_json(leakage).splitlines()[1]
+    ' "schema": "leakage/1",'
+    """
     schema = schema_of(document)
     try:
         text = json.dumps(as_data(document), allow_nan=False, ensure_ascii=False)
@@ -49,7 +54,12 @@ def to_json(document: object) -> str:
 
 
 def from_json(text: bytes | str, source: str) -> Any:
-    """The typed document that the text holds, in its newest version."""
+    """The typed document that the `text` holds, in its newest version. Messages call it `source`.
+
+    >>> text = '{"schema": "leakage/1", "status": "passed", "splits": [], "warnings": []}'
+    >>> from_json(text, "leakage.json").status
+    'passed'
+    """
     return from_data(parse_json(text, source), source)
 
 
@@ -73,6 +83,11 @@ def from_data(data: dict[str, Any], source: str, embedded: Mapping[str, Any] | N
 
 
 def schema_problems(data: Any, schema: Schema, source: str) -> Iterator[Problem]:
+    """Each way in which plain `data` breaks a `schema`. The problems name the file `source`.
+
+    >>> print(*schema_problems(1, Schema("own", 1, source={"type": "object"}), "own.json"))
+    own.json: $: 1 is not of type 'object'.
+    """
     try:
         for error in islice(schema.validator.faults(data), _MOST_PROBLEMS):
             message = error.message

@@ -22,7 +22,12 @@ Facts: TypeAlias = Mapping[str, Any]
 
 @attrs.frozen(eq=False)
 class Estimator:
-    """A model or recipe step that a config can name."""
+    """A model or recipe step that a config can name.
+
+    >>> ridge = Estimator.imported("my_ridge", "sklearn.linear_model:Ridge", "regression", alpha=2)
+    >>> ridge.build()
+    Ridge(alpha=2)
+    """
 
     name: str
     build: Callable[..., Any]
@@ -55,7 +60,12 @@ class Estimator:
 
 @attrs.frozen(eq=False)
 class Outcome:
-    """What a model is to learn, for every row of a table."""
+    """What a model is to learn, for every row of a table.
+
+    >>> y = np.array([1.5, np.nan])
+    >>> Outcome(y, known=~np.isnan(y)).known
+    array([ True, False])
+    """
 
     y: Array | None
     """The second argument of `fit`; None where the model learns from the features alone."""
@@ -68,7 +78,11 @@ class Outcome:
 
 @attrs.frozen(eq=False)
 class Axis:
-    """The columns of a feature matrix."""
+    """The columns of a feature matrix.
+
+    >>> Axis(["nm_450", "nm_550"], np.array([450.0, 550.0]), "reflectance").names
+    ['nm_450', 'nm_550']
+    """
 
     names: Sequence[str]
     wavelengths: Array | None = None
@@ -100,6 +114,10 @@ class Learning(ABC):
     """How a task trains. `outputs`, `outcome`, `metric`, `predict` and `tabulate` are required.
 
     The methods are listed in the order in which they are called.
+
+    >>> learning = registry().get("task", "regression").training
+    >>> isinstance(learning, Learning), learning.methods
+    (True, ('predict',))
     """
 
     outputs: ClassVar[Sequence[str]]

@@ -1,7 +1,5 @@
 """The contract of another tool's bundle format."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any

@@ -199,7 +199,11 @@ _registries: list[Registry] = []
 
 
 def registry() -> Registry:
-    """The plugins in use, loaded on first call."""
+    """The plugins in use, loaded on first call. `all(kind)` and `get(kind, name)` look things up.
+
+    >>> registry().get("task", "regression").headline
+    ('mse', 'rmse', 'mae')
+    """
     if not _registries:
         _registries.append(Registry.from_entry_points())
     return _registries[-1]
@@ -207,7 +211,21 @@ def registry() -> Registry:
 
 @contextmanager
 def using(module: object, name: str = "local") -> Iterator[None]:
-    """Add a plugin that is not installed, such as a notebook's, for the length of a block."""
+    """Add a plugin that is not installed, such as a notebook's, for the length of a block.
+
+    Parameters:
+        module: Any module or object with hooks.
+        name: What bundles and messages call it.
+
+    >>> class Mine:
+    ...     @heldout.hookimpl
+    ...     def heldout_metrics(self):
+    ...         return [Metric.mean_of("gap", np.subtract, task="regression", better="zero")]
+    >>> with heldout.using(Mine()):
+    ...     result = heldout.evaluate({"y": [3], "p": [1]}, "regression", truth="y", prediction="p")
+    >>> result.metrics["gap"].value
+    2.0
+    """
     extended = Registry(list(registry().plugins), list(registry().entries))
     extended.add(module, plugin := Plugin(name, "not installed", "0"))
     extended.check(plugin)

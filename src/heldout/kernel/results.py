@@ -7,7 +7,11 @@ import attrs
 
 @attrs.frozen
 class Estimate:
-    """A value with its interval. What is undefined is None, and `reason` says why."""
+    """A value with its interval. What is undefined is None, and `reason` says why.
+
+    >>> print(Estimate(0.9, 0.82, 0.95, "clopper_pearson"))
+    0.9 (0.82 to 0.95)
+    """
 
     value: float | None
     low: float | None = None
@@ -29,7 +33,11 @@ class Estimate:
 
 @attrs.frozen
 class Difference:
-    """First minus second, on the same rows."""
+    """First minus second, on the same rows, with its interval and a test against 0.
+
+    >>> Difference(0.04, 0.01, 0.07, p_value=0.009, method="mcnemar").low > 0
+    True
+    """
 
     value: float | None
     low: float | None = None
@@ -42,7 +50,11 @@ class Difference:
 
 @attrs.frozen
 class Finding:
-    """Something that a reader of the result should know."""
+    """Something that a reader of the result should know. Gates and scripts can rely on its `code`.
+
+    >>> Finding("FEW_EVENTS", "warning", "Only 5 rows had the event.", "Score more rows.").severity
+    'warning'
+    """
 
     code: str
     severity: Literal["note", "warning"]

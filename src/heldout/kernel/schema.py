@@ -18,9 +18,13 @@ FOLDER = (_PACKAGE if (_PACKAGE / "schemas").is_dir() else _PACKAGE.parent.paren
 
 @attrs.frozen(eq=False)
 class Schema:
-    """One version of one kind of JSON document.
+    """One version of one kind of JSON document, which names it as {"schema": "name/version"}.
 
-    A stored document names its schema as {"schema": "name/version", ...}.
+    >>> @attrs.frozen
+    ... class Ruler:
+    ...     length: float
+    >>> Schema("ruler", 1, Ruler).definition["required"]
+    ['schema', 'length']
     """
 
     name: str

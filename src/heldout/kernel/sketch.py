@@ -16,10 +16,17 @@ def _equally(target: Target, values: Array) -> Array:
 
 @attrs.frozen(eq=False)
 class Sketch:
-    """The engine bins each strand's values, and hands each histogram over as a weighted target.
+    """How to compute a ranking from histograms, for a table that is read in parts.
 
+    The engine bins each strand's values, and hands each histogram over as a weighted target.
     That target has one row per bin and side, in rising order, with the arrays "value" (the bin's
     centre), "low", "high" and "positive", and the facts of the target that was binned.
+
+    >>> median = Sketch(
+    ...     strands=lambda target: [(target["truth"], None)],
+    ...     ranking=lambda bins: Quantiles(bins, Sorted(bins["value"], bins.weight), {0.5: 1}),
+    ...     bound=lambda bins: float(max(bins["high"] - bins["low"])),
+    ... )
     """
 
     strands: Callable[[Target], Sequence[tuple[Array, Array | None]]]

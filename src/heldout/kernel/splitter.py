@@ -1,7 +1,5 @@
 """The contract of a splitter, and the options of a split."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -26,6 +24,12 @@ def _texts(values: Iterable[Any]) -> tuple[str, ...]:
 
 @attrs.frozen(kw_only=True)
 class SplitOptions(IdentityOptions):
+    """The options of `heldout.split`, whose help lists them.
+
+    >>> SplitOptions(unit=("patient",), folds=3).repeats
+    1
+    """
+
     method: str | None = option("The splitter. By default it follows from the other options.", None)
     folds: int | None = option("How many folds; 5 if not given.", None, validator=_COUNT)
     inner_folds: int | None = option("Folds inside each training set.", None, validator=_COUNT)
@@ -55,7 +59,12 @@ class SplitOptions(IdentityOptions):
 
 @attrs.frozen(eq=False, kw_only=True)
 class Population:
-    """The rows to divide: the whole table or, for inner folds, one training set."""
+    """The rows to divide: the whole table or, for inner folds, one training set.
+
+    >>> table = read_table({"patient": ["a", "a", "b"]})
+    >>> len(Population(table=table, rows=np.arange(3), units=table.ids("patient")).units)
+    2
+    """
 
     table: Table
     rows: Array
@@ -68,7 +77,11 @@ class Population:
 
 @attrs.frozen(eq=False)
 class Assignment:
-    """One division of a population."""
+    """One division of a population.
+
+    >>> Assignment(np.array([0, 0, 1]), names=["north", "south"]).names
+    ['north', 'south']
+    """
 
     values: Array
     """Each row's fold, numbered from 0, where every fold trains on all the others. Or else a
@@ -82,15 +95,21 @@ Divide = Callable[[Population, SplitOptions, np.random.Generator], Assignment]
 
 @attrs.frozen(eq=False)
 class Splitter:
-    """Divides rows into training and test sets. The kernel links, repeats, nests and audits."""
+    """Divides rows into training and test sets. heldout links, repeats, nests and audits.
+
+    >>> def in_turn(population, options, generator):
+    ...     return Assignment(population.units.codes % (options.folds or 5))
+    >>> Splitter("in_turn", in_turn, uses=["folds"]).name
+    'in_turn'
+    """
 
     name: str
     split: Divide
     uses: Sequence[str] = ("folds", "repeats")
-    """Which it heeds of folds, repeats, test_size, hold_out, predefined, time, cutoff, test_span,
-    train_span and setting. The others are refused."""
+    """Names of the options that this splitter supports, out of folds, repeats, test_size,
+    hold_out, predefined, time, cutoff, test_span, train_span and setting. Others are refused."""
     needs: Sequence[str] = ()
     """The options that it cannot do without. Where no method is named, the first splitter is
-    chosen that has what it needs and heeds all that is given."""
+    chosen that has what it needs and supports all that is given."""
     inner: Divide | None = None
     """Makes the inner folds, given their number as `folds`. By default, `split` does."""

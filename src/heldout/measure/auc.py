@@ -14,7 +14,16 @@ _PAIR_MATRIX_UNITS = 1000
 
 
 class Contest:
-    """The scores of the positive and of the negative rows, each sorted."""
+    """The scores of the positive and of the negative rows, each sorted.
+
+    Parameters:
+        score: One for each row.
+        positive: A mask of the positive rows.
+        negative: A mask of the negative ones. By default, all others.
+
+    >>> Contest(np.array([0.1, 0.4, 0.6, 0.9]), np.array([False, True, False, True])).beaten
+    array([1, 2])
+    """
 
     def __init__(self, score: Array, positive: Array, negative: Array | None = None) -> None:
         self._score, self._positive, self._negative = score, positive, negative
@@ -50,7 +59,11 @@ class Contest:
 
 
 def running_total(weights: Array) -> Array:
-    """Along the last axis: the sum before each position, and after the last."""
+    """Along the last axis of `weights`: the sum before each position, and after the last.
+
+    >>> running_total(np.array([1, 2, 3]))
+    array([0, 1, 3, 6])
+    """
     total = np.zeros((*weights.shape[:-1], weights.shape[-1] + 1), weights.dtype)
     weights.cumsum(axis=-1, out=total[..., 1:], dtype=weights.dtype)
     return total

@@ -1,7 +1,5 @@
 """Rankings made of others: one per class, a mean over classes or folds, a difference."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import Any
 

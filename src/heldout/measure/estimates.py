@@ -1,7 +1,5 @@
 """What the engine is asked to do, and the arrays in which it answers."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, Literal

@@ -10,27 +10,46 @@ from scipy import special
 from heldout.support.arrays import Array
 
 
-def critical_value(level: float, freedom: Any = np.inf) -> Any:
-    """The two-sided quantile of Student's t, or of the normal distribution by default."""
-    if not isinstance(freedom, np.ndarray):
-        return _critical_value(level, float(freedom))
-    if freedom.size == 1:
-        return np.full(freedom.shape, _critical_value(level, float(freedom.item())))
-    distinct, position = np.unique(freedom, return_inverse=True)
+def critical_value(level: float, degrees_of_freedom: Any = np.inf) -> Any:
+    """The two-sided quantile of Student's t.
+
+    Parameters:
+        level: The confidence level.
+        degrees_of_freedom: By default infinite, for the normal distribution.
+
+    >>> round(float(critical_value(0.95)), 2)
+    1.96
+    """
+    if not isinstance(degrees_of_freedom, np.ndarray):
+        return _critical_value(level, float(degrees_of_freedom))
+    if degrees_of_freedom.size == 1:
+        return np.full(
+            degrees_of_freedom.shape, _critical_value(level, float(degrees_of_freedom.item()))
+        )
+    distinct, position = np.unique(degrees_of_freedom, return_inverse=True)
     return np.array([_critical_value(level, one) for one in distinct.tolist()])[position]
 
 
 @lru_cache(maxsize=4096)
-def _critical_value(level: float, freedom: float) -> Any:
+def _critical_value(level: float, degrees_of_freedom: float) -> Any:
     tail = (1 + level) / 2
-    return special.ndtri(tail) if math.isinf(freedom) else special.stdtrit(freedom, tail)
+    return (
+        special.ndtri(tail)
+        if math.isinf(degrees_of_freedom)
+        else special.stdtrit(degrees_of_freedom, tail)
+    )
 
 
-def two_sided_p(statistic: Any, freedom: Any = np.inf) -> Any:
-    return 2 * special.stdtr(np.asarray(freedom, float), -np.abs(statistic))
+def two_sided_p(statistic: Any, degrees_of_freedom: Any = np.inf) -> Any:
+    return 2 * special.stdtr(np.asarray(degrees_of_freedom, float), -np.abs(statistic))
 
 
 def clopper_pearson(successes: Any, trials: Any, level: float) -> tuple[Array, Array]:
+    """The exact bounds, at a confidence `level`, on the share of `trials` that are `successes`.
+
+    >>> np.round(clopper_pearson(10, 10, 0.95), 3)
+    array([0.692, 1.   ])
+    """
     tail, failures = (1 - level) / 2, trials - successes
     low = special.betaincinv(np.maximum(successes, 1), failures + 1, tail)
     high = special.betaincinv(successes + 1, np.maximum(failures, 1), 1 - tail)
@@ -59,6 +78,11 @@ def on_fitting_scale(value: Any, margin: Any, bounds: tuple[float, float]) -> tu
 
 
 def clipped(value: Any, margin: Any, bounds: tuple[float, float]) -> tuple[Array, Array]:
+    """A `value` less and plus a `margin`, kept within `bounds`.
+
+    >>> np.array(clipped(0.75, 0.5, (0, 1)))
+    array([0.25, 1.  ])
+    """
     floor, ceiling = bounds
     low, high = (
         np.minimum(np.maximum(x, floor), ceiling) for x in (value - margin, value + margin)

@@ -17,8 +17,13 @@ from heldout.support.arrays import Array
 class Sorted:
     """Values sorted once, for any number of percentiles.
 
-    Whole weights count as repeats. Other weights are scaled to a mean of 1, so that their total
-    does not matter.
+    Parameters:
+        values: One for each row.
+        weight: Whole weights count as repeats. Others are scaled to a mean of 1, so that their
+            total does not matter.
+
+    >>> Sorted(np.array([4.0, 1.0, 2.0])).at(0.75)
+    3.0
     """
 
     def __init__(self, values: Array, weight: Array | None = None) -> None:
@@ -132,7 +137,15 @@ class Quantiles(Ranking):
 
 
 def quantile_sketch(values: Callable[[Target], Array], terms: Mapping[float, float]) -> Sketch:
-    """The `in_parts` of a `Quantiles` metric."""
+    """The `in_parts` of a `Quantiles` metric.
+
+    Parameters:
+        values: (target) -> what each row holds.
+        terms: As for Quantiles.
+
+    >>> isinstance(quantile_sketch(lambda target: target["truth"], {0.5: 1}), Sketch)
+    True
+    """
 
     def ranking(bins: Target) -> Quantiles:
         return Quantiles(bins, Sorted(bins["value"], bins.weight), terms)

@@ -1,7 +1,5 @@
 """Read rankings off merged histograms, and give them intervals after the second pass."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from itertools import pairwise, starmap
 from typing import Any

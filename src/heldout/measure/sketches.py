@@ -5,8 +5,6 @@ A second looks up each row's influence in those histograms, which gives the unit
 A *block* is the rows of one group in one fold, and has a histogram for each strand.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Sequence
 from itertools import starmap
 from typing import Any

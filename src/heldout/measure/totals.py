@@ -1,7 +1,5 @@
 """Add a tally's rows into one total per cell, and cells into one total per group."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias, TypeVar
 

@@ -19,7 +19,16 @@ _OTHER_KINDS = (".pdf", ".png", ".svg", ".docx", ".xlsx", ".csv", ".json")
 
 
 def figures(result: Evaluation | Comparison) -> dict[str, Figure]:
-    """The report's figures by title. Each one's `get_label()` is its caption."""
+    """The report's Matplotlib figures by title. Each one's `get_label()` is its caption.
+
+    Parameters:
+        result: An Evaluation or a Comparison.
+
+    >>> table = {"y": [1.0, 2.0, 4.0], "mu": [1.5, 2.0, 3.0]}
+    >>> result = heldout.evaluate(table, "regression", truth="y", prediction="mu", report=False)
+    >>> list(heldout.figures(result))[:2]
+    ['Predicted against true', 'Residuals']
+    """
     with drawing.style():
         if isinstance(result, Comparison):
             return comparison_figures(result)
@@ -30,7 +39,17 @@ def figures(result: Evaluation | Comparison) -> dict[str, Figure]:
 
 
 def write_report(result: Evaluation | Comparison, path: str | Path) -> Path:
-    """Write the report as a new, self-contained HTML file."""
+    """Write the report as a self-contained HTML file.
+
+    Parameters:
+        result: An Evaluation or a Comparison.
+        path: A new file.
+
+    >>> table = {"y": [1.0, 2.0, 4.0], "mu": [1.5, 2.0, 3.0]}
+    >>> result = heldout.evaluate(table, "regression", truth="y", prediction="mu", report=False)
+    >>> heldout.write_report(result, "report.html").exists()
+    True
+    """
     return write_new(Path(path), render(result))
 
 

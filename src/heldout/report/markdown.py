@@ -1,7 +1,5 @@
 """The review as Markdown: review.md."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Iterator
 

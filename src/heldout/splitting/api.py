@@ -10,16 +10,30 @@ from heldout.kernel.splitter import SplitOptions
 from heldout.splitting.inspection import AuditOptions, inspect
 from heldout.splitting.make import audit_split, make_split, restore_split
 from heldout.splitting.split import Split
+from heldout.support.option import listing_options
 from heldout.support.structuring import structure
 from heldout.tables.read import read_table
 
 T = TypeVar("T")
 
 
+@listing_options(SplitOptions)
 def split(table: Any, **options: Any) -> Split:
-    """Make audited folds that keep each unit whole. `heldout split --help` lists the options.
+    """Make audited folds that keep each unit whole.
 
-    The result serves as scikit-learn's `cv=`.
+    Parameters:
+        table: As for `evaluate`, with a row per case.
+        options: As listed below.
+
+    Options:
+        {options}
+
+    Returns:
+        A Split, which serves as scikit-learn's `cv=`, and has `folds`, `frame()` and `save()`.
+
+    >>> folds = heldout.split({"patient": list("aabbcc")}, unit="patient", folds=3)
+    >>> sorted(test.tolist() for train, test in folds)
+    [[0, 1], [2, 3], [4, 5]]
     """
     chosen = _options(options, SplitOptions)
     audit_split(made := make_split(read_table(table), chosen))
@@ -27,16 +41,37 @@ def split(table: Any, **options: Any) -> Split:
 
 
 def load_split(path: str | Path, table: Any, *, root: str | None = None) -> Split:
-    """A saved split. Raises BundleError if it, or the table's ids, units or times, changed."""
+    """Open a saved split. Raises BundleError if it, or the table's ids, units or times, changed.
+
+    Parameters:
+        path: A split.json, or its folder.
+        table: The one that it was made for.
+        root: Where the files that it hashed are now.
+
+    >>> table = {"patient": list("aabbcc")}
+    >>> folder = heldout.split(table, unit="patient", folds=3).save("split")
+    >>> len(heldout.load_split(folder, table))
+    3
+    """
     audit_split(restored := restore_split(path, read_table(table), root))
     return restored
 
 
+@listing_options(AuditOptions)
 def check_leakage(table: Any, *, cv: Any = None, **options: Any) -> Leakage:
-    """Audit a split. `heldout audit --help` lists the options.
+    """Audit a split that was made elsewhere. Raises LeakageError, unless `allow_leakage`.
 
-    `cv` gives pairs of training and test positions, in place of a column. Raises LeakageError on
-    protected overlap; with `allow_leakage=True`, that is returned in the record instead.
+    Parameters:
+        table: As for `evaluate`, or a folder that holds train/ and test/.
+        cv: Pairs of training and test positions, in place of a column.
+        options: As listed below.
+
+    Options:
+        {options}
+
+    >>> table = {"patient": list("aabb"), "fold": [1, 1, 2, 2]}
+    >>> heldout.check_leakage(table, unit="patient", fold="fold").status
+    'passed'
     """
     return enforce(inspect(table, _options(options, AuditOptions), cv))
 

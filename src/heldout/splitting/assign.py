@@ -24,7 +24,7 @@ _MOST_ASSIGNED = 500_000_000
 
 
 def choose_splitter(options: SplitOptions) -> Splitter:
-    """The one named, or else the first that heeds every option given."""
+    """The one named, or else the first that supports every option given."""
     defaults = SplitOptions()
     given = [name for name in _PARTICULAR if getattr(options, name) != getattr(defaults, name)]
     if options.method:

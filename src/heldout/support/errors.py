@@ -8,13 +8,21 @@ from types import ModuleType
 
 
 class HeldoutError(Exception):
-    """Base of every deliberate error."""
+    """Base of every deliberate error. The command exits with its `exit_status`.
+
+    >>> issubclass(heldout.LeakageError, heldout.HeldoutError)
+    True
+    """
 
     exit_status = 2
 
 
 class InputError(HeldoutError, ValueError):
-    """A table, option or config cannot be used as given."""
+    """A table, option or config cannot be used as given.
+
+    >>> InputError("No column is called 'y'. Check the name.").exit_status
+    2
+    """
 
 
 class NeedsAllRowsError(InputError):
@@ -22,7 +30,11 @@ class NeedsAllRowsError(InputError):
 
 
 class PluginError(HeldoutError):
-    """A plugin broke its contract."""
+    """A plugin broke its contract.
+
+    >>> heldout.PluginError("The hook gave no list.").exit_status
+    2
+    """
 
 
 class CheckError(HeldoutError):
@@ -32,21 +44,37 @@ class CheckError(HeldoutError):
 
 
 class LeakageError(CheckError):
-    """Held-out rows share an identity with training rows."""
+    """Held-out rows share an identity with training rows.
+
+    >>> heldout.LeakageError("Patient 7 is on both sides.").exit_status
+    1
+    """
 
 
 class BundleError(CheckError):
-    """A bundle or stored document is damaged or invalid."""
+    """A bundle or stored document is damaged or invalid.
+
+    >>> BundleError("The checksum differs.").exit_status
+    1
+    """
 
 
 def listing(names: Iterable[object], most: int = 8) -> str:
-    """Quote the first few names."""
+    """Quote `names` for a message, and at `most` this many.
+
+    >>> listing("abc", most=2)
+    "'a', 'b', ..."
+    """
     shown = [repr(str(name)) for name in islice(names, most + 1)]
     return ", ".join(shown[:most]) + (", ..." if len(shown) > most else "")
 
 
 def suggest(name: str, valid: Iterable[str]) -> str:
-    """Offer the nearest valid name, or else the choices."""
+    """For a misspelt `name`, offer the nearest `valid` one, or else the choices.
+
+    >>> suggest("acuracy", ["accuracy", "recall"])
+    "Did you mean 'accuracy'?"
+    """
     choices = {choice.casefold(): choice for choice in valid}
     if near := get_close_matches(name.casefold(), choices, n=1):
         return f"Did you mean {choices[near[0]]!r}?"
@@ -54,7 +82,11 @@ def suggest(name: str, valid: Iterable[str]) -> str:
 
 
 def import_extra(module: str, extra: str) -> ModuleType:
-    """Import an optional dependency, or say which extra installs it."""
+    """Import an optional `module`, or raise an InputError that names the `extra` that has it.
+
+    >>> import_extra("sklearn", "train").__name__
+    'sklearn'
+    """
     try:
         return import_module(module)
     except ImportError as error:

@@ -10,6 +10,12 @@ from heldout.support.errors import BundleError
 
 @attrs.frozen
 class Problem:
+    """One thing that a check found in a stored file.
+
+    >>> str(Problem("summary.json", "$.rows", "this is negative."))
+    'summary.json: $.rows: this is negative.'
+    """
+
     file: str
     path: str
     """Where in the file: a JSON path, or a column and row. Empty for the whole file."""
@@ -22,7 +28,11 @@ class Problem:
 
 
 class ProblemError(BundleError):
-    """A BundleError that keeps its problems as data."""
+    """A BundleError that keeps its `problems` as data.
+
+    >>> ProblemError(Problem("metrics.csv", "", "this file is missing.")).problems[0].file
+    'metrics.csv'
+    """
 
     def __init__(self, *problems: Problem) -> None:
         super().__init__(*problems)

@@ -13,7 +13,11 @@ listener: ContextVar[Callable[[str, int, int | None], None] | None] = ContextVar
 
 
 def track(steps: Iterable[T], stage: str, total: int | None = None) -> Iterator[T]:
-    """Yield the steps, and report each as done when the next is asked for."""
+    """Yield the `steps`, and report progress under the name `stage`, out of `total` if known.
+
+    >>> sum(track(range(4), "Adding", 4))
+    6
+    """
     report = listener.get() or (lambda *_: None)
     report(stage, 0, total)
     for done, step in enumerate(steps, 1):

@@ -83,7 +83,16 @@ _converter.register_structure_hook_factory(
 
 
 def structure(data: Any, kind: type[T], source: str = "options") -> T:
-    """Build `kind` from plain data, or raise one error that lists every problem with its path."""
+    """Build an attrs class from plain data, or raise one error that lists every problem.
+
+    Parameters:
+        data: As JSON or TOML would give it.
+        kind: The class.
+        source: What messages call the data.
+
+    >>> structure({"unit": "patient"}, Options).unit
+    ('patient',)
+    """
     if attrs.has(kind) and not isinstance(data, Mapping):
         raise InputError(f"{source}: expected a table of keys and values, got {data!r:.60}.")
     try:
@@ -94,7 +103,11 @@ def structure(data: Any, kind: type[T], source: str = "options") -> T:
 
 
 def unstructure(value: Any) -> Any:
-    """Turn attrs instances into JSON-ready data."""
+    """Turn a `value` that holds attrs instances into JSON-ready data.
+
+    >>> unstructure(Finding("FEW_ROWS", "note", "There are few rows."))["code"]
+    'FEW_ROWS'
+    """
     return _converter.unstructure(value)
 
 

@@ -29,7 +29,11 @@ def _pool(process: int) -> ThreadPoolExecutor:
 
 
 def in_threads(work: Callable[[T], R], items: Iterable[T], size: int) -> Iterator[R]:
-    """Map in order, on threads if each item touches `size` values and that repays them."""
+    """Map `work` over `items` in order: on threads, if each touches enough values (`size`).
+
+    >>> list(in_threads(np.sum, [np.ones(3), np.ones(4)], size=4))
+    [np.float64(3.0), np.float64(4.0)]
+    """
     if size < _WORTH_THREADS or threading.current_thread().name.startswith(_NAME) or _cores() == 1:
         yield from map(work, items)
         return
@@ -47,7 +51,11 @@ def in_threads(work: Callable[[T], R], items: Iterable[T], size: int) -> Iterato
 
 
 def in_runs(work: Callable[[slice], R], rows: int, step: int) -> Iterator[R]:
-    """Map in order over runs of `step` rows, on threads if there are several."""
+    """Map `work` in order over slices of `step` of the `rows`, on threads if there are several.
+
+    >>> list(in_runs(lambda rows: "abcde"[rows], rows=5, step=2))
+    ['ab', 'cd', 'e']
+    """
     runs = [slice(start, start + step) for start in range(0, rows, step)]
     return in_threads(work, runs, _WORTH_THREADS * (len(runs) > 1))
 

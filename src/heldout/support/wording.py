@@ -2,6 +2,11 @@
 
 
 def number(value: float | None) -> str:
+    """A `value` with the digits that a reader needs.
+
+    >>> number(0.91234), number(12345.6), number(None)
+    ('0.912', '12,346', '–')
+    """
     if value is None or value != value:
         return "–"
     if value == 0 or 0.1 <= abs(value) < 10:

@@ -20,6 +20,13 @@ _NUMBER = re.compile(r"(\d{1,18})")
 
 @attrs.frozen(eq=False)
 class Labels:
+    """A column of few distinct texts, held as a code for each row.
+
+    >>> labels = Labels.of(pa.array(["dog", "cat", None, "dog"]))
+    >>> labels.names, labels.codes
+    (['dog', 'cat'], array([ 0,  1, -1,  0]))
+    """
+
     codes: Array
     """Per row, a position in `values`, or -1 where the value is missing."""
     values: pa.Array
@@ -120,7 +127,11 @@ class Labels:
 
 
 def renumber(keys: Array) -> tuple[Array, Array]:
-    """Number non-negative keys from 0 in ascending order. Gives the codes and the distinct keys."""
+    """Number non-negative `keys` from 0 in ascending order. Gives the codes and the distinct keys.
+
+    >>> renumber(np.array([7, 3, 7]))
+    (array([1, 0, 1]), array([3, 7]))
+    """
     if len(keys) and keys.max() < 8 * len(keys) + 1000:
         used = np.zeros(int(keys.max()) + 1, bool)
         used[keys] = True
@@ -135,12 +146,21 @@ def _compact_whole_numbers(column: Array) -> tuple[Array, pa.Array]:
 
 
 def natural_key(name: str) -> tuple[list[str | int], str]:
+    """Sorts a `name` by the numbers in it.
+
+    >>> sorted(["well10", "well2"], key=natural_key)
+    ['well2', 'well10']
+    """
     parts = _NUMBER.split(name.casefold())
     return [int(part) if index % 2 else part for index, part in enumerate(parts)], name
 
 
 def canonical(label: str) -> str:
-    """One spelling for a class: 1.0 is 1, and TRUE is true."""
+    """One spelling for a `label`.
+
+    >>> canonical("1.0"), canonical(" TRUE")
+    ('1', 'true')
+    """
     label = unicodedata.normalize("NFC", label.strip())
     if not label.isascii() and label.isdecimal():
         return "".join(str(int(digit)) for digit in label)

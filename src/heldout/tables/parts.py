@@ -76,6 +76,13 @@ def _decoded(column: pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 def digest_of(file: Path) -> str:
+    """The SHA-256 of a `file`.
+
+    >>> from pathlib import Path
+    >>> Path("empty").touch()
+    >>> digest_of(Path("empty"))[:8]
+    'e3b0c442'
+    """
     with file.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 

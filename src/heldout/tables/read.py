@@ -29,7 +29,11 @@ _JSON = re.compile(rb"\s*(\[\s*)?\{")
 
 
 def read_table(source: Any) -> Table:
-    """Read a path ("-" is standard input), a pandas, polars or Arrow table, or a mapping."""
+    """Read a `source`: a path ("-" is standard input), a data frame, an Arrow table or a mapping.
+
+    >>> read_table({"y": [0, 1], "p": [0.2, 0.7]}).names
+    ['y', 'p']
+    """
     if isinstance(source, Table):
         return source
     if isinstance(source, str | os.PathLike):

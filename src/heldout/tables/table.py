@@ -28,7 +28,12 @@ _NO_LABEL = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan")
 
 @attrs.define(eq=False)
 class Table:
-    """Columns are found whatever their letter case. An accessor names any cell it refuses."""
+    """Columns are found whatever their letter case. An accessor names any cell it refuses.
+
+    >>> table = read_table({"Age": ["41", None]})
+    >>> table.numbers("age")
+    array([41., nan])
+    """
 
     columns: dict[str, Column]
     source: str = "the table"

@@ -20,7 +20,12 @@ __all__ = ["Check", "ConformanceError", "checks"]
 
 
 class Check:
-    """One rule for one metric, or for the task. Calling it raises ConformanceError if broken."""
+    """One `rule` for one `subject`, a metric or task. Calling it raises ConformanceError if broken.
+
+    >>> from heldout.testing import checks
+    >>> checks("regression", {"y": [1, 2], "mu": [1, 3]}, truth="y", prediction="mu")[0]
+    <check regression-table_unchanged>
+    """
 
     def __init__(self, subject: str, run: partial[None], active: Callable[[], Any]) -> None:
         self.subject, self.rule = subject, run.func.__name__
@@ -38,11 +43,16 @@ class Check:
 def checks(
     task: str, table: Any, *, worse: Any = None, plugin: object = None, **options: Any
 ) -> list[Check]:
-    """Every check of the task and of each metric that these options compute.
+    """Every check of a task, and of each metric that these options compute.
 
-    `table` and `options` are those of `heldout.evaluate`, and should show a useful model. `worse`
-    is a like table with clearly worse predictions; without it, the truth is shuffled.
-    `plugin` is a module to use without installing it.
+    Parameters:
+        task, table, options: As for `heldout.evaluate`. They should show a useful model.
+        worse: A like table with clearly worse predictions. Without it, the truth is shuffled.
+        plugin: A module to use without installing it.
+
+    >>> table = {"y": np.arange(30.0), "mu": np.arange(30.0) + np.sin(np.arange(30))}
+    >>> for check in checks("regression", table, truth="y", prediction="mu", metric="mae"):
+    ...     check()
     """
     active = nullcontext if plugin is None else partial(using, plugin)
     with active():

@@ -23,7 +23,11 @@ TOLERANCE = 1e-9
 
 
 class ConformanceError(AssertionError):
-    """A metric or task broke a rule that the engine relies on."""
+    """A metric or task broke a rule that the engine relies on. pytest shows it as a failure.
+
+    >>> issubclass(ConformanceError, AssertionError)
+    True
+    """
 
 
 def shuffled(size: int) -> Array:

@@ -32,9 +32,23 @@ def rank_for_annotation(
     input_unit: str | None = None,
     wavelengths: Iterable[float] | None = None,
 ) -> Annotation:
-    """Propose the `budget` rows of which the fit is least sure. No label is read or changed.
+    """Propose the rows of which a fit is least sure. No label is read or changed.
 
-    A row that the fit's run held out, or that shares a unit with one, is refused.
+    Parameters:
+        fit: A Fit, or its folder.
+        pool: A table of unlabelled rows.
+        budget: How many to propose.
+        seed: Breaks ties.
+        skip_held_out: Pass over rows that share a unit or id with one that the fit's run held
+            out. Otherwise they are refused.
+        input_unit, wavelengths: Those of the pool's features, where the fit records them.
+
+    >>> table = {"id": range(20), "x": np.arange(20.0), "y": ["low"] * 10 + ["high"] * 10}
+    >>> settings = {"truth": "y", "features": "x", "model": "logistic", "save_fit": "fit"}
+    >>> result = heldout.train(table, "classification", id="id", **settings)
+    >>> pool = {"id": ["clear", "unclear"], "x": [0.5, 9.5]}
+    >>> heldout.rank_for_annotation("fit", pool, budget=1).proposals[0].id
+    'unclear'
     """
     if not (isinstance(budget, int) and isinstance(seed, int) and budget >= 1 and seed >= 0):
         raise InputError("Give budget as a whole number from 1, and seed as one from 0.")

@@ -12,6 +12,7 @@ from heldout.evaluation.job import Job, gather, read_options
 from heldout.evaluation.result import Evaluation
 from heldout.kernel.registry import registry
 from heldout.support.errors import InputError, import_extra, suggest
+from heldout.support.option import listing_options
 from heldout.support.structuring import structure
 from heldout.training.annotation import rank_for_annotation
 from heldout.training.features import pointing_at_gaps
@@ -21,11 +22,25 @@ from heldout.training.settings import Settings
 __all__ = ["load_fit", "rank_for_annotation", "run_config", "train"]
 
 
+@listing_options(Settings)
 def train(table: Any, task: str, *, scheduler: Any = None, **keywords: Any) -> Evaluation:
-    """Fit `model` on the `features` of each training fold, and evaluate what it predicts.
+    """Fit a model on each training fold, and evaluate what it predicts for the held-out rows.
 
-    The keywords are the task's options and the keys of a config's [training] section. `model` and
-    each step of `recipe` may be an estimator object. `scheduler` is a Dask address or client.
+    Parameters:
+        table: As for `evaluate`, with the features and the truth.
+        task: The kind of prediction.
+        scheduler: A Dask address, cluster or client on which to fit.
+        keywords: The options of `evaluate`, and the settings below. `model` and each step of
+            `recipe` may also be an estimator object.
+
+    Settings:
+        {options}
+
+    >>> table = {"x": np.arange(20.0), "y": ["low"] * 10 + ["high"] * 10}
+    >>> settings = {"truth": "y", "features": "x", "model": "logistic", "save_fit": "fit"}
+    >>> result = heldout.train(table, "classification", **settings)
+    >>> result.rows
+    20
     """
     own, options = map(attrs.fields_dict, (Settings, registry().get("task", task).options))
     given = {key: keywords.pop(key) for key in own if key in keywords}

@@ -103,7 +103,18 @@ class Fit:
 
 
 def load_fit(path: str | Path, *, trust: Iterable[str] = ()) -> Fit:
-    """Open a saved fit. `trust` names types to allow beyond skops' own and the registered ones."""
+    """Open a saved fit, without running anything that is not trusted.
+
+    Parameters:
+        path: The folder that `save_fit` named.
+        trust: Types to allow, beyond those that skops and the installed plugins vouch for.
+
+    >>> table = {"x": np.arange(20.0), "y": ["low"] * 10 + ["high"] * 10}
+    >>> settings = {"truth": "y", "features": "x", "model": "logistic", "save_fit": "fit"}
+    >>> result = heldout.train(table, "classification", **settings)
+    >>> heldout.load_fit("fit").predict({"x": [1.0]})["predicted_class"].tolist()
+    ['low']
+    """
     folder = Path(path)
     if not (folder / CONTRACT).is_file():
         raise InputError(

@@ -1,7 +1,5 @@
 """The grid of counts that a task declares in its details, with cells that lead to their rows."""
 
-from __future__ import annotations
-
 import attrs
 import numpy as np
 

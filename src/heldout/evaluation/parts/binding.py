@@ -1,7 +1,5 @@
 """Bind each piece together with one sample of rows, so that all pieces mean the same."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property

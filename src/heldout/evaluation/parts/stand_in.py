@@ -1,7 +1,5 @@
 """A target for rows that lie in many parts."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import cached_property, partial
 from typing import Any

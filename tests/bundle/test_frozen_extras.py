@@ -1,0 +1,80 @@
+"""A split, a calibration, a fit and unusual bundles, as format 1 stored them."""
+
+import json
+
+import pandas as pd
+import pytest
+
+import heldout
+from bundle_edits import checked, said
+from freeze_bundles import FROZEN
+from freeze_extras import features
+from synthetic import classifier_table, classify
+
+EXTRAS = FROZEN.with_name("frozen_extras") / "1"
+BUNDLES = EXTRAS / "bundles"
+EVERY = [*sorted(BUNDLES.iterdir()), *sorted((FROZEN / "1").iterdir())]
+
+
+def test_the_split_opens_with_its_folds():
+    split = heldout.load_split(EXTRAS / "split", features())
+    stored = pd.read_csv(EXTRAS / "split" / "folds.csv", dtype=str)
+    assert split.frame()["fold"].tolist() == stored["fold"].tolist()
+    assert len(split.folds[0].inner) == 2
+
+
+def test_the_fit_predicts_as_it_did():
+    predicted = heldout.load_fit(EXTRAS / "fit").predict(features())
+    stored = pd.read_csv(EXTRAS / "predicted.csv")
+    pd.testing.assert_frame_equal(predicted.astype(stored.dtypes), stored)
+
+
+def test_the_calibration_applies_and_knows_its_rows():
+    folder, new = FROZEN / "1" / "classification", classifier_table(30, seed=1)
+    stored = json.loads((folder / "calibration.json").read_text())
+    sharpened = new[["p_a", "p_b", "p_c"]] ** (
+        1 / stored["targets"][0]["parameters"]["temperature"]
+    )
+    applied = heldout.apply_calibration(new, folder, probabilities="p_*")
+    assert applied["calibrated_a"].tolist() == pytest.approx(
+        sharpened["p_a"] / sharpened.sum(axis=1)
+    )
+    with pytest.raises(heldout.LeakageError, match="was fitted on"):
+        classify(
+            heldout.load(folder).predictions, id="id", calibrate=str(folder / "calibration.json")
+        )
+
+
+@pytest.mark.parametrize("folder", EVERY, ids=lambda folder: folder.name)
+def test_values_and_intervals_load_and_migrate_as_written(folder, tmp_path):
+    written = json.loads((folder / "summary.json").read_text())["metrics"]
+    heldout.migrate(folder, tmp_path / "new")
+    for result in map(heldout.load, (folder, tmp_path / "new")):
+        loaded = {key: (x.value, x.low, x.high, x.method) for key, x in result.metrics.items()}
+        assert loaded == {
+            k: (x["value"], x["low"], x["high"], x["method"]) for k, x in written.items()
+        }
+    assert json.loads((tmp_path / "new" / "summary.json").read_text())["schema"] == "summary/2"
+    before, after = (checked(x, recompute=True) for x in (folder, tmp_path / "new"))
+    assert (after.problems, after.not_recomputed) == (before.problems, before.not_recomputed)
+
+
+@pytest.mark.parametrize(
+    ("name", "reason"),
+    [
+        ("trained", "only the training run can make this"),
+        ("copies", "the linking of units has a newer revision"),
+        ("in_parts", "the evaluation of parts has a newer revision"),
+        ("one_large_unit", "the method jackknife has another revision"),
+    ],
+)
+def test_what_is_now_done_otherwise_is_listed_with_its_reason(name, reason):
+    outcome = checked(BUNDLES / name, recompute=True)
+    assert (outcome.problems, outcome.recomputed) == ((), "partly")
+    assert reason in said(outcome.not_recomputed)
+
+
+def test_two_values_under_one_key_are_a_fault():
+    assert "two different values have the same key" in said(
+        checked(BUNDLES / "class_called_raw").problems
+    )
