@@ -92,12 +92,12 @@ def _apply_curves(curves: list[Any], raw: Array, apply: Callable[[int, Any], Arr
 
 
 def _log_odds(probabilities: Array, position: int, floor: float) -> Array:
-    own = probabilities[:, position]
+    chance = probabilities[:, position]
     if probabilities.shape[1] == 2:
         rest = np.maximum(probabilities[:, 0], floor)
     else:
-        rest = np.maximum(1 - own, max(floor, np.finfo(float).eps))
-    return np.asarray(np.log(np.maximum(own, floor)) - np.log(rest))
+        rest = np.maximum(1 - chance, max(floor, np.finfo(float).eps))
+    return np.asarray(np.log(np.maximum(chance, floor)) - np.log(rest))
 
 
 def _fit_sigmoid(target: Target) -> dict[str, Any]:

@@ -28,12 +28,12 @@ _TICKS: dict[str, Any] = {"right": TICKLEFT, "left": TICKRIGHT, "top": TICKDOWN,
 
 def confusion_figures(grid: pd.DataFrame) -> dict[str, Figure]:
     classes, counts = list(grid.columns[-len(grid) :]), grid.iloc[:, -len(grid) :].to_numpy(float)
-    found = {"Confusion": _confusion(classes, counts)}
+    drawn = {"Confusion": _confusion(classes, counts)}
     if len(classes) > _MOST_WRITTEN and np.count_nonzero(counts) > np.count_nonzero(
         counts.diagonal()
     ):
-        found["Commonest mistakes"] = _mistakes(classes, counts)
-    return found
+        drawn["Commonest mistakes"] = _mistakes(classes, counts)
+    return drawn
 
 
 def _confusion(classes: list[str], counts: Array) -> Figure:

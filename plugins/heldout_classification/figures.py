@@ -21,11 +21,11 @@ _UNIT = (-0.02, 1.02)
 
 def figures(evaluation: Evaluation, main: str = "main") -> dict[str, Figure]:
     """`main` is what the keys call the main predictions, beside their variants."""
-    tables, found, renamed = evaluation.tables, dict[str, Figure](), {"variant": {"main": main}}
+    tables, drawn, renamed = evaluation.tables, dict[str, Figure](), {"variant": {"main": main}}
     if "confusion_counts" in tables:
-        found |= confusion_figures(tables["confusion_counts"])
+        drawn |= confusion_figures(tables["confusion_counts"])
     if "curves" in tables and len(tables["curves"]):
-        found["ROC and precision-recall"] = _curves(tables["curves"], evaluation)
+        drawn["ROC and precision-recall"] = _curves(tables["curves"], evaluation)
     if "calibration" in tables:
         sheet = tables["calibration"]
         if "raw_calibration" in tables:  # another tool calibrated these predictions
@@ -33,12 +33,12 @@ def figures(evaluation: Evaluation, main: str = "main") -> dict[str, Figure]:
             sheet = pd.concat(
                 [part.assign(variant=name) for name, part in sides.items()], ignore_index=True
             )
-        found |= _reliability(sheet.replace(renamed))
+        drawn |= _reliability(sheet.replace(renamed))
     if "coverage_risk" in tables:
-        found["Coverage and risk"] = _coverage_risk(
+        drawn["Coverage and risk"] = _coverage_risk(
             tables["coverage_risk"].replace(renamed), evaluation
         )
-    return found
+    return drawn
 
 
 def _curves(curves: pd.DataFrame, evaluation: Evaluation) -> Figure:

@@ -116,9 +116,9 @@ def _calibration_gaps(test: Target) -> list[Any]:
     if test.unit is None:
         return [summed(gap), summed(implied), summed(gap**2)]
     cell, cells = renumber(index * (units := int(test.unit.max()) + 1) + test.unit)
-    own, (row, unit) = np.bincount(cell, gap), np.divmod(cells, units)
+    by_cell, (row, unit) = np.bincount(cell, gap), np.divmod(cells, units)
     places = np.append(row, np.full(len(row), bins)), np.tile(unit, 2)
-    by_unit = sparse.csr_array((np.tile(own, 2), places), (bins + 1, _MOST_UNITS))
+    by_unit = sparse.csr_array((np.tile(by_cell, 2), places), (bins + 1, _MOST_UNITS))
     return [summed(gap), summed(implied), by_unit]
 
 

@@ -51,8 +51,8 @@ def policy_of(data: Any) -> str | None:
     """
     if isinstance(data, str):
         return _known(data)
-    if (own := getattr(data, _KEY, None)) is not None:
-        return _known(own)
+    if (policy_name := getattr(data, _KEY, None)) is not None:
+        return _known(policy_name)
     if hasattr(data, "dataset"):
         return policy_of(data.dataset)
     parts = {

@@ -70,8 +70,8 @@ def _known(value: Any) -> int:
 def folder_marker(folder: Path) -> Marker | None:
     """The folder's own marker, or that of the train/test data set to which it belongs."""
     folder = folder.absolute()
-    if (own := _read(folder / MARKER)) or folder.parent.name not in ("train", "test"):
-        return own
+    if (marker := _read(folder / MARKER)) or folder.parent.name not in ("train", "test"):
+        return marker
     root = _read(folder.parent.parent / MARKER)
     return Marker(root.crop_format) if root and root.covers_split else None
 

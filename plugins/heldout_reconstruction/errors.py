@@ -83,10 +83,10 @@ def _quick_angles(truth: Array, residual: Array, squares: Array) -> tuple[Array,
 
     Arccos of the cosine would lose half of them near 0 and π.
     """
-    own, along = _dot(truth, truth), _dot(truth, residual)
-    across = own * squares - along * along
-    extreme = (own < 1e-100) | (np.maximum(own, squares) > 1e100)
-    return np.arctan2(np.sqrt(across), own + along), extreme | (across < 1e-3 * own * squares)
+    length, along = _dot(truth, truth), _dot(truth, residual)
+    across = length * squares - along * along
+    extreme = (length < 1e-100) | (np.maximum(length, squares) > 1e100)
+    return np.arctan2(np.sqrt(across), length + along), extreme | (across < 1e-3 * length * squares)
 
 
 def _careful_angles(truth: Array, prediction: Array) -> Array:

@@ -23,14 +23,14 @@ def figures(
     values: str = "Value",
 ) -> dict[str, Figure]:
     """The keywords are the words for one column, the rows, and the two axes."""
-    tables, found = evaluation.tables, {}
+    tables, drawn = evaluation.tables, {}
     if "feature_errors" in tables:
         figure = _by_feature(tables["feature_errors"], across, values)
         figure.set_label(f"{evaluation.summary.details.get('space_note', '')} {figure.get_label()}")
-        found[f"Error by {feature}"] = figure
+        drawn[f"Error by {feature}"] = figure
     if "extreme_rows" in tables:
-        found[f"Best and worst {rows}"] = _extremes(tables["extreme_rows"], across, values)
-    return found
+        drawn[f"Best and worst {rows}"] = _extremes(tables["extreme_rows"], across, values)
+    return drawn
 
 
 def _by_feature(sheet: pd.DataFrame, across: str, values: str) -> Figure:

@@ -47,15 +47,15 @@ def _lowest(values: Array, count: int) -> Array:
 
 
 def _extreme_rows(target: Target) -> dict[str, Any]:
-    found, count = target.cached(errors), min(_EXTREMES, (target.rows + 1) // 2)
-    rows = np.concatenate([_lowest(found.squared, count), _lowest(-found.squared, count)])
+    per_row, count = target.cached(errors), min(_EXTREMES, (target.rows + 1) // 2)
+    rows = np.concatenate([_lowest(per_row.squared, count), _lowest(-per_row.squared, count)])
     shown = target.take(rows)
     about = {
         "kind": np.repeat(["best", "worst"], count),
         "rank": np.tile(np.arange(1, count + 1), 2),
         "row": shown["row"] + 1,
-        "rmse": np.sqrt(found.squared[rows]),
-        "spectral_angle": found.angle[rows],
+        "rmse": np.sqrt(per_row.squared[rows]),
+        "spectral_angle": per_row.angle[rows],
     }
     return _along_features(
         target,

@@ -65,8 +65,8 @@ class Reconstruction(Task[OptionsT]):
         return [bind_matrices(table, options)]
 
     def columns(self, target: Target, options: OptionsT) -> dict[str, Any]:
-        found = target.cached(errors)
-        return {"rmse": np.sqrt(found.squared), "spectral_angle": found.angle}
+        per_row = target.cached(errors)
+        return {"rmse": np.sqrt(per_row.squared), "spectral_angle": per_row.angle}
 
     def describe(self, targets: Sequence[Target], options: OptionsT) -> dict[str, Any]:
         space = targets[0]["space"]

@@ -17,12 +17,12 @@ Values = dict[str, Array]
 
 def bind_targets(table: Table, options: RegressionOptions, design: Design) -> list[Target]:
     matrix = cache(table.matrix)
-    found = find_columns(table, options, matrix)
-    values = [_read(table, columns, matrix) for columns in found]
-    normalizations = _normalizations(table, options, design, found, values)
+    column_sets = find_columns(table, options, matrix)
+    values = [_read(table, columns, matrix) for columns in column_sets]
+    normalizations = _normalizations(table, options, design, column_sets, values)
     targets = []
     for columns, arrays, normalization, factor in zip(
-        found, values, normalizations, _factors(options, found), strict=True
+        column_sets, values, normalizations, _factors(options, column_sets), strict=True
     ):
         facts: dict[str, Any] = {"head": columns.head, "parameter": columns.parameter}
         facts["calibrated"] = False
@@ -78,13 +78,13 @@ def _normalizations(
     table: Table,
     options: RegressionOptions,
     design: Design,
-    found: Sequence[Columns],
+    column_sets: Sequence[Columns],
     values: Sequence[Values],
 ) -> list[Normalization | None]:
-    entries = per_target("normalize", options.normalize, found)
+    entries = per_target("normalize", options.normalize, column_sets)
     # Heads that share an entry share their parameter's fit, as they share one model's outputs.
     members: dict[tuple[str, str], list[int]] = {}
-    for position, (columns, entry) in enumerate(zip(found, entries, strict=True)):
+    for position, (columns, entry) in enumerate(zip(column_sets, entries, strict=True)):
         if entry is not None:
             members.setdefault((entry, columns.parameter), []).append(position)
         elif "normalized" in (options.truth_space, options.prediction_space):
@@ -92,15 +92,15 @@ def _normalizations(
                 f"Column {columns.prediction!r} or its truth is in normalised units, but has no "
                 "normalisation. Add one, as in normalize='linear:CENTRE:SCALE'."
             )
-    results: list[Normalization | None] = [None] * len(found)
+    results: list[Normalization | None] = [None] * len(column_sets)
     for (entry, _), positions in members.items():
         rule = parse_normalization(entry)
         if (rule.kind if isinstance(rule, Normalization) else rule) == "log10":
             for position in positions:
-                _refuse_non_positive(table, options, found[position], values[position])
+                _refuse_non_positive(table, options, column_sets[position], values[position])
         if not isinstance(rule, Normalization):
             truths = [values[position]["truth"] for position in positions]
-            rule = _fit(table, options, design, rule, truths, found[positions[0]].truth)
+            rule = _fit(table, options, design, rule, truths, column_sets[positions[0]].truth)
         for position in positions:
             results[position] = rule
     return results
@@ -163,13 +163,13 @@ def _in_physical_units(
     return arrays | converted
 
 
-def _factors(options: RegressionOptions, found: Sequence[Columns]) -> list[float | None]:
+def _factors(options: RegressionOptions, column_sets: Sequence[Columns]) -> list[float | None]:
     fitting = options.calibrate and options.calibrate.casefold() != "none"
     if (fitting or options.uncertainty_factor) and not options.uncertainty:
         raise InputError("Calibration rescales the uncertainty. Name its column with uncertainty.")
     if fitting and options.uncertainty_factor:
         raise InputError("uncertainty_factor and calibrate both set the factor. Keep one.")
-    entries = per_target("uncertainty_factor", options.uncertainty_factor, found)
+    entries = per_target("uncertainty_factor", options.uncertainty_factor, column_sets)
     return [None if entry is None else _parse_factor(entry) for entry in entries]
 
 

@@ -47,34 +47,36 @@ def find_columns(table: Table, options: RegressionOptions, matrix: Reader) -> li
             "'{head}_*'. Give both or neither."
         )
     heads = dict.fromkeys(options.head or [""])
-    found = [columns for head in heads for columns in _of_head(table, options, head, matrix)]
-    _refuse_unknown("target", options.target, found)
+    column_sets = [columns for head in heads for columns in _of_head(table, options, head, matrix)]
+    _refuse_unknown("target", options.target, column_sets)
     if chosen := {name.casefold() for name in options.target}:
-        found = [columns for columns in found if chosen.intersection(columns.aliases)]
-    for columns in found:
+        column_sets = [columns for columns in column_sets if chosen.intersection(columns.aliases)]
+    for columns in column_sets:
         if columns.lacks:
             raise table.error(
                 f"the target {columns.name!r} has no {columns.lacks}: there is no column "
                 f"{getattr(columns, columns.lacks)!r}. Add it, or choose targets with target."
             )
-    if len({columns.name for columns in found}) < len(found):
+    if len({columns.name for columns in column_sets}) < len(column_sets):
         raise table.error("two heads and parameters join into one name. Rename a head.")
-    return found
+    return column_sets
 
 
-def per_target(option: str, entries: Sequence[str], found: Sequence[Columns]) -> list[str | None]:
+def per_target(
+    option: str, entries: Sequence[str], column_sets: Sequence[Columns]
+) -> list[str | None]:
     """For each target, the most specific of an option's [TARGET=]SETTING entries."""
     by_name: dict[str, str] = {}
     for entry in entries:
         name = entry.rpartition("=")[0].strip().casefold()
         if by_name.setdefault(name, entry) != entry:
             raise InputError(f"{option} has both {by_name[name]!r} and {entry!r}. Keep one.")
-    _refuse_unknown(option, filter(None, by_name), found)
-    return [next((by_name[a] for a in (*c.aliases, "") if a in by_name), None) for c in found]
+    _refuse_unknown(option, filter(None, by_name), column_sets)
+    return [next((by_name[a] for a in (*c.aliases, "") if a in by_name), None) for c in column_sets]
 
 
-def _refuse_unknown(option: str, names: Iterable[str], found: Sequence[Columns]) -> None:
-    known = dict.fromkeys(alias for columns in found for alias in columns.aliases)
+def _refuse_unknown(option: str, names: Iterable[str], column_sets: Sequence[Columns]) -> None:
+    known = dict.fromkeys(alias for columns in column_sets for alias in columns.aliases)
     for name in names:
         if name.casefold() not in known:
             hint = suggest(name, known) if known else "Only the * of a pattern names targets."

@@ -18,22 +18,22 @@ _RESIDUAL = "Prediction − truth"
 
 
 def figures(evaluation: Evaluation) -> dict[str, Figure]:
-    tables, found = evaluation.tables, {}
+    tables, drawn = evaluation.tables, {}
     points = drawing.parts(tables["points"], "target") if "points" in tables else {}
     if points:
         each = _MOST_DOTS // min(len(points), MOST_PANELS)
         points = {name: _thinned(part, each) for name, part in points.items()}
-        found["Predicted against true"] = _against_truth(points, evaluation.rows)
-        found["Residuals"] = _residuals(points)
+        drawn["Predicted against true"] = _against_truth(points, evaluation.rows)
+        drawn["Residuals"] = _residuals(points)
     if "residual_histogram" in tables:
-        found["Distribution of residuals"] = _spread(tables["residual_histogram"])
+        drawn["Distribution of residuals"] = _spread(tables["residual_histogram"])
     if "z_histogram" in tables:
         targets = list(drawing.parts(tables["z_histogram"], "target").items())
         for start in range(0, min(len(targets), _MOST_Z_PANELS), MOST_PANELS):  # a page each
             some = dict(targets[start : start + MOST_PANELS])
             title = f"z-scores, from target {start + 1}" if start else "z-scores"
-            found[title] = _z_scores(some, drawing.shown(_MOST_Z_PANELS, len(targets), "targets"))
-    return found
+            drawn[title] = _z_scores(some, drawing.shown(_MOST_Z_PANELS, len(targets), "targets"))
+    return drawn
 
 
 def _thinned(points: pd.DataFrame, most: int) -> pd.DataFrame:

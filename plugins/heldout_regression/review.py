@@ -19,7 +19,10 @@ def _variation(rows: Target) -> list[Any]:
     """Whether the truth varies, whether the prediction does, and a constant prediction's total."""
     first = [rows.shared[name][0] for name in ("truth", "prediction")]
     pairs = zip((rows["truth"], rows["prediction"]), first, strict=True)
-    return [*(int(x[-1] != own or (x != own).any()) for x, own in pairs), first[1] * rows.rows]
+    return [
+        *(int(x[-1] != start or (x != start).any()) for x, start in pairs),
+        first[1] * rows.rows,
+    ]
 
 
 SUMS = (_truth_and_weight, _variation)

@@ -87,9 +87,12 @@ class Regression(Task[RegressionOptions]):
         facts = ("head", "parameter", "normalization", "uncertainty_factor")
         return {
             "targets": [
-                {"name": one.name, **{n: unstructure(one.facts.get(n) or None) for n in facts}}
-                for one in targets
-                if not one.variant
+                {
+                    "name": target.name,
+                    **{n: unstructure(target.facts.get(n) or None) for n in facts},
+                }
+                for target in targets
+                if not target.variant
             ]
         }
 

@@ -107,8 +107,8 @@ def _identities(table: Table, design: Design) -> tuple[Columns, list[str]]:
     return names, notes
 
 
-def _joined(above: pa.Array, own: pa.Array) -> pa.Array:
-    return pc.if_else(pc.equal(own, ""), "", pc.binary_join_element_wise(above, own, "_"))
+def _joined(above: pa.Array, names: pa.Array) -> pa.Array:
+    return pc.if_else(pc.equal(names, ""), "", pc.binary_join_element_wise(above, names, "_"))
 
 
 def _fold_numbers(folds: Labels | None) -> dict[str, int]:

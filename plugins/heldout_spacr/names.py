@@ -36,9 +36,9 @@ def corrected(columns: Columns) -> tuple[Columns, int]:
 
     Gives the columns, and how many rows were misread.
     """
-    found = pc.extract_regex(columns["object"], _TIMED)
+    fields = pc.extract_regex(columns["object"], _TIMED)
     mended = {
-        level: pc.if_else(found.is_valid(), found.field(level), columns[level])
+        level: pc.if_else(fields.is_valid(), fields.field(level), columns[level])
         for level in ("plate", "well", "field")
     }
     return columns | mended, pc.sum(pc.not_equal(mended["well"], columns["well"])).as_py() or 0

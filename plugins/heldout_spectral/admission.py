@@ -84,19 +84,20 @@ def admit(protocol: Any, compare: Any = None) -> Admission:
     >>> admit(protocol).target_role
     'development_or_overlap_unresolved'
     """
-    own = _read(protocol)
+    admitted = _read(protocol)
     obstacles = {
-        f"the cohort {own.cohort} serves development only": not own.rule.may_be_target,
-        "its outcomes were seen before": own.prior_outcome_access,
-        f"overlap with pretraining is {own.pretraining_overlap}": (
-            own.pretraining_overlap != "none_verified"
+        f"the cohort {admitted.cohort} serves development only": not admitted.rule.may_be_target,
+        "its outcomes were seen before": admitted.prior_outcome_access,
+        f"overlap with pretraining is {admitted.pretraining_overlap}": (
+            admitted.pretraining_overlap != "none_verified"
         ),
-        f"there was {own.target_access} access to the target": own.target_access != "none",
+        f"there was {admitted.target_access} access to the target": admitted.target_access
+        != "none",
     }
     reasons = tuple(reason for reason, holds in obstacles.items() if holds)
     return Admission(
-        protocol=own,
-        protocol_sha256=_digest(own),
+        protocol=admitted,
+        protocol_sha256=_digest(admitted),
         target_role="development_or_overlap_unresolved"
         if reasons
         else "eligible_prospective_target",
@@ -105,9 +106,11 @@ def admit(protocol: Any, compare: Any = None) -> Admission:
             LaneState(
                 lane, "eligible_requires_execution" if lane.qualified else "blocked_unqualified"
             )
-            for lane in own.capabilities
+            for lane in admitted.capabilities
         ),
-        comparison=None if compare is None else _compare(own, _read(compare, "compare_protocol")),
+        comparison=None
+        if compare is None
+        else _compare(admitted, _read(compare, "compare_protocol")),
     )
 
 
@@ -127,9 +130,9 @@ def _read(given: Any, source: str = "protocol") -> Protocol:
     return structure({key: given[key] for key in given if key != "schema"}, Protocol, source)
 
 
-def _compare(own: Protocol, other: Protocol) -> Comparability:
+def _compare(protocol: Protocol, other: Protocol) -> Comparability:
     def unequal(names: tuple[str, ...]) -> tuple[str, ...]:
-        return tuple(name for name in names if getattr(own, name) != getattr(other, name))
+        return tuple(name for name in names if getattr(protocol, name) != getattr(other, name))
 
     if apart := unequal(_MUST_MATCH):
         names = listing(("cohort" if name == "rule" else name for name in apart), len(apart))

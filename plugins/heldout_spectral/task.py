@@ -51,8 +51,8 @@ class Spectral(Reconstruction[SpectralOptions]):
         return [attrs.evolve(target, facts={**target.facts, **facts})]
 
     def columns(self, target: Target, options: SpectralOptions) -> dict[str, Any]:
-        own = {divergence.NAME: target.cached(divergence.divergences)[0]}
-        return super().columns(target, options) | own
+        added = {divergence.NAME: target.cached(divergence.divergences)[0]}
+        return super().columns(target, options) | added
 
     def describe(self, targets: Sequence[Target], options: SpectralOptions) -> dict[str, Any]:
         axis = targets[0]["wavelengths"]

@@ -10,27 +10,30 @@ from heldout_spectral.bands import declared_unit, read_wavelengths
 
 class SpectralLearning(ReconstructionLearning):
     def inputs(self, table: Table, options: Any, settings: Any) -> Mapping[str, Any]:
-        found = {**super().inputs(table, options, settings), "input_unit": declared_unit(options)}
-        if settings.input_unit not in (None, found["input_unit"]):
+        defaults = {
+            **super().inputs(table, options, settings),
+            "input_unit": declared_unit(options),
+        }
+        if settings.input_unit not in (None, defaults["input_unit"]):
             raise InputError("input_unit differs from radiometric_unit. Keep only the latter.")
-        keys = settings.features or found.get("features", ())
+        keys = settings.features or defaults.get("features", ())
         if options.wavelengths or options.wavelength_range:
             sizes = (table.matrix(k).shape[1] if k in table else len(table.match(k)) for k in keys)
             bands = Target({}, {"features": range(sum(sizes)), "named": ()})
-            found["wavelengths"] = read_wavelengths(bands, options)
-        return found
+            defaults["wavelengths"] = read_wavelengths(bands, options)
+        return defaults
 
     def tabulate(
         self, outputs: Outputs, facts: Facts, axis: Axis
     ) -> tuple[Mapping[str, Any], Mapping[str, Any]]:
         columns, pointers = super().tabulate(outputs, facts, axis)
-        own = {
+        added = {
             "radiometric_unit": f"{axis.unit}, transformed" if axis.space else axis.unit,
             "prediction_radiometric_unit": None,
             "wavelengths": (),
             "wavelength_range": None,
         }
-        return columns, {**pointers, **own}
+        return columns, {**pointers, **added}
 
     def feature_names(self, facts: Facts, axis: Axis) -> Sequence[str]:
         if axis.wavelengths is None:

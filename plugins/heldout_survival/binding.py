@@ -78,7 +78,7 @@ def _survival_columns(
                 "or give a pattern such as 'surv_*', whose * is the horizon."
             )
         return {wanted[0]: table.find(pattern)}
-    found: dict[float, str] = {}
+    by_horizon: dict[float, str] = {}
     matched = table.match(pattern)
     free = {text: name for text, name in matched.items() if name not in taken}
     for text, name in (free or matched).items():
@@ -89,14 +89,14 @@ def _survival_columns(
         if not 0 <= horizon < math.inf:
             problem = f"the * of {pattern!r} stands for {text!r}, which is no time."
             raise table.error(f"{problem} Rename the column, or narrow the pattern.", name)
-        if found.setdefault(horizon, name) != name:
-            raise table.error(f"{found[horizon]!r} has the same horizon. Keep one.", name)
-    if absent := [horizon for horizon in wanted if horizon not in found]:
+        if by_horizon.setdefault(horizon, name) != name:
+            raise table.error(f"{by_horizon[horizon]!r} has the same horizon. Keep one.", name)
+    if absent := [horizon for horizon in wanted if horizon not in by_horizon]:
         raise table.error(
             f"{pattern!r} has no column for the horizons {listing(map(horizon_label, absent))}. "
-            f"Choose from {listing(map(horizon_label, sorted(found)), 20)}."
+            f"Choose from {listing(map(horizon_label, sorted(by_horizon)), 20)}."
         )
-    return {horizon: found[horizon] for horizon in wanted or sorted(found)}
+    return {horizon: by_horizon[horizon] for horizon in wanted or sorted(by_horizon)}
 
 
 def _facts(horizons: list[float], options: SurvivalOptions) -> dict[str, Any]:

@@ -72,7 +72,7 @@ class Harrell(_Concordance):
             self._won_and_every((block[:, None] == owner).astype(np.int32))
             for block in self.blocks(np.arange(units))
         )
-        summed = [np.apply_along_axis(lambda x: np.bincount(owner, x), -1, one) for one in blocks]
+        summed = [np.apply_along_axis(lambda x: np.bincount(owner, x), -1, part) for part in blocks]
         self._by_unit = np.concatenate(summed, axis=1)
 
     def draws(self, counts: Array) -> Array:
@@ -122,8 +122,8 @@ def _pair_counts(target: Target) -> Array:
     """Summed over folds, since concordance compares no rows of different folds."""
     if (fold := target.fold) is None or fold.min() == fold.max():
         return _count_pairs(target)
-    folds = (target.take(np.flatnonzero(fold == one)) for one in np.unique(fold))
-    return np.asarray(np.sum([_count_pairs(one) for one in folds], axis=0))
+    folds = (target.take(np.flatnonzero(fold == part)) for part in np.unique(fold))
+    return np.asarray(np.sum([_count_pairs(part) for part in folds], axis=0))
 
 
 class PairCount(Ranking):

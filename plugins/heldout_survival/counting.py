@@ -55,9 +55,9 @@ def _sweep(key: Array, weight: Array | None, bits: int) -> Array:
             ahead, before_group = ones.take(ahead, axis=-1), ones.take(before_group, axis=-1)
         total[..., : len(zeros)] += ahead
         surplus = np.concatenate([surplus + before_group, surplus], axis=-1)
-    found = np.empty(total.shape)
-    found[..., packed & ((1 << _PLACE_BITS) - 1)] = total - surplus.repeat(sizes[-1], axis=-1)
-    return found
+    swept = np.empty(total.shape)
+    swept[..., packed & ((1 << _PLACE_BITS) - 1)] = total - surplus.repeat(sizes[-1], axis=-1)
+    return swept
 
 
 def _group_sizes(key: Array, bits: int) -> list[Array]:

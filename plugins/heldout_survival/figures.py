@@ -13,16 +13,16 @@ _OVER_TIME = {"brier": "Brier score (lower is better)", "auc": "AUC (higher is b
 
 
 def figures(evaluation: Evaluation) -> dict[str, Figure]:
-    tables, found = evaluation.tables, {}
+    tables, drawn = evaluation.tables, {}
     if "kaplan_meier" in tables:
-        found["Kaplan–Meier by risk group"] = _kaplan_meier(tables["kaplan_meier"])
+        drawn["Kaplan–Meier by risk group"] = _kaplan_meier(tables["kaplan_meier"])
     scores = {name: x for name in _OVER_TIME if len(x := _by_horizon(evaluation, name))}
     if scores:
         title = " and ".join({"brier": "Brier score", "auc": "AUC"}[name] for name in scores)
-        found[f"{title} over time"] = _over_time(scores, evaluation.summary.level)
+        drawn[f"{title} over time"] = _over_time(scores, evaluation.summary.level)
     if "horizons" in tables and "predicted" in tables["horizons"]:
-        found["Predicted and observed survival"] = _in_the_large(tables["horizons"])
-    return found
+        drawn["Predicted and observed survival"] = _in_the_large(tables["horizons"])
+    return drawn
 
 
 def _kaplan_meier(sheet: pd.DataFrame) -> Figure:

@@ -118,8 +118,8 @@ class Brier(Batched):
             reasons.append(None if controls.any() else _NO_CONTROL)
         total = self._cases.sum(axis=1) + self._controls.sum(axis=1)
         reasons = [
-            why or (None if np.isfinite(one) else UNWEIGHABLE)
-            for why, one in zip(reasons, total, strict=True)
+            why or (None if np.isfinite(weight) else UNWEIGHABLE)
+            for why, weight in zip(reasons, total, strict=True)
         ]
         self.value = np.where([why is None for why in reasons], total, np.nan)
         self.reason = _explain(target, reasons)

@@ -51,7 +51,7 @@ class Ladder:
         else:
             total = running_total(weight[..., self._tied])
             tied[..., self._tied] = total[..., self._after_run] - total[..., self._after_level]
-            per_level = np.apply_along_axis(lambda one: np.bincount(self.level, one), -1, weight)
+            per_level = np.apply_along_axis(lambda row: np.bincount(self.level, row), -1, weight)
         if len(at := self._windows.at):
             before, tied[..., at] = self._windows.tied(weight)
             lower[..., at] -= before
@@ -98,5 +98,5 @@ class Pairs:
 
     def earlier(self, event_weight: Array) -> Partners:
         """The events that each row outlasted. `lower` holds those with a higher risk."""
-        found = self.ladder.mirrored().partners(np.ascontiguousarray(event_weight[::-1]))
-        return Partners(*(side[::-1] for side in found))
+        partners = self.ladder.mirrored().partners(np.ascontiguousarray(event_weight[::-1]))
+        return Partners(*(side[::-1] for side in partners))

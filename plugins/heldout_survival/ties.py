@@ -22,18 +22,18 @@ def chains(links: Array) -> tuple[Array, Array]:
 
 def contest(score: Array, cases: Array, controls: Array) -> Contest:
     """Rows that are on neither side still link a chain."""
-    found, ordered = Contest(score, cases, controls), np.sort(score)
+    contest, ordered = Contest(score, cases, controls), np.sort(score)
     distinct = ordered[np.append(True, ordered[1:] != ordered[:-1])]
     if not len(links := np.flatnonzero(np.diff(distinct) <= TOLERANCE)):
-        return found
+        return contest
     low, high = (distinct[end] for end in chains(links))
-    start = found.positive_scores.searchsorted(low, "left")
-    sizes = found.positive_scores.searchsorted(high, "right") - start
-    chained, negatives = _ranges(start, sizes), score[found.rows[1]]
-    found.reached = found.reached.copy()
-    found.beaten[chained] = negatives.searchsorted(low, "left").repeat(sizes)
-    found.reached[chained] = negatives.searchsorted(high, "right").repeat(sizes)
-    return found
+    start = contest.positive_scores.searchsorted(low, "left")
+    sizes = contest.positive_scores.searchsorted(high, "right") - start
+    chained, negatives = _ranges(start, sizes), score[contest.rows[1]]
+    contest.reached = contest.reached.copy()
+    contest.beaten[chained] = negatives.searchsorted(low, "left").repeat(sizes)
+    contest.reached[chained] = negatives.searchsorted(high, "right").repeat(sizes)
+    return contest
 
 
 def exact_runs(ordered: Array) -> tuple[Array, Array]:

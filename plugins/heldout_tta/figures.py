@@ -16,12 +16,12 @@ _LARGEST_DOT = 260
 
 
 def figures(evaluation: Evaluation) -> dict[str, Figure]:
-    tables, found = evaluation.tables, {}
+    tables, drawn = evaluation.tables, {}
     if "stability" in tables:
-        found["Agreement against spread"] = _stability(tables["stability"], evaluation)
+        drawn["Agreement against spread"] = _stability(tables["stability"], evaluation)
     if "views" in tables:
-        found["Each view"] = _views(tables["views"])
-    return found | dict(Classification().figures(evaluation, main="combined"))
+        drawn["Each view"] = _views(tables["views"])
+    return drawn | dict(Classification().figures(evaluation, main="combined"))
 
 
 def _stability(sheet: pd.DataFrame, evaluation: Evaluation) -> Figure:

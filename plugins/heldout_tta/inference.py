@@ -64,7 +64,7 @@ def predict(
     source = _open(images, ids, policy, checkpoint, channels)
     framework = framework or ("torch" if is_module(model) or source.tensors else "numpy")
     pixels = transformed(source.images, transform, source.channels) if transform else source.images
-    names, found = list[str](), list[Array]()
+    names, outputs = list[str](), list[Array]()
     with calling(model, framework, source.channels) as call, _reporting(progress) as report:
         for batch in track(batches(pixels, batch_size), "Scoring batches"):
             axes = (2, 3) if batch.pixels.ndim == 4 and source.channels == "first" else (1, 2)
@@ -72,21 +72,21 @@ def predict(
                 checked(call(view.apply(batch.pixels, axes)), batch.names, output, view.name)
                 for view in chosen
             ]
-            widths = {values.shape[-1] for values in (*found[:1], *results)}
+            widths = {values.shape[-1] for values in (*outputs[:1], *results)}
             if len(widths) > 1:
                 raise InputError(
                     f"The model gave {min(widths)} and then {max(widths)} outputs per image, near "
                     f"image {batch.names[0]}. Return the same number for every image and view."
                 )
-            if not found:
+            if not outputs:
                 classes = _classes(classes, widths.pop())
             names += batch.names
-            found.append(np.stack(results, axis=1))
+            outputs.append(np.stack(results, axis=1))
             report(len(names), source.total())
     return ViewScores(
         ids=names,
         views=[view.name for view in chosen],
-        values=np.concatenate(found),
+        values=np.concatenate(outputs),
         output=output,
         classes=list(classes or ()),
         id_column=source.id_column,
@@ -156,7 +156,9 @@ def _open(
         )
     channels = find_channels(images, channels)
     names = _names(ids, len(images))
-    pairs = ((name, _pixels(name, one, policy)) for name, one in zip(names, images, strict=True))
+    pairs = (
+        (name, _pixels(name, image, policy)) for name, image in zip(names, images, strict=True)
+    )
     return _Source(pairs, lambda: len(names), policy, "id", channels, is_tensor(images[0]))
 
 

@@ -46,10 +46,10 @@ def views(
         (2, True): vertical_flip,
         (2, False): horizontal_flip and vertical_flip,
     }
-    found = (
+    candidates = (
         View((turns + more) % 4, mirrored)
         for turns in range(4 if rotations else 1)
         for (more, mirrored), wanted in flips.items()
         if wanted
     )
-    return tuple(dict.fromkeys(found))
+    return tuple(dict.fromkeys(candidates))

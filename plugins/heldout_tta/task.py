@@ -66,7 +66,7 @@ class Tta(Task[TtaOptions]):
 
     def complete(self, target: Target, options: TtaOptions) -> list[Target]:
         targets = [target, _original_view(target)] if "truth" in target else [target]
-        return [done for one in targets for done in _CLASSIFICATION.complete(one, options)]
+        return [done for view in targets for done in _CLASSIFICATION.complete(view, options)]
 
     def columns(self, target: Target, options: TtaOptions) -> dict[str, Any]:
         if target.variant:

@@ -21,6 +21,9 @@ from matplotlib.figure import Figure
 
 from heldout.support.wording import number, span
 
+__all__ = ["dots", "forest", "label", "legend", "line", "name_axes", "panels", "parts", "views"]
+__all__ += ["COLOURS", "GUIDE", "room", "shown"]
+
 # Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
 BLUE, ORANGE, GREEN = COLOURS[:3]
@@ -82,7 +85,11 @@ def svg(figure: Figure) -> str:
 
 
 def label(text: object, most: int = 28) -> str:
-    """A user's text as matplotlib must be given it: short, visible and never read as a formula."""
+    """A user's `text` for matplotlib: at `most` this long, visible and never read as a formula.
+
+    >>> label("a very long name", most=9)
+    'a ve…name'
+    """
     plain = "".join(x if x.isprintable() else ascii(x)[1:-1] for x in str(text))
     if len(plain) > most:  # names often differ only at the end
         plain = f"{plain[: most // 2]}…{plain[-((most - 1) // 2) :]}"
@@ -90,19 +97,31 @@ def label(text: object, most: int = 28) -> str:
 
 
 def room(labels: Sequence[str]) -> float:
-    """The inches that the longest of some labels needs."""
+    """The inches that the longest of some `labels` needs.
+
+    >>> room(["north", "south-east"]) > room(["north"])
+    True
+    """
     return _LETTER * max(
         (sum(1 if letter < "\u2e80" else 1.7 for letter in text) for text in labels), default=0
     )
 
 
 def shown(count: int, total: int, what: str) -> str:
-    """A caption's closing words, where a figure leaves something out."""
+    """A caption's closing words, where a figure has only a `count` out of a `total` of `what`.
+
+    >>> shown(12, 40, "targets")
+    ' Shown: 12 of 40 targets.'
+    """
     return f" Shown: {count:,} of {total:,} {what}." if count < total else ""
 
 
 def line(position: int) -> dict[str, Any]:
-    """The style of the nth line in a panel. Dashes take over where the colours run out."""
+    """The style of a panel's line at this `position`. Dashes take over where the colours run out.
+
+    >>> line(7)
+    {'color': '#0072b2', 'linestyle': '--'}
+    """
     turn, colour = divmod(position, len(COLOURS))
     return {"color": COLOURS[colour], "linestyle": ("-", "--", ":")[turn % 3]}
 
@@ -118,7 +137,18 @@ def panels(
     top: float = _TOP,
     bottom: float = _BOTTOM,
 ) -> tuple[Figure, list[Axes]]:
-    """A grid of panels, each `size` inches within its margins, or smaller to fit the page."""
+    """A figure and its grid of axes.
+
+    Parameters:
+        count, columns: How many panels there are, and the most in a row.
+        caption: Shown beneath the figure.
+        size: Of a panel, in inches. It shrinks to fit the page.
+        left, right, top, bottom: Each panel's margins, in inches.
+
+    >>> figure, axes = panels(2, "Before and after.")
+    >>> len(axes)
+    2
+    """
     columns = min(columns, count)
     rows = ceil(count / columns)
     width = min(size[0], max(_WIDTH / columns - left - right, _NARROWEST))
@@ -136,18 +166,34 @@ def panels(
 
 
 def name_axes(axes: Axes, x: str, y: str = "", title: str = "") -> None:
+    """Label the `x` and `y` of some `axes`, and perhaps give them a `title`.
+
+    >>> from heldout.drawing import panels
+    >>> figure, (axes,) = panels()
+    >>> name_axes(axes, "Truth", "Prediction")
+    """
     axes.set(xlabel=x, ylabel=y, title=title or axes.get_title())
 
 
 def dots(axes: Axes, x: Any, y: Any, colour: str = BLUE) -> None:
-    """A cloud of points. A large one is stored as pixels, which keeps the page small."""
+    """Draw points at `x` and `y` on `axes`, in a `colour`. Many are stored as pixels.
+
+    >>> from heldout.drawing import panels
+    >>> figure, (axes,) = panels()
+    >>> dots(axes, [1, 2], [1.5, 2.5])
+    """
     many = len(x) > 150
     look = {"markersize": 2.8 if many else 4.5, "alpha": 0.4 if many else 0.75}
     axes.plot(x, y, "o", color=colour, markeredgewidth=0, rasterized=many, **look)  # type: ignore[arg-type]
 
 
 def legend(figure: Figure, entries: Sequence[tuple[Any, str]]) -> None:
-    """One key for all panels, in new space below them. `entries` pair artists with labels."""
+    """One key for a `figure`, in new space below its panels. `entries` pair artists with labels.
+
+    >>> from heldout.drawing import panels
+    >>> figure, (axes,) = panels()
+    >>> legend(figure, [(axes.plot([0, 1])[0], "model")])
+    """
     if not entries:
         return
     artists, labels = zip(*entries, strict=True)
@@ -167,9 +213,18 @@ def legend(figure: Figure, entries: Sequence[tuple[Any, str]]) -> None:
 def forest(
     rows: pd.DataFrame, measure: str, caption: str = "", guide: float | None = None
 ) -> Figure:
-    """One line per row, from its columns label, value, low, high and, if present, note.
+    """A forest plot.
 
-    With a column scale, each row is drawn divided by its own, and the axis shows only the guide.
+    Parameters:
+        rows: With the columns label, value, low, high and perhaps note. With a column scale, each
+            row is drawn divided by its own, and the axis shows only the guide.
+        measure: The axis's label.
+        caption: Shown beneath the figure.
+        guide: Where to draw a reference line.
+
+    >>> import pandas as pd
+    >>> rows = pd.DataFrame({"label": ["north"], "value": [0.8], "low": [0.7], "high": [0.9]})
+    >>> figure = forest(rows, "accuracy", guide=0.5)
     """
     names = [label(name, 36) for name in rows["label"]]
     value, low, high = (rows[name].to_numpy(float, na_value=np.nan) for name in _ESTIMATE)
@@ -209,14 +264,24 @@ def forest(
 
 
 def views(sheet: pd.DataFrame) -> dict[str, pd.DataFrame]:
-    """A sheet's rows by variant, the main ones being called calibrated where others are raw."""
-    found = parts(sheet, "variant")
-    main = "calibrated" if "raw" in found else "main"
-    return {main if name == "main" else name: part for name, part in found.items()}
+    """A `sheet`'s rows by variant, the main ones being called calibrated where others are raw.
+
+    >>> import pandas as pd
+    >>> list(views(pd.DataFrame({"variant": ["main", "raw"]})))
+    ['calibrated', 'raw']
+    """
+    by_variant = parts(sheet, "variant")
+    main = "calibrated" if "raw" in by_variant else "main"
+    return {main if name == "main" else name: part for name, part in by_variant.items()}
 
 
 def parts(sheet: pd.DataFrame, column: str) -> dict[str, pd.DataFrame]:
-    """A sheet's rows by target or variant. A sheet with just one has no such column."""
+    """A `sheet`'s rows by a `column`, such as target. A sheet with just one has no such column.
+
+    >>> import pandas as pd
+    >>> list(parts(pd.DataFrame({"target": ["teff", "logg"]}), "target"))
+    ['teff', 'logg']
+    """
     if column not in sheet:
         return {"": sheet}
     return {str(name): part for name, part in sheet.groupby(column, sort=False)}

@@ -76,7 +76,10 @@ def _overall_metrics(contents: Contents, summary: Summary) -> Iterator[Problem]:
     for (key, split), values in zip(named, rows.select(_ESTIMATE).to_pylist(), strict=True):
         if split == "test" or key not in tabled:  # training rows are scored if there are no others
             tabled[key] = values
-    ours = {key: {x: getattr(one, x) for x in _ESTIMATE} for key, one in summary.metrics.items()}
+    ours = {
+        key: {x: getattr(estimate, x) for x in _ESTIMATE}
+        for key, estimate in summary.metrics.items()
+    }
     yield from data_differences(
         _SUMMARY, {"metrics": ours}, {"metrics": tabled}, origin=f"{_METRICS} has"
     )

@@ -59,8 +59,8 @@ class Contents:
         total = sum(sizes[name] for name in names)
         take = partial(contents._take, hold=keep and total <= _HELD_BYTES)
         large = sum(sizes[name] > _HELD_BYTES // 16 for name in names) > 1
-        for found in in_threads(take, names, total if large else 0):
-            problems += found
+        for faults in in_threads(take, names, total if large else 0):
+            problems += faults
         if unmet := list(contents._absent_inputs()):
             problems += unmet
             del contents.documents["config"]
@@ -78,7 +78,7 @@ class Contents:
         return contents
 
     def _take(self, name: str, hold: bool) -> list[Problem]:
-        entry, path, found = self.manifest.files[name], self.folder / name, []
+        entry, path, problems = self.manifest.files[name], self.folder / name, []
         try:
             if entry.schema is not None:
                 text = read_bytes(path, name)
@@ -90,10 +90,14 @@ class Contents:
             else:
                 self.digests[name] = digest_of(path)
         except OSError as error:
-            found.append(unreadable(name, error))
+            problems.append(unreadable(name, error))
         except ProblemError as error:
-            found += error.problems
-        return found if self.digests.get(name) in (None, entry.sha256) else [changed(name), *found]
+            problems += error.problems
+        return (
+            problems
+            if self.digests.get(name) in (None, entry.sha256)
+            else [changed(name), *problems]
+        )
 
     def _document(self, name: str, text: bytes) -> Any:
         data, declared = parse_json(text, name), self.manifest.files[name].schema
@@ -160,9 +164,9 @@ class Contents:
             message = f"the columns are {listing(names, 20)}, not {listing(declared, 20)}."
             yield Problem(name, "header", message)
             return
-        for found, wanted, field in zip(columns, entry.columns or (), schema, strict=True):
-            if found != wanted and field.type != pa.null():
-                yield Problem(name, f"column {found.name!r}", f"{found.type}, not {wanted.type}.")
+        for actual, wanted, field in zip(columns, entry.columns or (), schema, strict=True):
+            if actual != wanted and field.type != pa.null():
+                yield Problem(name, f"column {actual.name!r}", f"{actual.type}, not {wanted.type}.")
         if rows != entry.rows:
             yield Problem(name, "", f"this has {rows:,} rows, but {MANIFEST} says {entry.rows}.")
 

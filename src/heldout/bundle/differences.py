@@ -80,8 +80,8 @@ def table_differences(
             (theirs, ours, f"missing, but {origin} it."),
         ):
             lone = some.filter(pc.invert(pc.is_in(some, others)))
-            found = (Problem(file, f"row {label}", message) for label in lone)
-            yield from _first_few(found, len(lone), file, "")
+            problems = (Problem(file, f"row {label}", message) for label in lone)
+            yield from _first_few(problems, len(lone), file, "")
         if pc.count_distinct(ours).as_py() < len(ours):
             yield Problem(file, "", "this gives a row twice.")
         at = pc.index_in(ours, theirs)
@@ -94,7 +94,7 @@ def table_differences(
         rows = np.flatnonzero(_unequal(one, other)).tolist()
         if rows and keys and labels is None:
             labels = _row_labels(stored, keys)
-        found = (
+        problems = (
             Problem(
                 file,
                 f"column {name!r}, row {row + 1 if labels is None else labels[row]}",
@@ -102,11 +102,11 @@ def table_differences(
             )
             for row in rows
         )
-        yield from _first_few(found, len(rows), file, f"column {name!r}")
+        yield from _first_few(problems, len(rows), file, f"column {name!r}")
 
 
-def _first_few(found: Iterator[Problem], count: int, file: str, path: str) -> Iterator[Problem]:
-    yield from islice(found, _MOST_PER_COLUMN)
+def _first_few(problems: Iterator[Problem], count: int, file: str, path: str) -> Iterator[Problem]:
+    yield from islice(problems, _MOST_PER_COLUMN)
     if count > _MOST_PER_COLUMN:
         yield Problem(file, path, f"{count - _MOST_PER_COLUMN:,} more rows differ.")
 

@@ -43,21 +43,23 @@ class Revised:
         was, now = self.stored.summary, self.fresh.summary
         if self.stored.config.in_parts and was.revisions.parts != now.revisions.parts:
             return "the evaluation of parts"
-        units = [(own.units, [x.units for x in own.counts.values()]) for own in (was, now)]
+        units = [
+            (summary.units, [x.units for x in summary.counts.values()]) for summary in (was, now)
+        ]
         relinked = was.revisions.design != now.revisions.design and units[0] != units[1]
         return "the linking of units" if relinked else None
 
     @property
     def _methods(self) -> set[str]:
-        was, now = (own.summary.revisions.methods for own in (self.stored, self.fresh))
+        was, now = (result.summary.revisions.methods for result in (self.stored, self.fresh))
         return {name for name, revision in now.items() if was.get(name, 1) != revision}
 
     def reconcile(self, stored: Mapping[str, Any], fresh: dict[str, Any]) -> None:
         """Give a recomputed summary or review the stored intervals whose method was revised."""
         pairs = [
-            (key, stored[part][key], own)
+            (key, stored[part][key], estimate)
             for part in fresh.keys() & {"metrics", "differences"}
-            for key, own in fresh[part].items()
+            for key, estimate in fresh[part].items()
             if key in stored[part]
         ]
         each = zip(stored["baselines"], fresh["baselines"], strict=False)

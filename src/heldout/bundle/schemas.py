@@ -28,8 +28,8 @@ def _summary_2(old: dict[str, Any]) -> dict[str, Any]:
             rest, variant = ending[1] or "", ending[2]
         target = next((name for name in targets if f"{rest},".startswith(f"{name},")), "")
         label = rest[len(target) + 1 :] if target else rest
-        own = {"metric": key.name, "target": target, "variant": variant, "revision": 1}
-        series.append({**own, "labels": [label]})
+        series_of = {"metric": key.name, "target": target, "variant": variant, "revision": 1}
+        series.append({**series_of, "labels": [label]})
     return {**old, "series": series, "revisions": {"methods": {}, "design": 1, "parts": 1}}
 
 

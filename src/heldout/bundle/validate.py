@@ -56,20 +56,22 @@ def validate(*paths: str | Path, recompute: bool = False) -> list[Validation]:
     >>> outcome.valid, outcome.recomputed
     (True, 'fully')
     """
-    found = [Path(path).expanduser() for path in paths]
-    if absent := [path for path in found if not os.path.lexists(path)]:
+    expanded = [Path(path).expanduser() for path in paths]
+    if absent := [path for path in expanded if not os.path.lexists(path)]:
         raise InputError(f"There is no file or folder {listing(absent)}. Check the path.")
     outcomes, barren = list[Validation](), list[Path]()
-    for path in found:
+    for path in expanded:
         checks = list(_checks(path, recompute))
-        here = [one for check in track(checks, "Validating", len(checks)) for one in check()]
+        here = [
+            outcome for check in track(checks, "Validating", len(checks)) for outcome in check()
+        ]
         outcomes += here
         barren += [] if here else [path]
     if not outcomes:
         raise InputError(f"No bundle was found in {listing(barren) or 'an empty list'}. {_WANTED}")
     nothing = Problem("", "", f"no bundle was found here. {_WANTED}")
     outcomes += [_outcome(path, "other", [nothing]) for path in barren]
-    return list({(one.path, one.kind): one for one in outcomes}.values())
+    return list({(outcome.path, outcome.kind): outcome for outcome in outcomes}.values())
 
 
 def _checks(path: Path, recompute: bool) -> Iterator[Callable[[], list[Validation]]]:
@@ -93,19 +95,19 @@ def _checks(path: Path, recompute: bool) -> Iterator[Callable[[], list[Validatio
 
 
 def _bundle(folder: Path, recompute: bool) -> list[Validation]:
-    kind, found, finished = "bundle", list[Problem](), False
+    kind, problems, finished = "bundle", list[Problem](), False
     try:
-        manifest, found = read_manifest(folder)
+        manifest, problems = read_manifest(folder)
         if isinstance(manifest, Format):
             kind = manifest.name
             raise_errors(list_files(folder)[1])
-            found.extend(manifest.validate(folder, recompute))
+            problems.extend(manifest.validate(folder, recompute))
         else:
-            found.extend(_own_problems(Contents.read(folder, manifest), recompute))
+            problems.extend(_own_problems(Contents.read(folder, manifest), recompute))
         finished = True
     except Exception as error:  # one bad bundle, or one faulty plugin, must not stop the scan
-        found += _problems_of(error, ".")
-    return [_outcome(folder, kind, found, recomputed=recompute and finished)]
+        problems += _problems_of(error, ".")
+    return [_outcome(folder, kind, problems, recomputed=recompute and finished)]
 
 
 def _own_problems(contents: Contents, recompute: bool) -> Iterator[Problem]:
@@ -130,20 +132,22 @@ def _archive(path: Path, recompute: bool) -> list[Validation]:
         outcomes = [_outcome(path, "archive", faults)] if faults else []
         for folder in find_bundles(scratch):
             shown = str(path / folder.relative_to(scratch))
-            outcomes += [attrs.evolve(one, path=shown) for one in _bundle(folder, recompute)]
+            outcomes += [
+                attrs.evolve(outcome, path=shown) for outcome in _bundle(folder, recompute)
+            ]
     return outcomes
 
 
 def _document(path: Path) -> list[Validation]:
-    found: list[Problem] = []
+    problems: list[Problem] = []
     try:
         if path.suffix.lower() == ".toml":
-            found += _config_problems(path)
+            problems += _config_problems(path)
         elif isinstance(document := from_data(read_json(path), path.name), Config):
-            found += option_problems(document, path.name)
+            problems += option_problems(document, path.name)
     except Exception as error:
-        found += _problems_of(error, path.name, f"{path}: ")
-    return [_outcome(path, "document", found)]
+        problems += _problems_of(error, path.name, f"{path}: ")
+    return [_outcome(path, "document", problems)]
 
 
 def _config_problems(path: Path) -> Iterator[Problem]:
@@ -167,9 +171,9 @@ def _problems_of(error: Exception, file: str, prefix: str = "") -> Iterable[Prob
 
 
 def _outcome(
-    path: str | Path, kind: str, found: Iterable[Problem], *, recomputed: bool = False
+    path: str | Path, kind: str, problems: Iterable[Problem], *, recomputed: bool = False
 ) -> Validation:
-    distinct = dict.fromkeys(found)
+    distinct = dict.fromkeys(problems)
     errors, warnings, left = (
         tuple(problem for problem in distinct if problem.kind == wanted)
         for wanted in ("error", "warning", "not_recomputed")

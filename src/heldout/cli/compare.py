@@ -57,10 +57,10 @@ def _show(comparison: Comparison, every_key: bool) -> None:
 
 def _row(comparison: Comparison, pair: Pair, key: str) -> list[str]:
     gap = pair.differences[key]
-    own = (comparison.metrics[name].get(key) for name in (pair.first, pair.second))
+    estimates = (comparison.metrics[name].get(key) for name in (pair.first, pair.second))
     return [
         key,
-        *(number(estimate.value if estimate else None) for estimate in own),
+        *(number(estimate.value if estimate else None) for estimate in estimates),
         number(gap.value),
         span(gap.low, gap.high),
         chance(gap.p_value),

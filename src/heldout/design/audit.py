@@ -58,7 +58,7 @@ class Evidence:
         harm: Any = ("allowed" if self.allow_leakage else "failed") if protected else "warning"
         return Check(name, harm if count else "passed", int(count), **about)
 
-    def found(self, level: Level, codes: Array) -> Check:
+    def at_fault(self, level: Level, codes: Array) -> Check:
         """The check of a level at which these distinct identities are at fault."""
         if level.labels is None:
             return Check(level.name, "unchecked", note=level.note)
@@ -131,7 +131,7 @@ def _split_audit(done: _Audited, at: int, known: Sequence[Level], evidence: Evid
     checks = []
     for level, (splits, codes) in zip(known, done.overlaps, strict=True):
         start, stop = np.searchsorted(splits, [at, at + 1])
-        checks.append(evidence.found(level, codes[start:stop]))
+        checks.append(evidence.at_fault(level, codes[start:stop]))
     if done.late is not None:
         checks.append(evidence.check("time_order", done.late[at]))
     training, test = done.layout.training_rows[at], done.layout.test_rows[at]
@@ -140,10 +140,10 @@ def _split_audit(done: _Audited, at: int, known: Sequence[Level], evidence: Evid
 
 def _overall(evidence: Evidence, faults: Iterator[Array], late: dict[str, int]) -> Iterator[Check]:
     for level in evidence.levels:
-        yield evidence.found(level, np.empty(0) if level.labels is None else next(faults))
+        yield evidence.at_fault(level, np.empty(0) if level.labels is None else next(faults))
     for name, protected in (("held_out_twice", not evidence.may_recur), ("never_held_out", False)):
         note = None if evidence.ids else "Rows are told apart by their ids."
-        yield evidence.found(Level(name, evidence.ids, protected, note=note), next(faults))
+        yield evidence.at_fault(Level(name, evidence.ids, protected, note=note), next(faults))
     if evidence.clock is None:
         note = f"Name the column of times with {evidence.time_option}."
         yield Check("time_order", "unchecked", note=note)
@@ -169,10 +169,10 @@ def _conflicts(evidence: Evidence) -> Check:
 
 
 def _status(checks: Sequence[Check], *, complete: bool) -> Status:
-    found = {check.status for check in checks}
-    if "failed" in found:
+    states = {check.status for check in checks}
+    if "failed" in states:
         return "failed"
-    return "allowed" if "allowed" in found else "passed" if complete else "unchecked"
+    return "allowed" if "allowed" in states else "passed" if complete else "unchecked"
 
 
 def describe(check: Check) -> str:

@@ -57,8 +57,8 @@ def with_contents(table: Table, column: str | None, root: str | None) -> Table:
     hashed = in_threads(lambda batch: [digest(name) for name in batch], batches, 1_000 * len(names))
     first, leader = dict[bytes, str](), dict[str, str]()
     for digests, batch in zip(track(hashed, "Hashing", len(batches)), batches, strict=True):
-        for name, found in zip(batch, digests, strict=True):
-            leader[name] = first.setdefault(found, name)
+        for name, sha256 in zip(batch, digests, strict=True):
+            leader[name] = first.setdefault(sha256, name)
     return table.with_columns({_contents_of(column): paths.renamed(leader.__getitem__)})
 
 

@@ -91,7 +91,7 @@ def _families(paths: Labels, files: Labels, suffixes: Suffixes) -> Labels:
     recurs = np.bincount(families.codes, mixed(files.codes, paths.codes))[families.codes] > 0
     if recurs.any():
         in_folder = paths.merged(without_suffixes(without_extension(paths.values), suffixes))
-        texts = [own.values.take(own.codes) for own in (in_folder, families)]
+        texts = [labels.values.take(labels.codes) for labels in (in_folder, families)]
         families = Labels.of(pc.if_else(recurs, *texts))
     augmented = pc.not_equal(stems, originals).to_numpy(zero_copy_only=False)[files.codes]
     kept = np.bincount(families.codes + 1, augmented)[families.codes + 1] > 0

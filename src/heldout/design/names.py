@@ -63,10 +63,10 @@ def without_extension(names: pa.Array) -> pa.Array:
     joined = text_bytes(names)
     if b"." not in joined:
         return names
-    found = re.search(_EXTENSION, names[0].as_py())
-    simple = found and not re.search(rb"\.(ome|gz)", joined.lower())
-    if found and simple and pc.all(pc.ends_with(names, found.group())).as_py():
-        return pc.utf8_slice_codeunits(names, 0, -len(found.group()))
+    match = re.search(_EXTENSION, names[0].as_py())
+    simple = match and not re.search(rb"\.(ome|gz)", joined.lower())
+    if match and simple and pc.all(pc.ends_with(names, match.group())).as_py():
+        return pc.utf8_slice_codeunits(names, 0, -len(match.group()))
     return pc.replace_substring_regex(names, _EXTENSION, "")
 
 

@@ -70,9 +70,9 @@ class DesignOptions(HoldOutOptions):
     @staticmethod
     def of(options: IdentityOptions) -> "DesignOptions":
         """Those among a command's options that describe the design."""
-        own, given = attrs.fields_dict(type(options)), dict[str, Any]()
+        declared, given = attrs.fields_dict(type(options)), dict[str, Any]()
         for field in attrs.fields(DesignOptions):
-            if (same := own.get(field.name)) and (
+            if (same := declared.get(field.name)) and (
                 field.name not in _ORDINARY_WORDS or same.metadata == field.metadata
             ):
                 given[field.name] = getattr(options, field.name)

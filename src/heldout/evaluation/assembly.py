@@ -42,16 +42,20 @@ class Measurements:
     """Those that were scored for any target."""
 
 
-def assemble(job: Job, prepared: Prepared, found: Measurements, reviewed: Review) -> Evaluation:
+def assemble(
+    job: Job, prepared: Prepared, measurements: Measurements, reviewed: Review
+) -> Evaluation:
     task, design = prepared.task, prepared.design
     documents = {**job.documents, **task.documents(prepared.targets, prepared.options)}
     if prepared.fitted:
         documents["calibration"] = prepared.fitted.document
     split, folds = design.scored.name.lower(), design.folds.names if design.folds else []
-    measured = [block for own in found.results for block in blocks(own, folds, split)]
-    tables = {"metrics": partial(tidy, measured, found.results[0].texts)}
-    for name in dict.fromkeys(name for _, own in found.sheets for name in own):
-        tables[name] = partial(_frame, [(x, own[name]) for x, own in found.sheets if name in own])
+    measured = [block for own in measurements.results for block in blocks(own, folds, split)]
+    tables = {"metrics": partial(tidy, measured, measurements.results[0].texts)}
+    for name in dict.fromkeys(name for _, own in measurements.sheets for name in own):
+        tables[name] = partial(
+            _frame, [(x, own[name]) for x, own in measurements.sheets if name in own]
+        )
     tables |= {name: partial(pd.DataFrame, table) for name, table in job.tables.items()}
     inputs = job.inputs
     if job.table is not None:
@@ -63,7 +67,7 @@ def assemble(job: Job, prepared: Prepared, found: Measurements, reviewed: Review
         files = list(dict.fromkeys(part.file for part in job.parts if part.file))
         inputs = tuple(map(Input, (x.name for x in files), in_threads(digest_of, files, 10**9)))
     return Evaluation(
-        summary=_summary(prepared, found, reviewed),
+        summary=_summary(prepared, measurements, reviewed),
         config=Config(
             task=task.name,
             options=unstructure(job.options),
@@ -77,42 +81,44 @@ def assemble(job: Job, prepared: Prepared, found: Measurements, reviewed: Review
         tables=Lazy(tables),
         stored=stored,
         documents=documents,
-        plugins=_plugins(prepared, found.metrics),
+        plugins=_plugins(prepared, measurements.metrics),
         inputs=inputs,
         parts=job.parts,
     )
 
 
-def _summary(prepared: Prepared, found: Measurements, reviewed: Review) -> Summary:
+def _summary(prepared: Prepared, measurements: Measurements, reviewed: Review) -> Summary:
     task, options = prepared.task, prepared.options
-    estimates = {key: value for own in found.results for key, value in own.estimates.items()}
+    estimates = {
+        key: value for part in measurements.results for key, value in part.estimates.items()
+    }
     preferred = [prepared.targets[0].key(name) for name in task.headline]
     candidates = [key for key in preferred if key in estimates] or list(estimates)
     defined = [key for key in candidates if estimates[key].value is not None]
-    own_methods = [x.classical for x in found.metrics if isinstance(x.classical, Classical)]
+    own_methods = [x.classical for x in measurements.metrics if isinstance(x.classical, Classical)]
     details = task.describe(prepared.targets, options)
     summary = Summary(
         task=task.name,
-        rows=found.rows,
-        units=found.units,
+        rows=measurements.rows,
+        units=measurements.units,
         headline=next(iter(defined or candidates), None),
         verdict=reviewed.verdict,
         metrics=estimates,
         level=options.level,
         interval=options.interval,
-        differences=dict(found.differences),
+        differences=dict(measurements.differences),
         baselines=reviewed.baselines,
         findings=reviewed.findings,
         gates=reviewed.gates,
         leakage=prepared.leakage.status,
-        counts=found.counts,
+        counts=measurements.counts,
         details={name: unstructure(x) if attrs.has(type(x)) else x for name, x in details.items()}
         | ({"decoding": options.decoding} if options.decoding else {}),
         series=tuple(
-            Series.of(own.keys, own.metric.revision)
-            for results in found.results
-            for own in results.overall.metrics
-            if own.keys
+            Series.of(part.keys, part.metric.revision)
+            for results in measurements.results
+            for part in results.overall.metrics
+            if part.keys
         ),
         revisions=Revisions(
             methods=REVISIONS | {rule.method: rule.revision for rule in own_methods}, **STEPS
@@ -156,7 +162,7 @@ def stored_tables(
         known = np.logical_or.reduce([usable(target, design) for target in targets])
         if not (scored := known & design.having(design.scored)).all():
             derived.append({"scored": scored})
-        for name, values in (pair for own in derived for pair in own.items()):
+        for name, values in (pair for added in derived for pair in added.items()):
             while name in every:
                 name = f"heldout_{name}"
             every[name] = values

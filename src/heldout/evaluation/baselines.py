@@ -51,8 +51,8 @@ class _Fit:
         if self.values is None:
             return self.baseline.value
         measured = self.values().folds or self.values().overall
-        own = next(own for own in measured.metrics if self.key in own.keys)
-        return own.value[:, own.keys.index(self.key)]
+        estimates = next(estimates for estimates in measured.metrics if self.key in estimates.keys)
+        return estimates.value[:, estimates.keys.index(self.key)]
 
 
 class Baselines:
@@ -101,7 +101,9 @@ class Baselines:
         """The values of baselines with the same predictions and, for one split, their tests."""
 
         def metrics(chosen: Sequence[Baseline]) -> list[Metric]:
-            return list(dict.fromkeys(self._metrics[x] for own in chosen for x in self._keys(own)))
+            return list(
+                dict.fromkeys(self._metrics[x] for baseline in chosen for x in self._keys(baseline))
+            )
 
         rival = partial(_with_predictions, self._source.for_each_piece(arrays))
         select, target = attrs.evolve(rows, through=lambda test: test.cached(rival)), self._target
@@ -174,4 +176,4 @@ def _fold_groups(design: Design, folds: Array) -> list[Array]:
     if count * (rows + _ROWS_PER_REFIT) <= _MOST_REFITTED_ROWS or few or design.lists_training:
         return list(folds[:, None])
     group = repeat * _FOLD_GROUPS + folds % _FOLD_GROUPS
-    return [folds[group == own] for own in np.unique(group)]
+    return [folds[group == number] for number in np.unique(group)]

@@ -26,7 +26,7 @@ def apply_chain(calibrator: Transform | None, chain: Chain, target: Target) -> T
 
 def _changed(target: Target, arrays: Mapping[str, Array | None], calibrated: bool) -> Target:
     merged = {name: arrays[name] if name in arrays else target[name] for name in target.arrays}
-    kept = {name: own for name, own in (merged | dict(arrays)).items() if own is not None}
+    kept = {name: array for name, array in (merged | dict(arrays)).items() if array is not None}
     facts = {**target.facts, "calibrated": True} if calibrated else target.facts
     return attrs.evolve(target, arrays=kept, facts=facts)
 
@@ -67,8 +67,8 @@ def _by_turn(
     )
 
     def fill(turn: tuple[Array, State]) -> None:
-        if own := [members[fold] for fold in turn[0] if fold in members]:
-            rows = np.concatenate(own)
+        if of_folds := [members[fold] for fold in turn[0] if fold in members]:
+            rows = np.concatenate(of_folds)
             for name, values in step.arrays(turn[1], target.take(rows)).items():
                 if values is not None:
                     whole[name][rows] = values

@@ -24,16 +24,16 @@ def together(models: Mapping[str, Evaluation], in_parts: bool) -> tuple[list[Pre
     """A source whose piece is a list, with the same rows of each model."""
     if not in_parts:
         each = [evaluation.prepared() for evaluation in models.values()]
-        return each, Whole(each[0].design, [own.source.sample for own in each])
+        return each, Whole(each[0].design, [model.source.sample for model in each])
 
     def settled(prepared: Prepared) -> Prepared:
         prepared.source.add_up(lambda _: None)()  # a pass shows any class that the sample lacks
         return prepared
 
-    jobs = (attrs.evolve(own.job(), leakage=own.leakage) for own in models.values())
+    jobs = (attrs.evolve(model.job(), leakage=model.leakage) for model in models.values())
     each = [with_prepared(job, settled) for job in jobs]
     first: Any = each[0].source
-    return each, attrs.evolve(first, others=[own.source for own in each[1:]])
+    return each, attrs.evolve(first, others=[model.source for model in each[1:]])
 
 
 @attrs.frozen(eq=False)
@@ -75,22 +75,22 @@ class Shared:
 
 
 def shared_targets(models: Sequence[str], each: Sequence[Prepared], source: Source) -> list[Shared]:
-    owned = [{(x.name, x.variant): at for at, x in enumerate(own.targets)} for own in each]
-    names = [name for name in owned[0] if all(name in own for own in owned)]
+    owned = [{(x.name, x.variant): at for at, x in enumerate(model.targets)} for model in each]
+    names = [name for name in owned[0] if all(name in model for model in owned)]
     if not names:
         raise InputError("The models have no target in common. Give their targets the same names.")
-    ids = [own.options.id or "" for own in each]
+    ids = [model.options.id or "" for model in each]
     candidates = {
         name: Shared(
             models,
-            numbers := [own[name] for own in owned],
-            [own.targets[number] for own, number in zip(each, numbers, strict=True)],
+            numbers := [model[name] for model in owned],
+            [model.targets[number] for model, number in zip(each, numbers, strict=True)],
             ids if all(ids) else None,
             each[0].task.observed,
         )
         for name in names
     }
-    rows = {name: source.add_up(partial(_rows, own)) for name, own in candidates.items()}
+    rows = {name: source.add_up(partial(_rows, model)) for name, model in candidates.items()}
     for (target, variant), later in rows.items():
         # A variant may differ where its main target agrees, as under another normalisation.
         excused = variant and (target, "") in names and type(later()) is InputError
@@ -98,7 +98,7 @@ def shared_targets(models: Sequence[str], each: Sequence[Prepared], source: Sour
             raise NeedsAllRowsError("The parts do not hold the same rows.")
         if isinstance(error := later(), Exception) and not excused:
             raise error
-    return [own for name, own in candidates.items() if isinstance(n := rows[name](), int) and n]
+    return [model for name, model in candidates.items() if isinstance(n := rows[name](), int) and n]
 
 
 def _rows(shared: Shared, pieces: Sequence[Piece]) -> Any:
@@ -109,13 +109,13 @@ def shared_metrics(
     each: Sequence[Prepared], targets: Sequence[Shared], wanted: Sequence[str]
 ) -> dict[str, tuple[Key, Metric]]:
     """By the text of its key, each value that every model was evaluated with."""
-    first, *others = (own.metrics() for own in each)
+    first, *others = (model.metrics() for model in each)
     metrics = {
         key: metric
         for shared in targets
         for metric in first
         if metric.interval
-        and all(metric in own for own in others)
+        and all(metric in model for model in others)
         and _means_one_thing(metric, shared.targets)
         for key in metric.keys(shared.targets[0])
     }

@@ -65,7 +65,9 @@ def name_models(models: Sequence[Model], names: Sequence[str] | None) -> dict[st
         short = [(path and path.name) or f"model {at}" for at, path in enumerate(paths, 1)]
         long = [str(path or name) for path, name in zip(paths, short, strict=True)]
         numbered = [f"{name} ({at})" for at, name in enumerate(short, 1)]
-        names = next(own for own in (short, long, numbered) if len(set(own)) == len(own))
+        names = next(
+            choice for choice in (short, long, numbered) if len(set(choice)) == len(choice)
+        )
     if isinstance(names, str) or not len(set(names)) == len(names) == len(models):
         raise InputError(f"names must hold {len(models)} different names, one for each model.")
     return dict(zip(map(str, names), models, strict=True))
@@ -76,8 +78,8 @@ def compare_evaluations(models: Mapping[str, Evaluation], given: Mapping[str, An
     gates = list(map(_parse_gate, options.require))
     if len(tasks := {evaluation.task for evaluation in models.values()}) > 1:
         raise InputError(f"These are results of different tasks: {listing(sorted(tasks))}.")
-    sizes = {(own.rows, own.units) for own in models.values()}
-    if len(sizes) == 1 and all(own.config.in_parts for own in models.values()):
+    sizes = {(model.rows, model.units) for model in models.values()}
+    if len(sizes) == 1 and all(model.config.in_parts for model in models.values()):
         # Tables that were divided in different ways can only be matched as wholes.
         with suppress(NeedsAllRowsError):
             return _compare(models, options, gates, in_parts=True)
@@ -165,14 +167,14 @@ def _differences(
                 ((shared.models[one], shared.models[other]), both, source.measure(request))
             )
     for models, both, later in track(asked, "Comparing", len(asked)):
-        found = differences(later().overall, both).items()
-        gaps.setdefault(models, {}).update((texts[key], gap) for key, gap in found if key in texts)
+        by_key = differences(later().overall, both).items()
+        gaps.setdefault(models, {}).update((texts[key], gap) for key, gap in by_key if key in texts)
     return gaps
 
 
 def _values(evaluation: Evaluation, keys: Mapping[str, Key]) -> dict[str, Estimate]:
-    own = {key: evaluation.metrics[text] for text, key in evaluation.summary.keys.items()}
-    return {text: own[key] for text, key in keys.items() if key in own}
+    by_key = {key: evaluation.metrics[text] for text, key in evaluation.summary.keys.items()}
+    return {text: by_key[key] for text, key in keys.items() if key in by_key}
 
 
 def _adjusted(
@@ -185,17 +187,19 @@ def _adjusted(
     adjusted_gaps: list[dict[str, Contrast]] = [{} for _ in gaps]
     lacking = Difference(None, reason="one of the two has no such value")
     for key, metric in metrics.items():
-        found = [own.get(key, lacking) for own in gaps.values()]
-        adjusted = holm(np.array([gap.p_value for gap in found], float))
-        for (first, _), gap, p_value, own in zip(gaps, found, adjusted, adjusted_gaps, strict=True):
+        of_pairs = [of_pair.get(key, lacking) for of_pair in gaps.values()]
+        adjusted = holm(np.array([gap.p_value for gap in of_pairs], float))
+        for (first, _), gap, p_value, of_pair in zip(
+            gaps, of_pairs, adjusted, adjusted_gaps, strict=True
+        ):
             final = attrs.evolve(gap, p_value=plain(p_value))
-            own[key] = Contrast(
+            of_pair[key] = Contrast(
                 **attrs.asdict(final),
                 unadjusted_p_value=gap.p_value,
                 verdict=verdict_on(metric, final, level, values[first].get(key, gap).value or 0),
             )
-    for (first, second), own in zip(gaps, adjusted_gaps, strict=True):
-        yield Pair(first=first, second=second, differences=own)
+    for (first, second), of_pair in zip(gaps, adjusted_gaps, strict=True):
+        yield Pair(first=first, second=second, differences=of_pair)
 
 
 def _headline(preferred: Iterable[str], pair: Pair) -> str:
@@ -229,8 +233,8 @@ def _notes(
         yield "For each metric, p-values are Holm-adjusted over all pairs. Intervals are not."
     if first.units < FEWEST_UNITS:
         yield f"There are only {first.units} independent units, too few to bear a claim."
-    for name, one in models.items():
-        if one.leakage.status == "allowed":
+    for name, evaluation in models.items():
+        if evaluation.leakage.status == "allowed":
             yield f"{name} was evaluated with leakage allowed, so its values are likely too good."
     if not options.metric and (left := _left_out(models, set(keys.values()))):
         yield f"Not compared, as counts or as not defined alike for every model: {listing(left)}."
@@ -239,11 +243,11 @@ def _notes(
 def _left_out(models: Mapping[str, Evaluation], compared: set[Key]) -> list[str]:
     """Whole metrics by name, and then the single values that every model has."""
     names = {key.name for key in compared}
-    keys = {text: key for own in models.values() for text, key in own.summary.keys.items()}
+    keys = {text: key for model in models.values() for text, key in model.summary.keys.items()}
     whole = dict.fromkeys(key.name for key in keys.values() if key.name not in names)
     return [*whole] + [
         text
         for text, key in keys.items()
         if key.name in names and key not in compared
-        if all(text in own.metrics for own in models.values())
+        if all(text in model.metrics for model in models.values())
     ]

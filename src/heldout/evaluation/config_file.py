@@ -46,16 +46,18 @@ class ConfigFile:
 def read_config(path: str | Path) -> ConfigFile:
     path = Path(path)
     data = _read_toml(path)
-    own = attrs.fields_dict(RunKeys)
+    run_keys = attrs.fields_dict(RunKeys)
     if not isinstance(data.get("task"), str):
         tasks = suggest("", (task.name for task in registry().all("task")))
         raise InputError(f'{path}: the key task is missing. Add task = "NAME" at the top. {tasks}')
     task: Task[Any] = registry().get("task", data["task"])
     fields = attrs.fields_dict(task.options)
-    if unknown := [key for key in data if key not in own and key not in fields]:
-        hints = (f"{path}: unknown key {key!r}. {suggest(key, [*own, *fields])}" for key in unknown)
+    if unknown := [key for key in data if key not in run_keys and key not in fields]:
+        hints = (
+            f"{path}: unknown key {key!r}. {suggest(key, [*run_keys, *fields])}" for key in unknown
+        )
         raise InputError("\n".join(hints))
-    keys = structure({key: data.pop(key) for key in own if key in data}, RunKeys, str(path))
+    keys = structure({key: data.pop(key) for key in run_keys if key in data}, RunKeys, str(path))
 
     def beside(name: str) -> str:
         return str(path.parent / Path(name).expanduser()) if name != "-" else name

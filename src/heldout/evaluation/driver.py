@@ -84,8 +84,10 @@ def _assess(job: Job, prepared: Prepared) -> Evaluation:
         rows, present = union()
         units = rows if present is None else int(present.sum())
     sheets = [(run.target, run.sheets) for run in runs]
-    found = Measurements(metrics, results, case.differences, counts, sheets, int(rows), int(units))
-    return assemble(job, prepared, found, review(case))
+    measurements = Measurements(
+        metrics, results, case.differences, counts, sheets, int(rows), int(units)
+    )
+    return assemble(job, prepared, measurements, review(case))
 
 
 class _Run:

@@ -40,12 +40,12 @@ def apply_calibration(table: Any, calibration: Any, **options: Any) -> pd.DataFr
     frozen = _document(calibration)
     job = gather(table, *read_options(frozen.task, options))
     task, chosen = job.task, job.options
-    own = frozen.calibrator and registry().get("calibrator", frozen.calibrator, task)
+    calibrator = frozen.calibrator and registry().get("calibrator", frozen.calibrator, task)
     items = with_identities(task.reshape(job.whole, chosen), chosen)
     design = read_design(items, chosen)
     with np.errstate(all="ignore"):
-        if own and own.bind and own.task == task.name and frozen.targets:
-            bound = own.bind(items, chosen, frozen.targets[0].facts)
+        if calibrator and calibrator.bind and calibrator.task == task.name and frozen.targets:
+            bound = calibrator.bind(items, chosen, frozen.targets[0].facts)
         else:
             bound = task.bind(items, chosen, design)
         done = fit_transforms(

@@ -158,9 +158,9 @@ def _complete(
     for raw, target in zip(bound, transform(bound, design) if transform else bound, strict=True):
         targets += task.complete(target, options)
         if target.facts.get("calibrated") and not raw.facts.get("calibrated"):
-            for own in task.complete(raw, options):
-                variant = f"{own.variant},raw".lstrip(",")
-                targets.append(attrs.evolve(own, variant=variant, paired=not own.variant))
+            for before in task.complete(raw, options):
+                variant = f"{before.variant},raw".lstrip(",")
+                targets.append(attrs.evolve(before, variant=variant, paired=not before.variant))
     for target in targets:
         check_shapes(target, task.inputs, task.name)
     return targets

@@ -46,7 +46,9 @@ def _columns(
     names: Sequence[str | None],
     measured: Measured,
 ) -> dict[str, Array]:
-    keys = np.array([texts[key] for own in measured.metrics for key in own.keys], object)
+    keys = np.array(
+        [texts[key] for estimates in measured.metrics for key in estimates.keys], object
+    )
     size = len(keys) * len(measured.groups)
     per_group = {
         "group": np.array(names, object)[measured.groups],

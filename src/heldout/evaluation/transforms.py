@@ -132,7 +132,7 @@ def _fit(
         parameters=first.parameters,
         folds=first.folds,
         fitted_on=remember(predictions, source.design, entries),
-        transforms={step.name: own for step, own in states.items()},
+        transforms={step.name: fitted for step, fitted in states.items()},
     )
     return [(turn.folds, chain) for turn, chain in each], record
 
@@ -174,7 +174,7 @@ def _frozen(
                 findings.append(Finding("CALIBRATION_IDS_RECUR", "warning", problem, advice))
         try:
             stored = [record if x is calibrator else record.transforms[x.name] for x in steps]
-            chain = [(step, own.parameters) for step, own in zip(steps, stored, strict=True)]
+            chain = [(step, fitted.parameters) for step, fitted in zip(steps, stored, strict=True)]
             apply_chain(calibrator, chain, target.take(slice(1)))
         except (ValueError, KeyError, TypeError) as error:
             raise InputError(

@@ -52,8 +52,10 @@ def plan_turns(design: Design) -> Turns:
     sizes, names = design.rows_per_fold(Role.TEST), design.folds.names
     scored = np.flatnonzero(sizes)
     if declared:
-        own = (Subset(Role.CALIBRATION, design.fold_mask(np.array([fold]))) for fold in scored)
-        turns = [Turn(names[x], rows, np.array([x])) for x, rows in zip(scored, own, strict=True)]
+        subsets = (Subset(Role.CALIBRATION, design.fold_mask(np.array([fold]))) for fold in scored)
+        turns = [
+            Turn(names[x], rows, np.array([x])) for x, rows in zip(scored, subsets, strict=True)
+        ]
         return Turns(Role.CALIBRATION, turns)
     repeat = design.repeat_of_folds[scored]
     turns = [

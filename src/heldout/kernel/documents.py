@@ -46,8 +46,8 @@ def to_json(document: object) -> str:
     except (TypeError, ValueError) as error:
         raise PluginError(f"A {schema.key} document is not plain JSON: {error}.") from None
     data = json.loads(text)
-    if found := list(islice(schema_problems(data, schema, ""), 5)):
-        raise PluginError(f"A {schema.key} document breaks its schema: {ProblemError(*found)}")
+    if problems := list(islice(schema_problems(data, schema, ""), 5)):
+        raise PluginError(f"A {schema.key} document breaks its schema: {ProblemError(*problems)}")
     if len(text) < _MOST_TO_INDENT:
         text = json.dumps(data, indent=1, ensure_ascii=False)
     return text + "\n"
@@ -129,6 +129,8 @@ def _upgraded(data: dict[str, Any], old: Schema, new: Schema, source: str) -> di
         data = {key: value for key, value in new.upgrade(data).items() if key != "schema"}
     except Exception as error:
         raise PluginError(f"{source}: the upgrade to {new.key} failed: {error!r}") from error
-    found = schema_problems({"schema": new.key, **data}, new, source)
-    raise_errors(attrs.evolve(x, message=f"once upgraded to {new.key}, {x.message}") for x in found)
+    problems = schema_problems({"schema": new.key, **data}, new, source)
+    raise_errors(
+        attrs.evolve(x, message=f"once upgraded to {new.key}, {x.message}") for x in problems
+    )
     return data

@@ -83,19 +83,23 @@ def find(text: str, keys: Mapping[str, Key], *, whole_metrics: bool = False) -> 
     wanted = Key.parse(text)
     folded = wanted.explicit().casefold()
     if whole_metrics and not wanted.qualifier:
-        found = [x for x, key in keys.items() if str(Key(*key[:2])).casefold() == folded]
+        matches = [x for x, key in keys.items() if str(Key(*key[:2])).casefold() == folded]
     elif wanted.explicit() in keys:
         return [wanted.explicit()]
     else:
         before, star, after = folded.partition("*")
         texts = {x: (key.explicit() if wanted.variant else x).casefold() for x, key in keys.items()}
-        found = [
+        matches = [
             x
-            for x, own in texts.items()
-            if (own.startswith(before) and own.endswith(after) if star else own == folded)
+            for x, spelling in texts.items()
+            if (
+                spelling.startswith(before) and spelling.endswith(after)
+                if star
+                else spelling == folded
+            )
         ]
         # recall[*] means every class, and not also each class before calibration.
-        found = [x for x in found if not keys[x].variant] or found
-    if not found:
+        matches = [x for x in matches if not keys[x].variant] or matches
+    if not matches:
         raise InputError(f"{text!r} is not among the values measured. {suggest(text, keys)}")
-    return found
+    return matches

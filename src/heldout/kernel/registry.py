@@ -61,7 +61,7 @@ class Registry:
 
     @classmethod
     def from_entry_points(cls) -> Registry:
-        found = cls()
+        loaded = cls()
         # heldout's own plugins go first only so that listings keep their order.
         points = metadata.entry_points(group="heldout")
         known = {
@@ -71,16 +71,20 @@ class Registry:
         for origin, point in sorted(zip(origins, points, strict=True), key=_own_first):
             plugin = Plugin(point.name, *origin)
             try:
-                found.add(point.load(), plugin)
+                loaded.add(point.load(), plugin)
             except (Exception, SystemExit) as error:  # one broken plugin must stop no other
-                found.plugins.append(attrs.evolve(plugin, error=f"{type(error).__name__}: {error}"))
-        for plugin in [x for x in found.plugins if x.distribution != "heldout" and not x.error]:
+                loaded.plugins.append(
+                    attrs.evolve(plugin, error=f"{type(error).__name__}: {error}")
+                )
+        for plugin in [x for x in loaded.plugins if x.distribution != "heldout" and not x.error]:
             try:
-                found.check(plugin)
+                loaded.check(plugin)
             except PluginError as error:
-                found.entries = [entry for entry in found.entries if entry.plugin is not plugin]
-                found.plugins[found.plugins.index(plugin)] = attrs.evolve(plugin, error=str(error))
-        return found
+                loaded.entries = [entry for entry in loaded.entries if entry.plugin is not plugin]
+                loaded.plugins[loaded.plugins.index(plugin)] = attrs.evolve(
+                    plugin, error=str(error)
+                )
+        return loaded
 
     def add(self, module: object, plugin: Plugin) -> None:
         """Call a plugin's hooks. Nothing is added unless all of them succeed."""

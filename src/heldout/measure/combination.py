@@ -89,7 +89,7 @@ def rank(metric: Metric, target: Target) -> Ranking:
     pooled = not metric.within_folds or target.fold is None
     if pooled or len(folds := target.cached(_folds)) == 1:
         return metric.ranking(target)
-    return FoldMean(target, [Part(metric.ranking(own), *place) for own, *place in folds])
+    return FoldMean(target, [Part(metric.ranking(of_fold), *place) for of_fold, *place in folds])
 
 
 def _folds(target: Target) -> list[tuple[Target, Array | None, Array | None]]:

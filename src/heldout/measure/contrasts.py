@@ -108,7 +108,7 @@ def _difference(metric: Metric, pair: Pair, tallies: list[list[Tally]]) -> Metri
     if metric.classical == "t" and metric.then is None and first[1] is count:
 
         def gap(rows: Target) -> Array:
-            one, other = (np.asarray(own[0](rows)) for own in tallies)
+            one, other = (np.asarray(side_tallies[0](rows)) for side_tallies in tallies)
             return np.asarray(np.subtract(one, other, dtype=float))
 
         return attrs.evolve(base, tallies=(gap, count), classical="t", given=metric.given)

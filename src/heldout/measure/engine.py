@@ -44,7 +44,7 @@ class Measured:
         return cls(grouping.present, grouping.rows, grouping.units, blanks)
 
     def estimates(self, position: int = 0) -> dict[Key, Estimate]:
-        pairs = (pair for own in self.metrics for pair in own.records(position))
+        pairs = (pair for estimates in self.metrics for pair in estimates.records(position))
         return {key: as_estimate(record) for key, record in pairs}
 
 
@@ -98,15 +98,15 @@ def finish(jobs: Iterable[Tallied | Ranked], plan: Plan, units: int = 0) -> None
 
 def measure_folds(target: Target, overall: Measured, folds: Array) -> Measured:
     """Each fold's own values. Those already found for a mean over folds are not ranked again."""
-    rest = [own.metric for own in overall.metrics if own.by_fold is None]
+    rest = [estimates.metric for estimates in overall.metrics if estimates.by_fold is None]
     result = measure(target, rest, VALUES_ONLY, [folds])[0]
     fresh = iter(result.metrics)
     merged = []
-    for own in overall.metrics:
-        if own.by_fold is None:
+    for estimates in overall.metrics:
+        if estimates.by_fold is None:
             merged.append(next(fresh))
         else:
-            merged.append(Estimates(own.metric, own.keys, len(own.by_fold)))
-            merged[-1].value[:] = own.by_fold
-            merged[-1].reason[np.isnan(own.by_fold)] = "it is undefined for this fold's rows"
+            merged.append(Estimates(estimates.metric, estimates.keys, len(estimates.by_fold)))
+            merged[-1].value[:] = estimates.by_fold
+            merged[-1].reason[np.isnan(estimates.by_fold)] = "it is undefined for this fold's rows"
     return attrs.evolve(result, metrics=merged)

@@ -27,7 +27,7 @@ def critical_value(level: float, degrees_of_freedom: Any = np.inf) -> Any:
             degrees_of_freedom.shape, _critical_value(level, float(degrees_of_freedom.item()))
         )
     distinct, position = np.unique(degrees_of_freedom, return_inverse=True)
-    return np.array([_critical_value(level, one) for one in distinct.tolist()])[position]
+    return np.array([_critical_value(level, degrees) for degrees in distinct.tolist()])[position]
 
 
 @lru_cache(maxsize=4096)

@@ -75,13 +75,13 @@ class Keyed:
         """Add up the values that have the same key. None counts them."""
         entry, distinct = renumber(keys)
 
-        def add(own: Any) -> Any:
-            if own is None or (not isinstance(own, Exception) and own.ndim == 1):
-                return np.bincount(entry, own, len(distinct))
+        def add(column: Any) -> Any:
+            if column is None or (not isinstance(column, Exception) and column.ndim == 1):
+                return np.bincount(entry, column, len(distinct))
             adder = (np.ones(len(entry)), entry, np.arange(len(entry) + 1))
-            return attempt(lambda: sparse.csc_array(adder).tocsr() @ outcome(own))
+            return attempt(lambda: sparse.csc_array(adder).tocsr() @ outcome(column))
 
-        return cls(distinct, {name: add(own) for name, own in values.items()})
+        return cls(distinct, {name: add(column) for name, column in values.items()})
 
     def __getitem__(self, name: Hashable) -> Matrix:
         return outcome(self.sums[name])
@@ -89,8 +89,8 @@ class Keyed:
     def __add__(self, other: Keyed) -> Keyed:
         if np.array_equal(self.keys, other.keys):
             return Keyed(self.keys, merge(dict(self.sums), dict(other.sums)))
-        stacked = {name: _stacked(own, other.sums[name]) for name, own in self.sums.items()}
-        if sum(getattr(own, "size", 0) for own in stacked.values()) > MOST_ENTRIES:
+        stacked = {name: _stacked(column, other.sums[name]) for name, column in self.sums.items()}
+        if sum(getattr(column, "size", 0) for column in stacked.values()) > MOST_ENTRIES:
             raise InputError(
                 f"The totals for these units, slices and classes pass the limit of "
                 f"{MOST_ENTRIES:,} values. Use coarser units or slices, or name fewer metrics."

@@ -43,15 +43,19 @@ def measure_in_parts(request: Request, design: Design) -> Passes[Answer]:
     if design.units is not None:
         units = first[0]["tallies"].keys % UNITS
         plan = attrs.evolve(plan, unit_ranks=partial(unit_ranks, design.units, units))
-    groupings = {at: _Grouped(request, at, own, units, design) for at, own in first.items()}
-    asked = {at: own.asked() for at, own in groupings.items()}
+    groupings = {
+        at: _Grouped(request, at, grouping, units, design) for at, grouping in first.items()
+    }
+    asked = {at: grouping.asked() for at, grouping in groupings.items()}
     if any(any(pair) for pair in asked.values()):
         second = yield partial(_second_pass, request, asked)
     else:
         second = {}
-    for at, own in groupings.items():
-        own.finish(*second.get(at, ({}, {})))
-    tallied = [job for at, own in groupings.items() if at != _FOLDS for job in own.tallied]
+    for at, grouping in groupings.items():
+        grouping.finish(*second.get(at, ({}, {})))
+    tallied = [
+        job for at, grouping in groupings.items() if at != _FOLDS for job in grouping.tallied
+    ]
     finish(tallied, plan, len(units) if units is not None and plan.interval == "bootstrap" else 0)
     none = np.zeros(0, int)
     empty = Measured.blank(request.target, request.metrics, Grouping(none, none, none, *[None] * 3))
@@ -63,10 +67,10 @@ def measure_in_parts(request: Request, design: Design) -> Passes[Answer]:
 
 def _groupings(request: Request, selection: Selection) -> dict[int, Array | None]:
     """Those that have rows here."""
-    found = dict(enumerate(request.groupings(selection)))
+    by_place = dict(enumerate(request.groupings(selection)))
     if request.by_fold and selection.design.folds is not None:
-        found[_FOLDS] = selection.codes(selection.design.folds)
-    return {at: codes for at, codes in found.items() if codes is None or codes.max() >= 0}
+        by_place[_FOLDS] = selection.codes(selection.design.folds)
+    return {at: codes for at, codes in by_place.items() if codes is None or codes.max() >= 0}
 
 
 def _plan(request: Request, grouping: int) -> Plan:
@@ -95,15 +99,15 @@ def _bits(grouping: int) -> int:
 
 def _first_pass(request: Request, piece: Any) -> dict[int, dict[Any, Any]] | None:
     selection, sketches = request.select(piece), _sketches(request.metrics)
-    target, found = selection.target, dict[int, dict[Any, Any]]()
+    target, totals = selection.target, dict[int, dict[Any, Any]]()
     for at, codes in _groupings(request, selection).items() if target.rows else ():
-        found[at] = {"tallies": add_up(selection, codes, _needs(request, at))}
+        totals[at] = {"tallies": add_up(selection, codes, _needs(request, at))}
         for number, (sketch, by_fold) in enumerate(sketches):
             if _source(sketches, number) == number:
                 blocks = blocks_of(target, codes, by_fold)
                 work = partial(histograms, target, sketch.strands, blocks, _bits(at))
-                found[at][number] = [attempt(work), add_up(selection, blocks, SIZES)]
-    return found or None
+                totals[at][number] = [attempt(work), add_up(selection, blocks, SIZES)]
+    return totals or None
 
 
 Asked: TypeAlias = tuple[
@@ -112,13 +116,16 @@ Asked: TypeAlias = tuple[
 
 
 def _second_pass(request: Request, asked: dict[int, Asked], piece: Any) -> dict[int, Any]:
-    selection, found = request.select(piece), {}
+    selection, squares = request.select(piece), {}
     target = selection.target
     for at, codes in _groupings(request, selection).items() if target.rows else ():
         jackknives, lookups = asked[at]
         source = UnitTotals(target, Grouping.of(target, codes)) if jackknives else None
-        found[at] = (
-            {x: attempt(partial(_squares, source, *own)) for x, own in jackknives.items()},
+        squares[at] = (
+            {
+                x: attempt(partial(_squares, source, *arguments))
+                for x, arguments in jackknives.items()
+            },
             {
                 x: attempt(
                     partial(lookup.second_pass, selection, blocks_of(target, codes, by_fold))
@@ -126,7 +133,7 @@ def _second_pass(request: Request, asked: dict[int, Asked], piece: Any) -> dict[
                 for x, (lookup, by_fold) in lookups.items()
             },
         )
-    return found
+    return squares
 
 
 def _squares(source: Any, jackknife: Jackknife, tallies: Sequence[Tally], groups: Array) -> Array:
@@ -185,9 +192,9 @@ class _Grouped:
                 for ranked in jobs:
                     ranked.add_intervals()
                     finish([ranked], ranked.plan)
-                    own, (floor, ceiling) = ranked.estimates, ranked.estimates.metric.range
-                    own.low[:] = np.maximum(own.low - own.error_bound, floor)
-                    own.high[:] = np.minimum(own.high + own.error_bound, ceiling)
+                    estimates, (floor, ceiling) = ranked.estimates, ranked.estimates.metric.range
+                    estimates.low[:] = np.maximum(estimates.low - estimates.error_bound, floor)
+                    estimates.high[:] = np.minimum(estimates.high + estimates.error_bound, ceiling)
 
 
 @contextmanager

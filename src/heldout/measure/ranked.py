@@ -46,8 +46,8 @@ class Ranked:
         for name in attrs.fields_dict(Spread):
             getattr(self._spread, name)[group] = getattr(spread, name)
         if isinstance(ranking, Quantiles):
-            own = attrs.evolve(spread, variance=np.ravel(spread.variance)[0], rarest=np.inf)
-            if bounds := methods.woodruff(ranking, own, self.plan.level):
+            single = attrs.evolve(spread, variance=np.ravel(spread.variance)[0], rarest=np.inf)
+            if bounds := methods.woodruff(ranking, single, self.plan.level):
                 self._own_bounds[group] = bounds
 
     def add_intervals(self) -> None:
@@ -63,8 +63,8 @@ class Ranked:
         """Draws × groups × values."""
         drawn = np.full((len(counts), *self.estimates.value.shape), np.nan)
         for group, part in self.to_draw.items():
-            own = counts if part.units is None else counts[:, part.units]
-            drawn[:, group] = part.ranking.draws(own).reshape(len(counts), -1)
+            of_group = counts if part.units is None else counts[:, part.units]
+            drawn[:, group] = part.ranking.draws(of_group).reshape(len(counts), -1)
         return drawn
 
 

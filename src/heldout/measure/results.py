@@ -43,7 +43,7 @@ class Results:
 
     @cached_property
     def estimates(self) -> dict[str, Estimate]:
-        return {self.texts[key]: own for key, own in self.overall.estimates().items()}
+        return {self.texts[key]: estimate for key, estimate in self.overall.estimates().items()}
 
     @property
     def rows(self) -> int:
@@ -61,8 +61,8 @@ class Results:
     def _places(self) -> dict[str, tuple[int, int]]:
         return {
             self.texts[key]: (position, column)
-            for position, own in enumerate(self.overall.metrics)
-            for column, key in enumerate(own.keys)
+            for position, estimates in enumerate(self.overall.metrics)
+            for column, key in enumerate(estimates.keys)
         }
 
     def metric(self, key: str) -> Metric:

@@ -53,7 +53,7 @@ class Sketched:
             units=units,
             method=self._method[group],
             is_lone=is_lone,
-            keys=[own.keys for own in merged],
+            keys=[histogram.keys for histogram in merged],
             influence=self._influence,
             side_weights=self._side_weights,
             mixes=[
@@ -71,14 +71,19 @@ class Sketched:
         self._values, self._bounds = np.zeros((2, len(blocks), len(merged)))
         self._reasons = np.full(self._values.shape, None)
         self._side_weights, self._holders = np.full((2, len(merged), len(blocks), 2), np.inf)
-        self._influence, self._first = [np.zeros(len(own.keys)) for own in merged], list[Ranking]()
-        for strand, own in enumerate(merged):
+        self._influence, self._first = (
+            [np.zeros(len(histogram.keys)) for histogram in merged],
+            list[Ranking](),
+        )
+        for strand, histogram in enumerate(merged):
             facts = self._sides[strand * len(self._sides) // len(merged)].facts
-            ends = np.append(own.keys.searchsorted(blocks << bits + 1), len(own.keys))
-            weights = own.sums.get("weight", own["rows"]).astype(float)
+            ends = np.append(histogram.keys.searchsorted(blocks << bits + 1), len(histogram.keys))
+            weights = histogram.sums.get("weight", histogram["rows"]).astype(float)
             for block, span in enumerate(starmap(slice, pairwise(ends))):
                 size = {"size": Size(rows[block], units[block], effective[block])}
-                bins = as_bins({**facts, **size}, own.keys[span] % (2 << bits), weights[span], bits)
+                bins = as_bins(
+                    {**facts, **size}, histogram.keys[span] % (2 << bits), weights[span], bits
+                )
                 ranking = sketch.ranking(bins)
                 self._first += [ranking] * (strand == 0)
                 self._values[block, strand], self._reasons[block, strand] = (
@@ -93,7 +98,7 @@ class Sketched:
                     if ranking.sides() is not None:
                         side = bins["positive"]
                         self._side_weights[strand, block] = np.bincount(side, weights[span], 2)
-                        self._holders[strand, block] = np.bincount(side, own["rows"][span], 2)
+                        self._holders[strand, block] = np.bincount(side, histogram["rows"][span], 2)
 
     def _mix(self, sketch: Sketch, job: Ranked, is_open: Array, is_lone: Array) -> Mix:
         """Fill in a metric's values and their bounds, and mark the groups that want intervals."""
@@ -104,10 +109,12 @@ class Sketched:
         )
         shares = np.ones(self._values.shape)
         for at, side in enumerate(self._sides):
-            own = slice(at * each, (at + 1) * each)
+            strands = slice(at * each, (at + 1) * each)
             if not estimates.metric.per:
-                shares[:, own] = [sketch.shares(side, values) for values in self._values[:, own]]
-            shares[:, own] *= (1 - 2 * at) / self._folds[group, None]
+                shares[:, strands] = [
+                    sketch.shares(side, values) for values in self._values[:, strands]
+                ]
+            shares[:, strands] *= (1 - 2 * at) / self._folds[group, None]
         column = np.arange(len(self._influence)) % len(estimates.keys)
 
         def mixed(shares: Array, values: Array) -> Array:
@@ -141,19 +148,19 @@ class Sketched:
         groups = np.flatnonzero(np.any(self._open, axis=0))
         return not all(self._independent[x] and self._closed_form(x) for x in groups.tolist())
 
-    def finish(self, found: Any) -> None:
+    def finish(self, merged: Any) -> None:
         """Add the intervals, from what all parts gave in the second pass."""
         lookup, holders = self.lookup, self._holders
-        if isinstance(found, Keyed):
-            cell, side = np.divmod(found.keys, 2)
+        if isinstance(merged, Keyed):
+            cell, side = np.divmod(merged.keys, 2)
             block = cell // UNITS
             owner, owners = renumber(self._group[block] * UNITS + cell % UNITS)
-            weights = [found[strand, "weight"] for strand in range(len(holders))]
-            for own, weight in zip(holders, weights, strict=True):
+            weights = [merged[strand, "weight"] for strand in range(len(holders))]
+            for counts, weight in zip(holders, weights, strict=True):
                 counted = np.bincount(block * 2 + side, weight > 0).reshape(-1, 2)
-                np.copyto(own, counted, where=np.isfinite(own))
-            each = (lookup.deviations(x, block, side, found[x], w) for x, w in enumerate(weights))
-            found = lookup.squares(block, owner, owners // UNITS, each, weights[0])
+                np.copyto(counts, counted, where=np.isfinite(counts))
+            each = (lookup.deviations(x, block, side, merged[x], w) for x, w in enumerate(weights))
+            merged = lookup.squares(block, owner, owners // UNITS, each, weights[0])
         for at, (job, mix, is_open) in enumerate(
             zip(self._jobs, lookup.mixes, self._open, strict=True)
         ):
@@ -167,7 +174,7 @@ class Sketched:
                     self._method[group],
                     ranking.variance_of_independent_rows()
                     if ranking and self._independent[group]
-                    else found[at][group],
+                    else merged[at][group],
                     job.units[group],
                     np.inf if averaged else fewest[first].reshape(-1, size).min(axis=0),
                     own_means(self._folds[group], self._lone[group]),

@@ -105,8 +105,8 @@ class Lookup:
         def deviations(strand: int, slots: Array) -> Array:
             entry, slots, influence = of(strand, slots)
             if target.weight is not None:
-                own = influence.take(entry) * weight
-                return self.deviations(strand, block, slots.take(entry) & 1, own, weight)
+                of_rows = influence.take(entry) * weight
+                return self.deviations(strand, block, slots.take(entry) & 1, of_rows, weight)
             alike = self.blocks.searchsorted(slots >> self.bits + 1)  # a slot's rows deviate alike
             return self.deviations(strand, alike, slots & 1, influence, 1.0).take(entry)
 
@@ -115,11 +115,13 @@ class Lookup:
     def deviations(
         self, strand: int, block: Array, side: Array, influence: Array, weight: Any
     ) -> Array:
-        share, found = weight / self.side_weights[strand][block, side], np.zeros(len(block))
+        share, deviations = weight / self.side_weights[strand][block, side], np.zeros(len(block))
         for method in set(self.method):
             where = (self.method == method)[block] & ~self.is_lone[block]
-            np.copyto(found, influence * inflation(method, share, self.units[block]), where=where)
-        return found
+            np.copyto(
+                deviations, influence * inflation(method, share, self.units[block]), where=where
+            )
+        return deviations
 
     def squares(
         self, block: Array, owner: Array | None, group: Array, each: Iterable[Array], weight: Array
@@ -139,4 +141,7 @@ class Lookup:
             part = weight / np.bincount(block, weight)[block]
             total += [by_unit(column[block] * part) for column in mix.lone.T]
         groups = self.group[-1] + 1
-        return [np.array([np.bincount(group, x * x, groups) for x in own]).T for own in totals]
+        return [
+            np.array([np.bincount(group, x * x, groups) for x in per_value]).T
+            for per_value in totals
+        ]

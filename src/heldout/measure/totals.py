@@ -60,7 +60,9 @@ class UnitTotals:
     def _distinct(self, tallies: Sequence[Tally]) -> tuple[list[Matrix], Array, Array | None]:
         cells, grouping = list(map(self.cells, tallies)), self.grouping
         single = not self.weighted and grouping.cell is None  # each cell is one plain row
-        digits = [x for own in tallies if single and own is not count for x in self._digits(own)]
+        digits = [
+            x for column in tallies if single and column is not count for x in self._digits(column)
+        ]
         if not digits or any(x is None for x, _ in digits):
             return cells, grouping.cell_group, None
         kind, kinds = grouping.cell_group, len(grouping)
@@ -73,7 +75,7 @@ class UnitTotals:
         times = np.bincount(kind := renumber(kind)[0])
         example = np.empty(len(times), np.intp)
         example[kind] = np.arange(len(kind))
-        return [own[example] for own in cells], grouping.cell_group[example], times
+        return [column[example] for column in cells], grouping.cell_group[example], times
 
     def _digits(self, tally: Tally) -> list[tuple[Any, int]]:
         """Whole numbers, each with its bound, that settle what a row adds; or None."""

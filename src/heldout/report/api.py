@@ -32,10 +32,10 @@ def figures(result: Evaluation | Comparison) -> dict[str, Figure]:
     with drawing.style():
         if isinstance(result, Comparison):
             return comparison_figures(result)
-        found = task_figures(result)
+        drawn = task_figures(result)
         for breakdown in breakdowns(result):
-            found |= breakdown.figure()
-        return found
+            drawn |= breakdown.figure()
+        return drawn
 
 
 def write_report(result: Evaluation | Comparison, path: str | Path) -> Path:

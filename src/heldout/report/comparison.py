@@ -35,8 +35,10 @@ def comparison_page(comparison: Comparison) -> Page:
     tiles = []
     if (key := comparison.headline) is not None:
         for model in comparison.models[:4]:
-            own = comparison.metrics[model][key]
-            tiles.append(Tile(f"{model}: {key}", number(own.value), span(own.low, own.high)))
+            estimate = comparison.metrics[model][key]
+            tiles.append(
+                Tile(f"{model}: {key}", number(estimate.value), span(estimate.low, estimate.high))
+            )
     tiles.append(Tile("Rows", f"{comparison.rows:,}", f"in {comparison.units:,} units"))
     adjusted = " p-values are Holm-adjusted over the pairs." * bool(comparison.adjustment)
     return Page(
@@ -76,11 +78,11 @@ def _table(comparison: Comparison, pair: Pair, keys: list[str], title: str, fold
     rows: list[list[Cell]] = []
     for key in keys[:MOST_ROWS]:
         x = pair.differences[key]
-        own = (comparison.metrics[model].get(key) for model in (pair.first, pair.second))
+        estimates = (comparison.metrics[model].get(key) for model in (pair.first, pair.second))
         rows.append(
             [
                 key,
-                *(number(estimate.value if estimate else None) for estimate in own),
+                *(number(estimate.value if estimate else None) for estimate in estimates),
                 Stacked.estimate(x.value, x.low, x.high),
                 chance(x.p_value),
                 State(x.verdict) if x.verdict else "",
@@ -99,12 +101,12 @@ def _table(comparison: Comparison, pair: Pair, keys: list[str], title: str, fold
 
 
 def comparison_figures(comparison: Comparison) -> dict[str, Figure]:
-    found, key = {}, comparison.headline
+    drawn, key = {}, comparison.headline
     caption = f"Each line is a {interval_name(comparison.level)} of a paired difference."
     caption += " Better and worse describe the first model."
     if len(comparison.pairs) > 1 and key is not None:
         gaps = {f"{x.first} − {x.second}": x.differences[key] for x in comparison.pairs}
-        found[f"Differences in {key}"] = drawing.forest(
+        drawn[f"Differences in {key}"] = drawing.forest(
             _frame(gaps), "First − second", caption + _cut(gaps, "pairs"), guide=0
         )
     pair = comparison.pairs[0]
@@ -123,10 +125,10 @@ def comparison_figures(comparison: Comparison) -> dict[str, Figure]:
                 np.where(reach, reach, 1),
             )
             caption += f" The first is {pair.first}, and the second {pair.second}."
-        found["Paired differences"] = drawing.forest(
+        drawn["Paired differences"] = drawing.forest(
             rows, measure, caption + _cut(gaps, "metrics"), guide=0
         )
-    return found
+    return drawn
 
 
 def _cut(gaps: dict[str, Contrast], what: str) -> str:

@@ -46,10 +46,10 @@ def _by_level(overall: SplitAudit, splits: Sequence[SplitAudit]) -> Grid:
 
 
 def _overlaps(leakage: Leakage) -> Grid:
-    found = [(split, check) for split in leakage.each for check in split.checks if check.count]
-    levels, overall = {check.level for _, check in found}, leakage.splits[0]
-    found += [(overall, x) for x in overall.checks if x.count and x.level not in levels]
-    found.sort(key=lambda pair: _WORST_FIRST.index(pair[1].status))
+    overlaps = [(split, check) for split in leakage.each for check in split.checks if check.count]
+    levels, overall = {check.level for _, check in overlaps}, leakage.splits[0]
+    overlaps += [(overall, x) for x in overall.checks if x.count and x.level not in levels]
+    overlaps.sort(key=lambda pair: _WORST_FIRST.index(pair[1].status))
     rows: list[list[Cell]] = [
         [
             split.name,
@@ -59,10 +59,10 @@ def _overlaps(leakage: Leakage) -> Grid:
             ", ".join(x.examples[:5]),
             x.note or "",
         ]
-        for split, x in found[:_MOST_OVERLAPS]
+        for split, x in overlaps[:_MOST_OVERLAPS]
     ]
     header = ["Split", "Level", "Result", "Shared", "Examples", "Note"]
-    note = rest(len(rows), len(found), "overlaps", "leakage.json")
+    note = rest(len(rows), len(overlaps), "overlaps", "leakage.json")
     return Grid(header, rows, [3], "Overlaps", note).without_empty_columns()
 
 

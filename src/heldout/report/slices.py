@@ -70,15 +70,15 @@ def breakdowns(evaluation: Evaluation) -> list[Breakdown]:
     keys = _leading_metrics(evaluation)
     scored = table["split"] == table["split"].iloc[0]
     table = table[scored & (table["scope"] != "overall") & table["metric"].isin(keys)]
-    found = []
+    tables = []
     for (scope, by), rows in table.groupby(["scope", "by"], sort=False, dropna=False):
         defined = rows.dropna(subset="value")["metric"].value_counts()
         # Slices of one class have no balanced accuracy, for one: draw what most of them do have.
         enough = [key for key in keys if defined.get(key, 0) * 2 >= max(defined, default=0)]
         ordered = list(dict.fromkeys([*enough, *keys]))
         name = "fold" if scope == "fold" else str(by)
-        found.append(Breakdown(name, rows, ordered, evaluation.metrics[ordered[0]].value))
-    return found
+        tables.append(Breakdown(name, rows, ordered, evaluation.metrics[ordered[0]].value))
+    return tables
 
 
 def _leading_metrics(evaluation: Evaluation) -> list[str]:

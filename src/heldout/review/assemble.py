@@ -1,6 +1,7 @@
 """Put the review together: a list of rules, each from results to findings."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 
 import attrs
 import numpy as np
@@ -57,34 +58,45 @@ class _Reviewed:
     rows: Sequence[Performance]
 
 
-def _precision(case: Case, own: _Reviewed) -> Iterable[Finding]:
-    results, baselines = own.subject.results, [judged.result for judged in own.subject.judged]
-    if own.leading and results.resampled:
-        yield from performance.fold_findings(results, own.leading, own.rows, baselines)
-    elif own.leading:
-        yield from performance.precision_findings(results, own.leading[0], case.options.level)
+def _precision(case: Case, reviewed: _Reviewed) -> Iterable[Finding]:
+    results, baselines = (
+        reviewed.subject.results,
+        [judged.result for judged in reviewed.subject.judged],
+    )
+    if reviewed.leading and results.resampled:
+        yield from performance.fold_findings(results, reviewed.leading, reviewed.rows, baselines)
+    elif reviewed.leading:
+        yield from performance.precision_findings(results, reviewed.leading[0], case.options.level)
 
 
-def _overfitting(case: Case, own: _Reviewed) -> Iterable[Finding]:
-    for key in own.leading[:1]:
-        yield from performance.gap_findings(own.subject.results, key, case.options.level)
+def _overfitting(case: Case, reviewed: _Reviewed) -> Iterable[Finding]:
+    for key in reviewed.leading[:1]:
+        yield from performance.gap_findings(reviewed.subject.results, key, case.options.level)
 
 
 _TARGET_RULES: list[Callable[[Case, _Reviewed], Iterable[Finding]]] = [
     _precision,
-    lambda _, own: sample.unit_findings(own.sample),
-    lambda _, own: sample.class_findings(own.sample, own.subject.census),
-    lambda x, own: sample.dimension_findings(own.sample, own.subject.census, x.options, x.fitting),
-    lambda _, own: own.subject.findings,
-    lambda x, own: baseline_findings(own.subject.results, own.subject.judged, x.options.level),
+    lambda _, target: sample.unit_findings(target.sample),
+    lambda _, target: sample.class_findings(target.sample, target.subject.census),
+    lambda case, target: sample.dimension_findings(
+        target.sample, target.subject.census, case.options, case.fitting
+    ),
+    lambda _, target: target.subject.findings,
+    lambda case, target: baseline_findings(
+        target.subject.results, target.subject.judged, case.options.level
+    ),
     _overfitting,
 ]
 _RULES: list[Callable[[Case, Sequence[_Reviewed]], Iterable[Finding]]] = [
-    lambda x, _: x.findings,
-    lambda x, each: design_findings([own.sample for own in each], x.leakage, x.fitting, x.held_out),
-    lambda x, each: (found for own in each for rule in _TARGET_RULES for found in rule(x, own)),
-    lambda x, _: slice_findings([y.results for y in x.subjects], x.task.headline, x.options.level),
-    lambda x, _: tuning_findings(_tuning(x)),
+    lambda case, _: case.findings,
+    lambda case, targets: design_findings(
+        [target.sample for target in targets], case.leakage, case.fitting, case.held_out
+    ),
+    lambda case, targets: chain(*(rule(case, x) for x in targets for rule in _TARGET_RULES)),
+    lambda case, _: slice_findings(
+        [subject.results for subject in case.subjects], case.task.headline, case.options.level
+    ),
+    lambda case, _: tuning_findings(_tuning(case)),
 ]
 
 
@@ -106,9 +118,12 @@ def review(case: Case) -> Review:
         for subject in case.subjects
     ]
     findings = condensed(finding for rule in _RULES for finding in rule(case, each))
-    samples, table = [own.sample for own in each], [row for own in each for row in own.rows]
+    samples, table = (
+        [reviewed.sample for reviewed in each],
+        [row for reviewed in each for row in reviewed.rows],
+    )
     baselines = tuple(judged.result for subject in case.subjects for judged in subject.judged)
-    leading = [(own.subject.results, own.leading) for own in each]
+    leading = [(reviewed.subject.results, reviewed.leading) for reviewed in each]
     return Review(
         verdict=verdict(leading, samples, table, baselines, findings, options.level)
         if held_out
@@ -132,6 +147,6 @@ def _unchecked(samples: Sequence[Sample], leakage: Leakage) -> Iterator[str]:
     if leakage.status == "unchecked":
         yield "Leakage is not ruled out: checking it takes a fold or split, and a unit."
     yield from leakage.warnings[:MOST_ALIKE]
-    if all(one.cases_per_predictor is None for one in samples):
+    if all(sample.cases_per_predictor is None for sample in samples):
         lacking = "predictors (--predictors)" if samples[0].predictors is None else "training rows"
         yield f"Cases per predictor were not checked, as the number of {lacking} is not known."

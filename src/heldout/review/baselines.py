@@ -30,9 +30,11 @@ class Judged:
 
 def against_chance(results: Results, key: str, baseline: Baseline, confidence: float) -> Judged:
     """One split, and a fixed level: the model's own interval decides."""
-    own, level = results.estimates[key], baseline.value or 0
-    value, low, high = (x if x is None else x - level for x in (own.value, own.low, own.high))
-    gap = Difference(value, low, high, method=own.method, reason=own.reason)
+    estimate, level = results.estimates[key], baseline.value or 0
+    value, low, high = (
+        x if x is None else x - level for x in (estimate.value, estimate.low, estimate.high)
+    )
+    gap = Difference(value, low, high, method=estimate.method, reason=estimate.reason)
     return tested(results, key, baseline, level, gap, confidence)
 
 
@@ -77,11 +79,11 @@ def over_folds(results: Results, key: str, baseline: Baseline, levels: Array) ->
     """Count the folds won, given the baseline's value in each. A tie is no win."""
     assert results.folds is not None
     metric = results.metric(key)
-    own, theirs = np.broadcast_arrays(results.across(results.folds, key), levels)
-    compared = np.isfinite(own - theirs)
-    won = (own - theirs) * sense(metric) > _ROUNDING * np.abs(theirs)
+    ours, theirs = np.broadcast_arrays(results.across(results.folds, key), levels)
+    compared = np.isfinite(ours - theirs)
+    won = (ours - theirs) * sense(metric) > _ROUNDING * np.abs(theirs)
     if compared.any():
-        value, level = plain(own[compared].mean()), plain(theirs[compared].mean())
+        value, level = plain(ours[compared].mean()), plain(theirs[compared].mean())
         reason = "folds share training rows, so no test is made"
     else:
         value = results.estimates[key].value
@@ -108,14 +110,14 @@ def _skill(metric: Metric, value: float | None, level: float | None) -> float | 
 def baseline_findings(
     results: Results, judged: Iterable[Judged], confidence: float
 ) -> Iterator[Finding]:
-    for one in judged:
-        result = one.result
-        if one.code and result.verdict:
-            own = with_interval(results.estimates[result.metric], confidence)
+    for judgement in judged:
+        result = judgement.result
+        if judgement.code and result.verdict:
+            shown = with_interval(results.estimates[result.metric], confidence)
             yield Finding(
-                one.code,
+                judgement.code,
                 "note" if result.verdict == "better" else "warning",
-                f"Test {result.metric} of {own} is {RELATION[result.verdict]} "
+                f"Test {result.metric} of {shown} is {RELATION[result.verdict]} "
                 f"{number(result.baseline)} for {result.reference}{_grounds(result)}.",
                 _ADVICE.get(result.verdict),
             )

@@ -113,8 +113,8 @@ def locate(
     name, column, group = requirement.subject, None, None
     if name not in keys:
         for candidate in columns:
-            if found := re.search(rf"(?is)\[\s*{re.escape(candidate)}\s*=(.*)\]$", name):
-                name, column, group = name[: found.start()], candidate, found[1].strip()
+            if match := re.search(rf"(?is)\[\s*{re.escape(candidate)}\s*=(.*)\]$", name):
+                name, column, group = name[: match.start()], candidate, match[1].strip()
                 break
         else:
             if names_slice(name, keys):
@@ -141,7 +141,7 @@ def check_gates(
         return ()
     owners = {key: results for results in targets for key in results.estimates}
     measured = {text: key for key, text in targets[0].texts.items()}
-    columns = dict.fromkeys(column for one in targets for column, _, _ in one.slices)
+    columns = dict.fromkeys(column for owner in targets for column, _, _ in owner.slices)
     gates = []
     for gate in map(parse_gate, expressions):
         keys, column, group = locate(gate, measured, [own.target for own in targets], columns)

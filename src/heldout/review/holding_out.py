@@ -16,7 +16,7 @@ _COPY_LEVELS: dict[str, Literal["note", "warning"]] = {"features": "warning", "o
 def design_findings(
     samples: Sequence[Sample], leakage: Leakage, fitting: Fitting | None, held_out: bool
 ) -> Iterator[Finding]:
-    widest = max(samples, key=lambda one: one.rows)
+    widest = max(samples, key=lambda sample: sample.rows)
     if not held_out:
         yield Finding(
             "NO_TEST_SET",

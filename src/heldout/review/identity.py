@@ -61,13 +61,13 @@ class Values:
 def values_of(table: Table, design: Design, names: Iterable[str]) -> dict[str, Values]:
     # Each fold lists its training rows anew, so only test rows can show a repeat there.
     mask = design.having(design.scored) if design.folds else ~design.having(Role.EXCLUDED)
-    found = {}
+    values = {}
     for name in names:
         with suppress(InputError):  # a matrix or a nested column holds no identity
             labels = table.text(name)
             counts = np.bincount(labels.codes[mask] + 1, minlength=len(labels) + 1)
-            found[name] = Values(int(counts[1:].sum()), labels.values.filter(counts[1:] > 0))
-    return found
+            values[name] = Values(int(counts[1:].sum()), labels.values.filter(counts[1:] > 0))
+    return values
 
 
 def identity_findings(columns: Mapping[str, Values]) -> Iterator[Finding]:

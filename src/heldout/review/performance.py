@@ -16,8 +16,12 @@ from heldout.support.wording import number
 
 def performance(results: Results, options: Options) -> list[Performance]:
     """A row per metric. Values per class or horizon stay in the table of metrics."""
-    single = (own for own in results.overall.metrics if own.metric.interval and not own.metric.per)
-    keys = [results.texts[own.keys[0]] for own in single]
+    single = (
+        estimates
+        for estimates in results.overall.metrics
+        if estimates.metric.interval and not estimates.metric.per
+    )
+    keys = [results.texts[estimates.keys[0]] for estimates in single]
     if results.resampled and keys:
         rows = list(_over_folds(results, keys, options))
     else:
@@ -25,13 +29,13 @@ def performance(results: Results, options: Options) -> list[Performance]:
         rows = [
             Performance(
                 metric=key,
-                test=own.value,
-                low=own.low,
-                high=own.high,
+                test=estimates.value,
+                low=estimates.low,
+                high=estimates.high,
                 training=trained[key].value if key in trained else None,
             )
             for key in keys
-            for own in [results.estimates[key]]
+            for estimates in [results.estimates[key]]
         ]
     return [
         row
@@ -94,8 +98,11 @@ def fold_findings(
             f"Test {row.metric} ranged from {number(row.lowest)} to {number(row.highest)} over "
             f"{row.folds:,} folds (mean {number(row.test)}, SD {number(row.test_sd)})"
         )
-        if own := next((x for x in baselines if x.metric == row.metric and x.folds_compared), None):
-            text += f", and beat {own.reference} in {own.folds_won:,} of {own.folds_compared:,}"
+        if baseline := next(
+            (x for x in baselines if x.metric == row.metric and x.folds_compared), None
+        ):
+            won = f"{baseline.folds_won:,} of {baseline.folds_compared:,}"
+            text += f", and beat {baseline.reference} in {won}"
     yield Finding(
         "FOLD_VARIATION",
         "note",

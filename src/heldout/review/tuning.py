@@ -38,13 +38,16 @@ def tuning(searched: Searched) -> Tuning:
 
 
 def tuning_findings(settings: Iterable[Tuning]) -> Iterator[Finding]:
-    for one in settings:
-        if one.at_edge:
-            folds = f" in {one.at_edge:,} of {len(one.chosen):,} folds" * (len(one.chosen) > 1)
+    for setting in settings:
+        if setting.at_edge:
+            folds = f" in {setting.at_edge:,} of {len(setting.chosen):,} folds" * (
+                len(setting.chosen) > 1
+            )
             yield Finding(
                 "TUNING_GRID_EDGE",
                 "note",
-                f"{one.name} was chosen at an end of the values searched ({one.searched[0]:g} to "
-                f"{one.searched[-1]:g}){folds}, so a better value may lie beyond.",
+                f"{setting.name} was chosen at an end of the values searched "
+                f"({setting.searched[0]:g} to "
+                f"{setting.searched[-1]:g}){folds}, so a better value may lie beyond.",
                 "Extend the grid on that side.",
             )

@@ -23,19 +23,19 @@ def folds_table(divisions: Sequence[Division], design: Design, id_name: str | No
         values, names = division.assignment.values, pa.array(division.assignment.names)
         count, partitions = values.shape[-1], division.partitions
         rows = np.tile(division.in_table(np.arange(count)), values.size // count)
-        own: dict[str, Any] = {}
+        place: dict[str, Any] = {}
         if division.repeat:
-            own["repeat"] = pa.repeat(division.repeat, len(rows))
+            place["repeat"] = pa.repeat(division.repeat, len(rows))
         if division.outer:
-            own["fold"] = pa.repeat(division.outer.name, len(rows))
-        if len(names) > 1 or own:
+            place["fold"] = pa.repeat(division.outer.name, len(rows))
+        if len(names) > 1 or place:
             fold = values if partitions else np.arange(len(names)).repeat(count)
-            own["inner_fold" if division.outer else "fold"] = names.take(fold)
+            place["inner_fold" if division.outer else "fold"] = names.take(fold)
         if not partitions:
-            own["split"] = _ROLE_NAMES.take(values.ravel())
+            place["split"] = _ROLE_NAMES.take(values.ravel())
         columns = {"row": rows + 1}
         for name, labels in named.items():
-            taken = name.casefold() in (*own, "row")
+            taken = name.casefold() in (*place, "row")
             columns[f"table_{name}" if taken else name] = labels.values.take(labels.codes[rows])
-        pieces.append(pa.table(columns | own))
+        pieces.append(pa.table(columns | place))
     return pa.concat_tables(pieces)

@@ -25,8 +25,10 @@ def parse_json(text: bytes | str, source: str, *, nan: bool = False) -> dict[str
         raise ProblemError(Problem(source, "$", "this is not a JSON object."))
     level: list[Any] = [data]
     for _ in range(NESTING):
-        inside = (one.values() if type(one) is dict else one for one in level)
-        if not (level := [one for many in inside for one in many if type(one) in (dict, list)]):
+        inside = (value.values() if type(value) is dict else value for value in level)
+        if not (
+            level := [value for many in inside for value in many if type(value) in (dict, list)]
+        ):
             return data
     raise ProblemError(Problem(source, "$", f"this nests deeper than {NESTING} levels."))
 
@@ -42,6 +44,6 @@ def _finite(text: str) -> float:
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    if len(found := dict(pairs)) < len(pairs):
+    if len(members := dict(pairs)) < len(pairs):
         raise ValueError("an object gives a key twice")
-    return found
+    return members

@@ -107,9 +107,9 @@ def _parse_date_text(column: Any) -> Array:
         return int((codes == position).argmax())
 
     pairs = {
-        position: (int(found[1]), int(found[2]))
+        position: (int(match[1]), int(match[2]))
         for position, text in enumerate(texts)
-        if (found := _DAY_AND_MONTH.match(text or ""))
+        if (match := _DAY_AND_MONTH.match(text or ""))
     }
     day_first = any(first > 12 for first, _ in pairs.values())
     month_first = any(second > 12 for _, second in pairs.values())

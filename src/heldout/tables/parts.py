@@ -42,7 +42,9 @@ def find_parts(source: Any, *, always: bool = False) -> list[Part] | None:
     """
     if hasattr(source, "to_delayed"):
         partitions = enumerate(source.to_delayed(), 1)
-        return [Part(f"partition {number}", one, _read_frame) for number, one in partitions]
+        return [
+            Part(f"partition {number}", partition, _read_frame) for number, partition in partitions
+        ]
     if not isinstance(source, str | os.PathLike):
         return None
     root = Path(source)
@@ -141,11 +143,11 @@ def _piece_rows(width: int) -> int:
 
 def _read_row_groups(content: _RowGroups, columns: Sequence[str] | None) -> Iterator[pa.Table]:
     constants = {k: v for k, v in content.constants.items() if columns is None or k in columns}
-    own = columns and [name for name in columns if name not in constants]
+    stored = columns and [name for name in columns if name not in constants]
     try:
         if _stamp(content.path) != content.stamp:
             raise InputError(f"{content.path} has changed since it was first read. Evaluate again.")
-        for piece in parquet_pieces(content.path, own, content.groups):
+        for piece in parquet_pieces(content.path, stored, content.groups):
             for name, value in constants.items():
                 if name not in piece.column_names:
                     piece = piece.append_column(name, pa.repeat(value, piece.num_rows))

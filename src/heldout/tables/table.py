@@ -60,43 +60,43 @@ class Table:
 
     @cached_property
     def _by_folded_name(self) -> dict[str, list[str]]:
-        found: dict[str, list[str]] = {}
+        by_name: dict[str, list[str]] = {}
         for name in self.columns:
-            found.setdefault(fold_case(name), []).append(name)
-        return found
+            by_name.setdefault(fold_case(name), []).append(name)
+        return by_name
 
     def __contains__(self, name: str) -> bool:
         return fold_case(name) in self._by_folded_name
 
     def find(self, name: str) -> str:
         """The table's own spelling of a column name."""
-        found = [name] if name in self.columns else self._by_folded_name.get(fold_case(name), [])
-        if len(found) > 1:
-            raise self.error(f"{name!r} could mean {listing(found)}. Spell it as one of them.")
-        if not found:
+        matches = [name] if name in self.columns else self._by_folded_name.get(fold_case(name), [])
+        if len(matches) > 1:
+            raise self.error(f"{name!r} could mean {listing(matches)}. Spell it as one of them.")
+        if not matches:
             raise self.error(f"there is no column {name!r}. {suggest(name, self.columns)}")
-        return found[0]
+        return matches[0]
 
     def match(self, pattern: str) -> dict[str, str]:
         """For a pattern with one *, what the * stands for in each matching column, and its name."""
         if pattern.count("*") != 1:
             raise self.error(f"the pattern {pattern!r} must hold exactly one *.")
         before, after = unicodedata.normalize("NFC", pattern.strip()).split("*")
-        found: dict[str, str] = {}
+        matches: dict[str, str] = {}
         for name in self.columns:
             end = len(name) - len(after)
             head, star, tail = name[: len(before)], name[len(before) : end].strip(), name[end:]
             fits = (
                 star and end > len(before) and fold_case(head + tail) == fold_case(before + after)
             )
-            if fits and found.setdefault(star, name) != name:
-                raise self.error(f"columns {found[star]!r} and {name!r} are alike. Rename one.")
-        if not found:
+            if fits and matches.setdefault(star, name) != name:
+                raise self.error(f"columns {matches[star]!r} and {name!r} are alike. Rename one.")
+        if not matches:
             raise self.error(
                 f"the pattern {pattern!r} matches no column. "
                 f"The columns are {listing(self.columns, 20)}."
             )
-        return found
+        return matches
 
     def error(self, message: str, column: str | None = None, row: int | None = None) -> InputError:
         """An error that says where. `row` counts from 0, and is shown counting from 1."""
@@ -124,14 +124,14 @@ class Table:
             name = self.find(names)
             self.used[name] = values = self._own(name, self._numbers(name))
             return values.reshape(self.rows, -1)
-        found = [self.find(name) for name in names]
-        matrix = np.empty((self.rows, len(found)), order="F")
+        spelled = [self.find(name) for name in names]
+        matrix = np.empty((self.rows, len(spelled)), order="F")
 
         def fill(position: int) -> None:
-            matrix[:, position] = self._vector(found[position])
+            matrix[:, position] = self._vector(spelled[position])
 
-        list(in_threads(fill, range(len(found)), self.rows))
-        self.used.update(zip(found, matrix.T, strict=True))
+        list(in_threads(fill, range(len(spelled)), self.rows))
+        self.used.update(zip(spelled, matrix.T, strict=True))
         return matrix
 
     def _own(self, name: str, values: Array) -> Array:

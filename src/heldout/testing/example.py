@@ -91,22 +91,30 @@ def estimate(
     groups: Array | None = None,
 ) -> Estimates:
     """Measure as the engine does. `case` describes the rows, should the metric raise on them."""
-    found = measure(target, [metric], plan, [groups])[0].metrics[0]
-    if found.failure:
+    estimates = measure(target, [metric], plan, [groups])[0].metrics[0]
+    if estimates.failure:
         raise ConformanceError(
-            f"{metric.name} failed on {case}: {found.failure}. Where it is undefined, return NaN."
+            f"{metric.name} failed on {case}: {estimates.failure}. "
+            "Where it is undefined, return NaN."
         )
-    return found
+    return estimates
 
 
 def values(metric: Metric, targets: Sequence[Target], case: str) -> dict[Key, float]:
     """Values by key; NaN where undefined."""
-    found = (estimate(metric, target, case) for target in targets)
-    return {key: float(x) for one in found for key, x in zip(one.keys, one.value[0], strict=True)}
+    measured = (estimate(metric, target, case) for target in targets)
+    return {
+        key: float(x)
+        for estimates in measured
+        for key, x in zip(estimates.keys, estimates.value[0], strict=True)
+    }
 
 
 def numbers(estimates: Mapping[Any, Estimate]) -> dict[Any, float]:
-    return {key: np.nan if one.value is None else one.value for key, one in estimates.items()}
+    return {
+        key: np.nan if estimate.value is None else estimate.value
+        for key, estimate in estimates.items()
+    }
 
 
 def require_equal(first: Mapping[Any, float], second: Mapping[Any, float], rule: str) -> None:

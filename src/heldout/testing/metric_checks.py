@@ -35,11 +35,13 @@ _PLANS = (Plan(), Plan(interval="bootstrap", draws=20))
 def has_a_value(example: Example, metric: Metric) -> None:
     """The other checks prove nothing about a metric that is undefined on the example."""
     targets = scored(example.prepared, metric)
-    found = [estimate(metric, target, "the example", plan) for target in targets for plan in _PLANS]
-    if all(np.isnan(one.value).all() for one in found):
-        reason = found[0].reason[0, 0] if found else "no row is scored"
+    measured = [
+        estimate(metric, target, "the example", plan) for target in targets for plan in _PLANS
+    ]
+    if all(np.isnan(estimates.value).all() for estimates in measured):
+        reason = measured[0].reason[0, 0] if measured else "no row is scored"
         raise ConformanceError(f"{metric.name} is undefined on the example: {reason}.")
-    if any((one.low > one.high).any() for one in found):
+    if any((estimates.low > estimates.high).any() for estimates in measured):
         raise ConformanceError(f"An interval of {metric.name} starts above its end.")
 
 
@@ -67,10 +69,10 @@ def weights_as_repeats(example: Example, metric: Metric) -> None:
 def slices_as_subsets(example: Example, metric: Metric) -> None:
     for target in scored(example.prepared, metric):
         groups = shuffled(target.rows) % _SLICES
-        found = estimate(metric, target, "slices", groups=groups)
-        for group, row in enumerate(found.value):
+        estimates = estimate(metric, target, "slices", groups=groups)
+        for group, row in enumerate(estimates.value):
             require_equal(
-                dict(zip(found.keys, row, strict=True)),
+                dict(zip(estimates.keys, row, strict=True)),
                 values(metric, [subset(target, np.flatnonzero(groups == group))], "a subset"),
                 "{} is {} on a slice, but {} on those rows alone. What a row adds to a tally must "
                 "not depend on the other rows, and finish must work along the last axis.",
@@ -108,9 +110,9 @@ def influence_as_derivative(example: Example, metric: Metric) -> None:
             for statistic in (term.statistic for term in terms):
                 if (
                     np.isfinite(statistic.value).any()
-                    and (own := statistic.influence()) is not None
+                    and (influence := statistic.influence()) is not None
                 ):
-                    _require_derivative(metric, statistic, own.reshape(len(own), -1))
+                    _require_derivative(metric, statistic, influence.reshape(len(influence), -1))
 
 
 def _require_derivative(metric: Metric, statistic: Ranking, influence: Array) -> None:
@@ -118,17 +120,17 @@ def _require_derivative(metric: Metric, statistic: Ranking, influence: Array) ->
     step, tolerance = (1e-4, 0.02) if statistic.smooth else (0.3, 1.0)
     generator = np.random.default_rng(0)
     for column in np.flatnonzero(np.isfinite(np.ravel(statistic.value))):
-        own = influence[:, column]
+        claim = influence[:, column]
         # Along the influence to test its size, and across it to find any that it leaves out.
-        across = [generator.uniform(-1, 1, len(own)) for _ in range(3 * statistic.smooth)]
-        for direction in (np.sign(own), *across):
+        across = [generator.uniform(-1, 1, len(claim)) for _ in range(3 * statistic.smooth)]
+        for direction in (np.sign(claim), *across):
             up, down = (np.ravel(statistic.under(1 + x * direction))[column] for x in (step, -step))
-            found, claimed = (up - down) / (2 * step), own @ direction
-            scale = max(min(abs(found), abs(claimed)), np.linalg.norm(own) * statistic.smooth)
-            if not abs(found - claimed) <= tolerance * scale + 1e-7 * max(abs(up), 1e-3):
+            actual, claimed = (up - down) / (2 * step), claim @ direction
+            scale = max(min(abs(actual), abs(claimed)), np.linalg.norm(claim) * statistic.smooth)
+            if not abs(actual - claimed) <= tolerance * scale + 1e-7 * max(abs(up), 1e-3):
                 raise ConformanceError(
                     f"The influence of {metric.name} says that it moves by {claimed:.4g}, but "
-                    f"`under` moves it by {found:.4g}. Give the derivative by each row's count."
+                    f"`under` moves it by {actual:.4g}. Give the derivative by each row's count."
                 )
 
 
@@ -181,8 +183,8 @@ def undefined_cases(example: Example, metric: Metric) -> None:
     """Slices and folds can be tiny or uniform, and one that raises voids the metric everywhere."""
     for whole in scored(example.prepared, metric):
         for case, target in _degenerate(whole):
-            found = estimate(metric, target, case, Plan(draws=5))
-            if not found.reason[np.isnan(found.value)].astype(bool).all():
+            estimates = estimate(metric, target, case, Plan(draws=5))
+            if not estimates.reason[np.isnan(estimates.value)].astype(bool).all():
                 raise ConformanceError(f"{metric.name} is undefined on {case}, with no reason.")
 
 

@@ -97,9 +97,9 @@ def _held_out(fit: Fit, table: Table) -> Array:
     identity = fit.contract.identity
     named = IdentityOptions(id=identity.id, identities=identity.identities)
     levels = identities(with_identities(table, named), identity)
-    found = np.zeros(table.rows, bool)
+    held = np.zeros(table.rows, bool)
     for name, labels in levels.items():
         known = fit.held_out["value"].filter(pc.equal(fit.held_out["level"], name))
-        found |= np.asarray(pc.is_in(labels.values, known.combine_chunks()))[labels.codes]
+        held |= np.asarray(pc.is_in(labels.values, known.combine_chunks()))[labels.codes]
     units = link(list(levels.values())).codes
-    return np.isin(units, units[found])
+    return np.isin(units, units[held])

@@ -42,9 +42,11 @@ def train(table: Any, task: str, *, scheduler: Any = None, **keywords: Any) -> E
     >>> result.rows
     20
     """
-    own, options = map(attrs.fields_dict, (Settings, registry().get("task", task).options))
-    given = {key: keywords.pop(key) for key in own if key in keywords}
-    known = [*own, *options]
+    setting_names, options = map(
+        attrs.fields_dict, (Settings, registry().get("task", task).options)
+    )
+    given = {key: keywords.pop(key) for key in setting_names if key in keywords}
+    known = [*setting_names, *options]
     if unknown := [key for key in keywords if key not in known]:
         raise InputError(f"train has no keyword {unknown[0]!r}. {suggest(unknown[0], known)}")
     settings = structure({k: x for k, x in given.items() if x is not None}, Settings, "train")

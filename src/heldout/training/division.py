@@ -63,5 +63,5 @@ def _split_options(
         "stratify": stratify,
     }
     merged = {key: x for key, x in {**shared, **given}.items() if x is not None and x != ""}
-    found = structure(merged, SplitOptions, "splitter")
-    return attrs.evolve(found, unit=tuple(dict.fromkeys(options.unit_keys() + found.unit)))
+    chosen = structure(merged, SplitOptions, "splitter")
+    return attrs.evolve(chosen, unit=tuple(dict.fromkeys(options.unit_keys() + chosen.unit)))

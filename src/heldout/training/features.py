@@ -53,15 +53,15 @@ def choose_inputs(
 
 
 def _expand(table: Table, keys: Iterable[str], named: Collection[str]) -> list[str]:
-    found: list[str] = []
+    expanded: list[str] = []
     for key in keys:
         if key == "*":
-            found += [name for name in table.columns if name not in named]
+            expanded += [name for name in table.columns if name not in named]
         elif "*" in key and key not in table:
-            found += table.match(key).values()
+            expanded += table.match(key).values()
         else:
-            found.append(table.find(key))
-    return list(dict.fromkeys(found))
+            expanded.append(table.find(key))
+    return list(dict.fromkeys(expanded))
 
 
 def _bands(table: Table, patterns: tuple[str, ...], columns: list[str]) -> dict[float, str]:
@@ -152,8 +152,8 @@ def refuse_mismatch(
             "these are other features. Remove those columns, or train again."
         )
     for name, width in inputs.widths.items():
-        if (found := table.matrix(name).shape[1]) != width:
-            raise table.error(f"this has {found:,} values a row; the fit needs {width:,}.", name)
+        if (actual := table.matrix(name).shape[1]) != width:
+            raise table.error(f"this has {actual:,} values a row; the fit needs {width:,}.", name)
     for name, levels in inputs.levels.items():
         labels = table.labels(name, levels)
         if new := [label for label in labels.names if label not in levels]:

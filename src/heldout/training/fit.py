@@ -159,8 +159,8 @@ def _registered(name: str, task: Task[Any]) -> bool:
         for path in entry.trusted:
             same_package = path.partition(".")[0] == name.partition(".")[0]
             if same_package and path.endswith(f":{name.rpartition('.')[2]}"):
-                found = resolve_name(path)
-                if name == f"{found.__module__}.{found.__name__}":
+                resolved = resolve_name(path)
+                if name == f"{resolved.__module__}.{resolved.__name__}":
                     return True
     return False
 

@@ -82,9 +82,9 @@ def train_folds(setup: Setup, scheduler: Any) -> list[Trained]:
         if study.criterion is not None:
             splits = [tuning_splits(setup, fold) for fold in folds]
             pieces = (Piece(s.label, "tune", pair(setup, s)) for own in splits for s in own)
-            found = iter(complete(pieces, sum(map(len, splits)), "Tuning", run, store))
+            scored = iter(complete(pieces, sum(map(len, splits)), "Tuning", run, store))
             for at, own in enumerate(splits):
-                scores[at] = table = np.array([next(found)["scores"] for _ in own])
+                scores[at] = table = np.array([next(scored)["scores"] for _ in own])
                 chosen[at] = study.criterion.best(table)
         rows = [_rows(setup, fold) for fold in folds]
         results = complete(_finishes(setup, folds, chosen, rows), len(folds), "Fitting", run, store)
@@ -137,13 +137,13 @@ def _finishes(
     rows: Sequence[dict[str, Array]],
 ) -> Iterator[Piece]:
     settings, study = setup.settings, setup.study
-    for fold, number, own in zip(folds, chosen, rows, strict=True):
+    for fold, number, by_role in zip(folds, chosen, rows, strict=True):
         refit: tuple[Array, Array | None] = learnable(setup, fold.train, fold.label), None
         if settings.early_stopping:
             refit = pair(setup, tuning_splits(setup, fold)[-1])
         nested = study.ensemble or study.calibrator is not None
         inner = [pair(setup, inner) for inner in fold.inner] if nested else []
-        wanted = {role: x for role, x in own.items() if role != "calibration"}
+        wanted = {role: x for role, x in by_role.items() if role != "calibration"}
         keep = bool(settings.save_fit) and (settings.save_fold_fits or fold is folds[-1])
         yield Piece(fold.label, "finish", (number, refit, inner, wanted, keep))
 
@@ -162,7 +162,7 @@ def _digest(setup: Setup) -> str:
     study, settings, options = setup.study, setup.settings, setup.job.options
     # Options that only shape the evaluation can change without a refit.
     shared = attrs.fields_dict(Options)
-    own = {key: x for key, x in unstructure(options).items() if key not in shared}
+    of_task = {key: x for key, x in unstructure(options).items() if key not in shared}
     used = [setup.job.task, study.criterion and study.criterion.metric, study.calibrator]
     used += registry().all("estimator", setup.job.task)
     parts = (
@@ -173,7 +173,7 @@ def _digest(setup: Setup) -> str:
         ],
         (settings.recipe, settings.model, settings.grid, options.seed, settings.weigh_fit),
         (study.criterion and study.criterion.key, study.calibrator and study.calibrator.name),
-        (setup.job.task.name, own, study.ensemble, study.early_stopping),
+        (setup.job.task.name, of_task, study.ensemble, study.early_stopping),
         (libraries(setup), sorted({str(registry().owner(item)) for item in used})),
     )
     try:

@@ -30,7 +30,7 @@ def as_job(setup: Setup, trained: Sequence[Trained]) -> Job:
     fitting = Fitting(
         algorithm=setup.workflow.described[-1].name,
         predictors=study.features.shape[1],
-        learner_columns=tuple(one.about["columns"] for one in outer),
+        learner_columns=tuple(model.about["columns"] for model in outer),
         suits_wide_data=setup.workflow.suits_wide_data,
         searched=tuple(_searched(setup, outer)),
         tuned_on_test=setup.optimistic,
@@ -50,15 +50,15 @@ def _predictions(setup: Setup, outer: Sequence[Trained]) -> tuple[Table, dict[st
     """The table, and the options that point into it."""
     study, options, folds = setup.study, setup.job.options, setup.split.folds
     axis = outer[0].axis(study.inputs.unit)
-    if study.learning.rebuilds and any(one.about["names"] != axis.names for one in outer):
+    if study.learning.rebuilds and any(model.about["names"] != axis.names for model in outer):
         raise InputError(
             "The folds' recipes give different columns, so their reconstructions cannot be scored "
             "together. Fix the recipe's columns, or use a single split."
         )
-    parts = [(at, one, role) for at, one in enumerate(outer) for role in one.rows]
-    sizes = [len(one.rows[role]) for _, one, role in parts]
-    rows = np.concatenate([one.rows[role] for _, one, role in parts])
-    outputs = stacked([one.outputs(role) for _, one, role in parts])
+    parts = [(at, model, role) for at, model in enumerate(outer) for role in model.rows]
+    sizes = [len(model.rows[role]) for _, model, role in parts]
+    rows = np.concatenate([model.rows[role] for _, model, role in parts])
+    outputs = stacked([model.outputs(role) for _, model, role in parts])
     columns, pointers = study.learning.tabulate(outputs, study.scorer.facts, axis)
 
     def per_part(texts: Sequence[str | None]) -> Labels:
@@ -115,7 +115,7 @@ def _searched(setup: Setup, outer: Sequence[Trained]) -> Iterator[Searched]:
     for name in dict.fromkeys(key for candidate in candidates for key in candidate.settings):
         values: list[Any] = [candidate.settings.get(name) for candidate in candidates]
         numbers = sorted({x for x in values if type(x) in (int, float)})
-        chosen = [values[one.chosen] for one in outer]
+        chosen = [values[model.chosen] for model in outer]
         if len(numbers) > 1:
             yield Searched(
                 name.replace("__", "."),
@@ -144,7 +144,7 @@ def _tuning_table(setup: Setup, trained: Sequence[Trained]) -> dict[str, Any]:
     candidates, criterion = setup.study.candidates, setup.study.criterion
     assert criterion is not None
     splits: list[tuple[Trained, Fold]] = [
-        (one, split) for one in trained for split in tuning_splits(setup, one.fold)
+        (model, split) for model in trained for split in tuning_splits(setup, model.fold)
     ]
 
     def per_split(values: Sequence[Any]) -> Array:
@@ -158,15 +158,17 @@ def _tuning_table(setup: Setup, trained: Sequence[Trained]) -> dict[str, Any]:
         for name in names
     }
     return {
-        "fold": per_split([one.fold.label for one, _ in splits]),
+        "fold": per_split([model.fold.label for model, _ in splits]),
         "scored_on": per_split([split.label for _, split in splits]),
         "candidate": number + 1,
         **{name: values * len(splits) for name, values in settings.items()},
         "training_rows": per_split(sizes[:, 0].tolist()),
         "scored_rows": per_split(sizes[:, 1].tolist()),
         "metric": criterion.key,
-        "score": np.concatenate([one.scores.ravel() for one in trained if one.scores is not None]),
-        "chosen": number == per_split([one.chosen for one, _ in splits]),
+        "score": np.concatenate(
+            [model.scores.ravel() for model in trained if model.scores is not None]
+        ),
+        "chosen": number == per_split([model.chosen for model, _ in splits]),
     }
 
 
@@ -174,14 +176,14 @@ def _record(setup: Setup, trained: Sequence[Trained]) -> TrainingRecord:
     study, settings = setup.study, setup.settings
     folds = (
         FoldRecord(
-            name=one.fold.label,
-            training_rows=int(setup.learnable[one.fold.train].sum()),
-            test_rows=len(one.fold.test),
-            learner_columns=one.about["columns"],
-            chosen=dict(study.candidates[one.chosen].settings),
-            model_sha256=hashlib.sha256(one.model).hexdigest() if one.model else None,
+            name=model.fold.label,
+            training_rows=int(setup.learnable[model.fold.train].sum()),
+            test_rows=len(model.fold.test),
+            learner_columns=model.about["columns"],
+            chosen=dict(study.candidates[model.chosen].settings),
+            model_sha256=hashlib.sha256(model.model).hexdigest() if model.model else None,
         )
-        for one in trained
+        for model in trained
     )
     return TrainingRecord(
         inputs=study.inputs,

@@ -28,8 +28,8 @@ def check_saving(setup: Setup) -> None:
     refuse_existing(Path(setup.settings.save_fit))
     skops = import_extra("skops.io", "train")
     with blamed_on("This model cannot be saved without pickle. Leave save_fit out; skops"):
-        own = skops.dumps(setup.study.candidates[0].steps)
-        skops.loads(own, trusted=skops.get_untrusted_types(data=own))
+        dumped = skops.dumps(setup.study.candidates[0].steps)
+        skops.loads(dumped, trusted=skops.get_untrusted_types(data=dumped))
 
 
 def save_fits(setup: Setup, trained: Sequence[Trained]) -> None:
@@ -37,32 +37,32 @@ def save_fits(setup: Setup, trained: Sequence[Trained]) -> None:
     assert setup.settings.save_fit
     with new_folder(Path(setup.settings.save_fit)) as scratch:
         _write(setup, trained[-1], scratch)
-        for number, one in enumerate(trained[:-1], 1):
-            if one.model is not None:
+        for number, model in enumerate(trained[:-1], 1):
+            if model.model is not None:
                 (folder := scratch / f"fold_{number}").mkdir()
-                _write(setup, one, folder)
+                _write(setup, model, folder)
 
 
-def _write(setup: Setup, one: Trained, folder: Path) -> None:
-    study, split, model = setup.study, setup.split.options, one.model
+def _write(setup: Setup, fitted: Trained, folder: Path) -> None:
+    study, split, model = setup.study, setup.split.options, fitted.model
     assert model is not None
     sources = (split.source,) if split.source and not split.window else ()
     identity = Identity(setup.job.options.id or split.id, (*split.unit, *sources), split.identities)
-    held_out = _held_out(setup, one, identity)
+    held_out = _held_out(setup, fitted, identity)
     calibrator = None
     if study.calibrator is not None:
-        calibrator = FittedCalibrator(study.calibrator.name, tuple(one.about["calibrator"]))
+        calibrator = FittedCalibrator(study.calibrator.name, tuple(fitted.about["calibrator"]))
     contract = Contract(
         task=setup.job.task.name,
-        fitted_on=one.fold.label
-        if isinstance(one.fold, Whole)
-        else f"training rows of {one.fold.label}",
+        fitted_on=fitted.fold.label
+        if isinstance(fitted.fold, Whole)
+        else f"training rows of {fitted.fold.label}",
         inputs=study.inputs,
-        output_space=one.about["space"] if study.learning.rebuilds else None,
+        output_space=fitted.about["space"] if study.learning.rebuilds else None,
         facts=dict(study.scorer.facts),
         calibrator=calibrator,
         identity=identity,
-        chosen=dict(study.candidates[one.chosen].settings),
+        chosen=dict(study.candidates[fitted.chosen].settings),
         libraries=libraries(setup),
         model_sha256=hashlib.sha256(model).hexdigest(),
         held_out_sha256=hashlib.sha256(held_out).hexdigest(),
@@ -72,11 +72,11 @@ def _write(setup: Setup, one: Trained, folder: Path) -> None:
     (folder / CONTRACT).write_bytes(to_json(contract).encode())
 
 
-def _held_out(setup: Setup, one: Trained, identity: Identity) -> bytes:
+def _held_out(setup: Setup, fitted: Trained, identity: Identity) -> bytes:
     """The identities of every row that was scored, or kept from this fit by an embargo."""
     outside = np.ones(setup.split.rows, bool)
-    outside[one.fold.train] = False
-    for fold in setup.split.folds if isinstance(one.fold, Whole) else ():
+    outside[fitted.fold.train] = False
+    for fold in setup.split.folds if isinstance(fitted.fold, Whole) else ():
         outside[fold.test] = True
     levels = identities(attrs.evolve(setup.split.table, used={}), identity)
     values = [

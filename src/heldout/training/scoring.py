@@ -87,11 +87,11 @@ class Scorer:
                 "Name another tune_metric."
             )
         keys = spell(estimates)
-        found = {x: estimates[keys[x]] for x in find(criterion.key, keys, whole_metrics=True)}
-        for key, estimate in found.items():
+        named = {x: estimates[keys[x]] for x in find(criterion.key, keys, whole_metrics=True)}
+        for key, estimate in named.items():
             if estimate.value is None:
                 raise InputError(
                     f"{key} is undefined ({estimate.reason}). "
                     "Use fewer inner folds, or another tune_metric."
                 )
-        return float(np.array([estimate.value for estimate in found.values()]).mean())
+        return float(np.array([estimate.value for estimate in named.values()]).mean())

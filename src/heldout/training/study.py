@@ -98,7 +98,7 @@ class Study:
                 targets = scorer.targets(outputs["calibration"], axis, complete=False)
                 about["calibrator"] = [dict(self.calibrator.fit(target)) for target in targets]
         result = {
-            f"{part}/{name}": x for part, found in outputs.items() for name, x in found.items()
+            f"{part}/{name}": x for part, arrays in outputs.items() for name, x in arrays.items()
         }
         if keep:
             model = import_extra("skops.io", "train").dumps(members)

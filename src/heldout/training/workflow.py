@@ -52,7 +52,7 @@ class Workflow:
 
     def candidates(self, inputs: Inputs, seed: int) -> list[Candidate]:
         marks: dict[Any, int] = {}
-        found = []
+        candidates = []
         for point in ParameterGrid(list(self.grids)):
             try:
                 fresh = [(name, clone(step, safe=False)) for name, step in self.steps]
@@ -75,8 +75,8 @@ class Workflow:
             ]
             settings = {self.short(key): plain(value) for key, value in point.items()}
             numbers = tuple(marks.setdefault(mark, len(marks)) for mark in owned)
-            found.append(Candidate(settings, steps, numbers))
-        return found
+            candidates.append(Candidate(settings, steps, numbers))
+        return candidates
 
 
 def read_workflow(settings: Settings, task: Task[Any]) -> Workflow:
@@ -161,7 +161,7 @@ def _read_grid(grid: Any, steps: Steps) -> dict[str, Sequence[Any]]:
         raise InputError("grid must be a table of settings and their values, as in {C = [1, 10]}.")
     learner, known = steps[-1][0], Pipeline(steps).get_params()
     valid = [key for key in known if "__" in key or key in dict(steps)]
-    found = {}
+    settings = {}
     for given, values in _flatten(grid):
         key = f"{learner}__{given}" if f"{learner}__{given}" in valid else given
         if key not in valid:
@@ -170,8 +170,8 @@ def _read_grid(grid: Any, steps: Steps) -> dict[str, Sequence[Any]]:
             raise InputError(f"grid: there is no setting {shown!r}. {suggest(shown, choices)}")
         if not isinstance(values, list | tuple | range | np.ndarray) or not len(values):
             raise InputError(f"grid: give {given!r} a list of the values to try.")
-        found[key] = values.tolist() if isinstance(values, np.ndarray) else list(values)
-    return found
+        settings[key] = values.tolist() if isinstance(values, np.ndarray) else list(values)
+    return settings
 
 
 def _flatten(grid: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

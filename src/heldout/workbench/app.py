@@ -97,14 +97,14 @@ def style() -> ResponseReturnValue:
 def bundles() -> str:
     catalogue, wanted = _catalogue(), request.args.get("q", "").casefold()
     scanning, every = catalogue.scanning, list(catalogue.entries.values())
-    found = [entry for entry in every if wanted in entry.name.casefold()]
-    pager = Pager.of(len(found), _PAGE_BUNDLES, request.args.get("page", ""))
+    matching = [entry for entry in every if wanted in entry.name.casefold()]
+    pager = Pager.of(len(matching), _PAGE_BUNDLES, request.args.get("page", ""))
     return render_template(
         "bundles.html",
         root=os.fsencode(catalogue.root).decode(errors="replace"),
         scanning=scanning,
         states=Counter(entry.validity for entry in every),
-        entries=found[pager.start : pager.stop],
+        entries=matching[pager.start : pager.stop],
         pager=pager,
     )
 

@@ -81,11 +81,11 @@ def listing(evaluation: Evaluation, asked: Mapping[str, str]) -> Listing:
         if (declared := crosstab_of(evaluation)) and "row" in asked and "column" in asked:
             mask &= rows.where(rows.derived(declared.rows), "=", asked["row"])
             mask &= rows.where(rows.derived(declared.columns), "=", asked["column"])
-        found = rows.ordered(mask, asked.get("sort", ""), bool(asked.get("down")))
+        positions = rows.ordered(mask, asked.get("sort", ""), bool(asked.get("down")))
     except InputError as error:
-        found, problem = np.empty(0, np.intp), str(error)
-    pager = Pager.of(len(found), PAGE_ROWS, asked.get("page", ""))
-    shown = found[pager.start : pager.stop]
+        positions, problem = np.empty(0, np.intp), str(error)
+    pager = Pager.of(len(positions), PAGE_ROWS, asked.get("page", ""))
+    shown = positions[pager.start : pager.stop]
     names = _shown_columns(evaluation, rows)
     across = Pager.of(len(names), _PAGE_COLUMNS, asked.get("across", ""))
     columns = [_column(rows, name, shown) for name in names[across.start : across.stop]]

@@ -67,10 +67,10 @@ class Rows:
             elif term := _unquoted(word):
                 texts = [self.columns[name] for name in self.texts]
                 masks = in_threads(partial(rows_with, term), texts, self.count)
-                found = [own for own in masks if own.any()]
-                if parts and not found:  # no text holds it, so it was meant as a condition
+                hits = [own for own in masks if own.any()]
+                if parts and not hits:  # no text holds it, so it was meant as a condition
                     self._column(name)
-                mask &= np.logical_or.reduce(found) if found else False
+                mask &= np.logical_or.reduce(hits) if hits else False
         return mask
 
     def where(self, name: str, test: str, text: str) -> Array:
@@ -119,8 +119,8 @@ def rows_with(term: str, column: pa.Array) -> Array:
     """A mask of the rows that hold the term, in any letter case."""
     coded = pa.types.is_dictionary(column.type)
     values = (column.dictionary if coded else column).cast(pa.large_string())
-    found = pc.match_substring(values, term, ignore_case=True)
-    return np.asarray((found.take(column.indices) if coded else found).fill_null(False))
+    matches = pc.match_substring(values, term, ignore_case=True)
+    return np.asarray((matches.take(column.indices) if coded else matches).fill_null(False))
 
 
 def _ranks(values: pa.Array) -> Array:

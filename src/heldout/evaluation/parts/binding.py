@@ -59,7 +59,7 @@ class Binder:
     def _shared(self) -> list[Target]:
         """The sample's usable rows, from which a task may take what all parts must agree on."""
         design, targets = self._bound.design, self._stepped(self._bound.targets, self._bound.design)
-        return [own.take(np.flatnonzero(usable(own, design))) for own in targets]
+        return [target.take(np.flatnonzero(usable(target, design))) for target in targets]
 
     @cached_property
     def sample(self) -> Piece:
@@ -72,12 +72,15 @@ class Binder:
 
     def _marked(self, targets: Sequence[Target]) -> list[Target]:
         pairs = zip(targets, self._shared, strict=True)
-        return [attrs.evolve(own, facts={**own.facts, "in_parts": shared}) for own, shared in pairs]
+        return [
+            attrs.evolve(target, facts={**target.facts, "in_parts": shared})
+            for target, shared in pairs
+        ]
 
-    def _padded(self, own: Design | None) -> Design:
+    def _padded(self, design_of_piece: Design | None) -> Design:
         """A piece's design, and then the sample's."""
-        rows, extra = (own.rows if own else 0), len(self.rows)
-        first = own or self.like
+        rows, extra = (design_of_piece.rows if design_of_piece else 0), len(self.rows)
+        first = design_of_piece or self.like
         design = first.take(np.append(np.arange(rows), np.zeros(extra, np.intp)))
         if design.roles is not None and self.like.roles is not None:
             design.roles[rows:] = self.like.roles[0]
@@ -93,24 +96,26 @@ class Binder:
             yield self._piece(rows, name, known)
 
     def _piece(self, rows: pa.Table, name: str, known: Known | None) -> Piece | pa.Table:
-        table, own = self.survey.table(joined([rows, self.rows], name), name), slice(len(rows))
+        table, unpadded = self.survey.table(joined([rows, self.rows], name), name), slice(len(rows))
         design, entries = self.survey.locate(table, len(rows), known)
         padded = self._padded(design)
         bound = bind(self.task, self.options, table, padded)
-        piece = Piece(table, design, [x.take(own) for x in bound], self.options.pool_folds, entries)
+        piece = Piece(
+            table, design, [x.take(unpadded) for x in bound], self.options.pool_folds, entries
+        )
         refuse_missing_predictions(piece, self.options)
         if not self._is_alike(piece):
             return _witnesses(rows, piece)
-        stepped = [target.take(own) for target in self._stepped(bound, padded)]
+        stepped = [target.take(unpadded) for target in self._stepped(bound, padded)]
         return attrs.evolve(piece, targets=self._marked(stepped))
 
     def _is_alike(self, piece: Piece) -> bool:
         sample = self._bound
         return len(piece.targets) == len(sample.targets) and all(
-            own.facts.keys() == other.facts.keys()
-            and all(np.array_equal(own[name], other[name]) for name in own.facts)
-            and (usable(other, sample.design).any() or not usable(own, piece.design).any())
-            for own, other in zip(piece.targets, sample.targets, strict=True)
+            target.facts.keys() == other.facts.keys()
+            and all(np.array_equal(target[name], other[name]) for name in target.facts)
+            and (usable(other, sample.design).any() or not usable(target, piece.design).any())
+            for target, other in zip(piece.targets, sample.targets, strict=True)
         )
 
     def read_columns(self) -> list[str]:
@@ -130,8 +135,8 @@ def _witnesses(rows: pa.Table, piece: Piece) -> pa.Table:
 
 def first_rows(parts: Sequence[Part], scheduler: Any) -> pa.Table:
     for some in (parts[:1], parts):
-        if found := over_parts(_head, some, scheduler, "Sampling"):
-            return found.items[0]
+        if heads := over_parts(_head, some, scheduler, "Sampling"):
+            return heads.items[0]
     raise InputError("The table is empty: no part has a row. Give a row per prediction.")
 
 

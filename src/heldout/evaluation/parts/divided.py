@@ -109,8 +109,8 @@ class Divided(Source):
     def expect(self, rows: Rows, sums: Sequence[Any], *, by_fold: bool = False) -> None:
         sums = list(dict.fromkeys([count_rows, *sums]))
         later = self.add_up(partial(_sums, rows, sums, by_fold and self.design.folds is not None))
-        for at, own in enumerate(sums):
-            self._expected[self._kind(rows), by_fold, own] = partial(_chosen, later, at)
+        for at, function in enumerate(sums):
+            self._expected[self._kind(rows), by_fold, function] = partial(_chosen, later, at)
 
     def _kind(self, rows: Rows) -> tuple[Any, ...]:
         return rows.number, rows.subset.role if rows.subset else self.design.scored, rows.predicted
@@ -126,14 +126,14 @@ class Divided(Source):
         return cast(Target, StandIn(sample, rows, self.add_up, known, gathering))
 
     def for_each_piece(self, arrays: Mapping[str, Array]) -> Mapping[str, Array]:
-        if any(own.strides[0] and (own != own[:1]).any() for own in arrays.values()):
+        if any(array.strides[0] and (array != array[:1]).any() for array in arrays.values()):
             raise NeedsAllRowsError("These predictions differ from row to row.")
-        return {name: np.array(own[:1]) for name, own in arrays.items()}
+        return {name: np.array(array[:1]) for name, array in arrays.items()}
 
     def values_of(self, columns: Sequence[str]) -> dict[str, Values]:
         work = partial(_values, self.binder.survey, columns)
-        found = columns and over_parts(work, self.parts, self.scheduler, "Looking for units")
-        return dict(found or {})
+        values = columns and over_parts(work, self.parts, self.scheduler, "Looking for units")
+        return dict(values or {})
 
 
 def _over_pieces(binder: Binder, works: Sequence[Any], part: Part) -> Any:
@@ -154,7 +154,9 @@ def _sums(rows: Rows, sums: Sequence[Any], by_fold: bool, piece: Piece) -> dict[
     each = {0: target} if target.rows else {}
     if folds is not None:
         each = {x: target.take(np.flatnonzero(folds == x)) for x in np.unique(folds).tolist()}
-    return {fold: [attempt(partial(own.cached, x)) for x in sums] for fold, own in each.items()}
+    return {
+        fold: [attempt(partial(of_fold.cached, x)) for x in sums] for fold, of_fold in each.items()
+    }
 
 
 def _chosen(later: Later[dict[int, Any]], at: int, folds: Any) -> Any:
@@ -163,15 +165,15 @@ def _chosen(later: Later[dict[int, Any]], at: int, folds: Any) -> Any:
 
 
 def _values(plan: Survey, columns: Sequence[str], part: Part) -> dict[str, Values] | None:
-    found = None
+    merged = None
     read = [*dict.fromkeys([*plan.columns, *columns])]
     if plan.options.identities:  # its fields are derived, not read
         read = [x for x in read if x in plan.columns or f"{{{x}}}" not in plan.options.identities]
     for (rows, name), known in zip(pieces_of(part, read), part.known or repeat(None), strict=False):
         table = plan.table(rows, name)
-        own = values_of(table, plan.locate(table, table.rows, known)[0], columns)
-        found = merge(found, {name: values.hashed() for name, values in own.items()})
-    return found
+        of_piece = values_of(table, plan.locate(table, table.rows, known)[0], columns)
+        merged = merge(merged, {name: values.hashed() for name, values in of_piece.items()})
+    return merged
 
 
 def _refusal(what: str) -> NeedsAllRowsError:

@@ -80,7 +80,9 @@ class StandIn:
         arrays, weight, unit = ([piece[at] for piece in pieces] for at in range(3))
         return attrs.evolve(
             self._sample,
-            arrays={name: np.concatenate([own[name] for own in arrays]) for name in arrays[0]},
+            arrays={
+                name: np.concatenate([of_piece[name] for of_piece in arrays]) for name in arrays[0]
+            },
             has_truth=None,
             has_prediction=None,
             weight=None if weight[0] is None else np.concatenate(weight),

@@ -81,20 +81,20 @@ class Survey:
     def plan(cls, head: Table, options: DesignOptions, suffixes: Suffixes, apart: bool) -> Survey:
         table = read.with_identities(head, options, suffixes)
 
-        def found(*keys: str | None) -> list[str]:
+        def spelled(*keys: str | None) -> list[str]:
             names = (x for key in keys if key for x in ([key] if key in table else key.split("+")))
             return list(dict.fromkeys(map(table.find, names)))
 
         fields = template_fields(options.identities)[:-1] if options.identities else []
         single = [options.id, options.timestamp, *options.window] * apart
-        own = found(*options.unit, options.source, options.fold, options.repeat, options.split)
-        keys, flags = [found(*own, *fields, *single)], list[str]()
+        own = spelled(*options.unit, options.source, options.fold, options.repeat, options.split)
+        keys, flags = [spelled(*own, *fields, *single)], list[str]()
         for key in dict.fromkeys(options.by):
             if is_pattern(key, table):
                 flags += table.match(key).values()
             else:
-                keys.append(found(key))
-        names = found(*(name for own in keys for name in own), *flags, options.id, options.weight)
+                keys.append(spelled(key))
+        names = spelled(*(name for own in keys for name in own), *flags, options.id, options.weight)
         return cls(options, suffixes, keys, [name for name in names if name in head.columns], apart)
 
     def table(self, rows: pa.Table, name: str) -> Table:
@@ -113,7 +113,7 @@ class Survey:
         return entry
 
     def look(self, part: Part) -> dict[str, Any]:
-        options, found, stems = self.options, [], []
+        options, per_piece, stems = self.options, [], []
         for piece, name in pieces_of(part, self.columns):
             table, examples = self.table(piece, name), []
             for key in filter(None, (*options.unit, options.source, options.fold, options.split)):
@@ -125,12 +125,12 @@ class Survey:
                 columns = table.take(example, keys if number else None).columns
                 examples.append((pa.table({n: to_arrow(x) for n, x in columns.items()}), sizes))
             weight = read.read_weights(table, options.weight).max() if options.weight else 1
-            found.append((examples, weight))
+            per_piece.append((examples, weight))
             if options.id and not self.apart:
                 ids = table.ids(options.id)
                 stem = pc.binary_join_element_wise(family_names(ids.values, self.suffixes), "", "/")
                 stems.append(text_hashes(stem)[ids.codes])
-        return {"parts": Collected([found]), "stems": Collected(stems)}
+        return {"parts": Collected([per_piece]), "stems": Collected(stems)}
 
     def locate(self, table: Table, rows: int, known: Known | None) -> tuple[Design, Array]:
         """The design of a piece's first rows, and their entries in that of the whole."""
@@ -166,8 +166,8 @@ def survey(
     """The design of the whole, and the parts with what they must know of it."""
     if not plan.columns:
         return plan, Design(1), list(parts)
-    found = over_parts(plan.look, parts, scheduler, "Reading the design")
-    stems, options = found["stems"].items, plan.options
+    surveyed = over_parts(plan.look, parts, scheduler, "Reading the design")
+    stems, options = surveyed["stems"].items, plan.options
     if (rows := sum(map(len, stems))) and count_distinct(stems) < rows:
         # Some file name recurs, and only the ids themselves can tell what that means.
         if rows > MOST_ROWS_APART:
@@ -175,9 +175,9 @@ def survey(
                 f"Some ids recur, and checking those of {rows:,} rows is past the limit of "
                 f"{MOST_ROWS_APART:,}. Leave id out, and name the unit."
             )
-        del found, stems
+        del surveyed, stems
         return survey(parts, head, Survey.plan(head, options, plan.suffixes, True), scheduler)
-    pieces = [piece for part in found["parts"].items for piece in part]
+    pieces = [piece for part in surveyed["parts"].items for piece in part]
     tables, starts = [], []
     for examples in zip(*(examples for examples, _ in pieces), strict=True):
         columns = joined([table for table, _ in examples], "Another part")
@@ -201,7 +201,7 @@ def survey(
     numbers = iter(range(len(pieces)))
     parts = [
         attrs.evolve(part, known=[known(next(numbers)) for _ in own])
-        for part, own in zip(parts, found["parts"].items, strict=True)
+        for part, own in zip(parts, surveyed["parts"].items, strict=True)
     ]
     design = attrs.evolve(
         design,

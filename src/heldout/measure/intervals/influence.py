@@ -46,7 +46,7 @@ class Deviations:
         columns, target = terms_of(ranking), ranking.target
         terms = [term for column in columns for term in column]
         rows = (term.statistic.target for term in terms)
-        independent = all(own.unit is None and own.weight is None for own in rows)
+        independent = all(of_term.unit is None and of_term.weight is None for of_term in rows)
         independent &= all(term.lone is None for term in terms)
         method = choose_method([term.statistic.classical for term in terms], independent)
         if isinstance(ranking, Quantiles) and independent:
@@ -62,8 +62,8 @@ class Deviations:
         """One value's variance, and the units of its rarest side."""
         known = [(x.weight, self._known.get((x.statistic, method, exact))) for x in terms]
         apart = sum(term.statistic.target.units for term in terms) == units
-        if apart and all(own for _, own in known):  # variances add where no unit is shared
-            pairs = [(weight**2 * own[0], own[1]) for weight, own in known if own]
+        if apart and all(sums for _, sums in known):  # variances add where no unit is shared
+            pairs = [(weight**2 * sums[0], sums[1]) for weight, sums in known if sums]
             return sum(variance for variance, _ in pairs), np.min([x for _, x in pairs], axis=0)
         total, rarest = None, np.inf
         size = terms[0].statistic.target.rows * all(term.statistic.threads for term in terms)
@@ -123,10 +123,10 @@ def _by_side(statistic: Ranking, method: str, influence: Array, sides: Array) ->
             factor = inflation(method, shares.take(side) * target.weight, target.units)
         return influence * factor, holders[1:].min()
     cell, size = side * target.units + target.unit, SIDES * target.units
-    own, weight = (
+    totals_by_side, weight = (
         np.bincount(cell, x, size).reshape(SIDES, -1) for x in (influence, target.weight)
     )
     shares = weight / weight.sum(axis=1, keepdims=True)
     shares[0] = 0
-    deviations = (own * inflation(method, shares, target.units)).sum(axis=0)
+    deviations = (totals_by_side * inflation(method, shares, target.units)).sum(axis=0)
     return deviations, np.count_nonzero(weight[1:], axis=1).min()

@@ -55,16 +55,16 @@ class Jackknife:
         for start in range(0, len(chosen), step):
             at = chosen[start : start + step]
             span = slice(at[0], at[-1] + 1) if at[-1] - at[0] < len(at) else at
-            own = group[span]
-            own = own[:1] if own[0] == own[-1] else own
+            owners = group[span]
+            owners = owners[:1] if owners[0] == owners[-1] else owners
             remaining = [
-                total[own] - (x[span].toarray() if sparse.issparse(x) else x[span])
+                total[owners] - (x[span].toarray() if sparse.issparse(x) else x[span])
                 for total, x in zip(self._totals, cells, strict=True)
             ]
-            moved = (self._finish(remaining) - self._value[own]) ** 2
+            moved = (self._finish(remaining) - self._value[owners]) ** 2
             moved = moved if times is None else moved * times[span, None]
-            firsts = np.flatnonzero(np.diff(own, prepend=-1))
-            squares[own[firsts]] += np.add.reduceat(moved, firsts)
+            firsts = np.flatnonzero(np.diff(owners, prepend=-1))
+            squares[owners[firsts]] += np.add.reduceat(moved, firsts)
         return squares
 
     def variance(self, squares: Array) -> Array:
