@@ -115,10 +115,12 @@ def _calibration_gaps(test: Target) -> list[Any]:
 
     if test.unit is None:
         return [summed(gap), summed(implied), summed(gap**2)]
-    cell, cells = renumber(index * (units := int(test.unit.max()) + 1) + test.unit)
-    by_cell, (row, unit) = np.bincount(cell, gap), np.divmod(cells, units)
-    places = np.append(row, np.full(len(row), bins)), np.tile(unit, 2)
-    by_unit = sparse.csr_array((np.tile(by_cell, 2), places), (bins + 1, _MOST_UNITS))
+    unit, units = renumber(test.unit)
+    cell, cells = renumber(index * len(units) + unit)
+    gaps = np.append(np.bincount(cell, gap), np.bincount(unit, gap))
+    starts = np.append(cells.searchsorted(np.arange(bins + 1) * len(units)), len(gaps))
+    owners = np.append(units[cells % len(units)], units)
+    by_unit = sparse.csr_array((gaps, owners, starts), (bins + 1, _MOST_UNITS))
     return [summed(gap), summed(implied), by_unit]
 
 

@@ -15,7 +15,9 @@ _Z_EDGES = np.linspace(-5, 5, 41)
 def _points(target: Target) -> dict[str, Any]:
     rows = np.linspace(0, target.rows - 1, min(target.rows, _POINTS)).round().astype(np.intp)
     names = [name for name in ("truth", "prediction", "uncertainty") if name in target]
-    rows = rows[np.lexsort([target[name][rows] for name in reversed(names)])]
+    rows = rows[target["truth"][rows].argsort()]
+    if not np.diff(target["truth"][rows]).all():  # ties must not show the order of the table
+        rows = rows[np.lexsort([target[name][rows] for name in reversed(names)])]
     columns = {name: target[name][rows] for name in names}
     return columns | {"residual": columns["prediction"] - columns["truth"]}
 

@@ -1,6 +1,7 @@
 """The options that say which rows belong together, and how they were held out."""
 
-from typing import Any
+from functools import cache
+from typing import Any, cast
 
 import attrs
 
@@ -70,14 +71,20 @@ class DesignOptions(HoldOutOptions):
     @staticmethod
     def of(options: IdentityOptions) -> "DesignOptions":
         """Those among a command's options that describe the design."""
-        declared, given = attrs.fields_dict(type(options)), dict[str, Any]()
-        for field in attrs.fields(DesignOptions):
-            if (same := declared.get(field.name)) and (
-                field.name not in _ORDINARY_WORDS or same.metadata == field.metadata
-            ):
-                given[field.name] = getattr(options, field.name)
+        given = {name: getattr(options, name) for name in _shared_names(cast(type, type(options)))}
         given["unit"] = options.unit_keys()
         return DesignOptions(**given)
+
+
+@cache
+def _shared_names(options: Any) -> list[str]:
+    declared = attrs.fields_dict(options)
+    return [
+        name
+        for name, field in attrs.fields_dict(DesignOptions).items()
+        if name in declared
+        if name not in _ORDINARY_WORDS or declared[name].metadata == field.metadata
+    ]
 
 
 def time_option() -> Any:

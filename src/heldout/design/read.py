@@ -10,7 +10,7 @@ from heldout.design.copies import content_level
 from heldout.design.design import Design, Role
 from heldout.design.levels import name_levels
 from heldout.design.names import Suffixes, derive_identities
-from heldout.design.options import DesignOptions
+from heldout.design.options import DesignOptions, IdentityOptions
 from heldout.design.units import declared_levels, linked_units
 from heldout.support import limits
 from heldout.support.arrays import Array
@@ -34,7 +34,7 @@ _ROLE_WORDS = {
 }
 
 
-def with_identities(table: Table, options: DesignOptions, suffixes: Suffixes) -> Table:
+def with_identities(table: Table, options: IdentityOptions, suffixes: Suffixes) -> Table:
     """The table with the template's columns, if there is a template."""
     if not options.identities:
         return table

@@ -69,6 +69,7 @@ class Baselines:
     ) -> None:
         self._task, self._source, self._number, self._plan = task, source, number, plan
         self._target: Target = source.sample.targets[number]
+        self._pair = Pair.of(self._target, self._target)
         self._metrics = {key: metric for metric in metrics for key in metric.keys(self._target)}
         groups = _fold_groups(source.design, tested_folds) if len(tested_folds) > 1 else [None]
         self._coarse = len(groups) < len(tested_folds)
@@ -76,7 +77,8 @@ class Baselines:
 
     def _keys(self, baseline: Baseline) -> list[Key]:
         """What its metric's name, or one of its keys, stands for here."""
-        named = [key for key in self._metrics if baseline.metric in (key.name, str(key))]
+        name = Key.parse(baseline.metric).name
+        named = [x for x in self._metrics if x.name == name and baseline.metric in (name, str(x))]
         return [key for key in named if not key.label] or named
 
     def _fit(self, folds: Array | None) -> Iterator[_Fit]:
@@ -111,7 +113,7 @@ class Baselines:
         values = self._source.measure(request)
         if rows.subset is not None or self._plan.interval == "none":
             return values, None
-        pair, plan = Pair.of(target, target), attrs.evolve(self._plan, interval="auto")
+        pair, plan = self._pair, attrs.evolve(self._plan, interval="auto")
         select = attrs.evolve(rows, through=lambda test: Pair.of(test, test.cached(rival)))
         chosen = contrasts(metrics([x for x in baselines if x.tested]), pair)
         request = Request(select, pair, chosen, attrs.evolve(plan, differences=True))
@@ -127,7 +129,7 @@ class Baselines:
         if fit.values is None:
             return against_chance(results, key, fit.baseline, level)
         measured = fit.contrast and fit.contrast().overall
-        gaps = differences(measured, Pair.of(self._target, self._target)) if measured else {}
+        gaps = differences(measured, self._pair) if measured else {}
         gap = gaps.get(fit.key, Difference(None, reason="no test was made"))
         judged = tested(results, key, fit.baseline, plain(fit.levels()[0]), gap, level)
         if measured and gap.method == "mcnemar" and not fit.key.label:

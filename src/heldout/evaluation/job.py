@@ -83,11 +83,11 @@ def gather(source: Any, task: Task[Any], options: Options) -> Job:
         if not options.id:
             raise InputError("reference is joined on id. Name the column that both tables share.")
         tables.append(read_table(options.reference))
-        table = join(table, tables[1], options.id)
+        table, changes["reference"] = join(table, tables[1], options.id), None
     for field in attrs.fields(task.options):
-        path = getattr(options, field.name)
-        if not field.metadata.get("file") or field.name in attrs.fields_dict(Options):
+        if not field.metadata.get("file") or hasattr(Options, field.name):
             continue
+        path = getattr(options, field.name)
         if isinstance(path, str | PurePath) and str(path).endswith(".json"):
             changes[field.name] = as_data(from_json(read_bytes(str(path)), str(path)))
         elif names_array(path):
@@ -101,7 +101,7 @@ def gather(source: Any, task: Task[Any], options: Options) -> Job:
             table = table.with_columns({changes[field.name]: column})
     design = DesignOptions.of(options)
     changes |= {"root": None} if design.root else {}
-    job = with_calibration(task, attrs.evolve(options, reference=None, **changes))
+    job = with_calibration(task, attrs.evolve(options, **changes) if changes else options)
     return attrs.evolve(
         job,
         table=with_contents(table, design.content, design.root),

@@ -63,17 +63,17 @@ class Prepared:
     def metrics(self) -> list[Metric]:
         """The task's metrics that apply to some target, or those that the options name."""
         known: list[Metric] = registry().all("metric", self.task)
-        fitting = [metric for metric in known if any(map(metric.applies_to, self.targets))]
         wanted = set[Metric]()
         for text in self.options.metric:
             named = metrics_named(text, self.task)
-            if not set(named) & set(fitting):
+            if not any(metric.applies_to(x) for metric in named for x in self.targets):
                 raise InputError(
                     f"The metric {named[0].name!r} needs {lacking(named[0], self.targets[0])}, "
                     "which these options do not give. Add that, or leave the metric out."
                 )
             wanted.update(named)
-        return [metric for metric in fitting if not wanted or metric in wanted]
+        chosen = (metric for metric in known if not wanted or metric in wanted)
+        return [metric for metric in chosen if any(map(metric.applies_to, self.targets))]
 
 
 def metrics_named(text: str, task: Task[Any]) -> list[Metric]:
@@ -161,6 +161,6 @@ def _complete(
             for before in task.complete(raw, options):
                 variant = f"{before.variant},raw".lstrip(",")
                 targets.append(attrs.evolve(before, variant=variant, paired=not before.variant))
-    for target in targets:
+    for target in (target for target in targets if target not in bound):
         check_shapes(target, task.inputs, task.name)
     return targets

@@ -54,7 +54,7 @@ class Key(NamedTuple):
 
     def __str__(self) -> str:
         given = ",".join(map("=".join, self.parameters)) if self.parameters else ""
-        inside = self.qualifier
+        inside = (self.target or self.label or self.variant) and self.qualifier
         return self.name + (given and f"({given})") + (inside and f"[{inside}]")
 
     def explicit(self) -> str:

@@ -13,7 +13,7 @@ from heldout.tables.table import Table
 
 def with_identities(table: Table, options: IdentityOptions) -> Table:
     """The table with the columns that the `identities` template derives."""
-    return read.with_identities(table, DesignOptions.of(options), registry().all("augmentation"))
+    return read.with_identities(table, options, registry().all("augmentation"))
 
 
 def read_design(table: Table, options: IdentityOptions, *, recurring: bool = False) -> Design:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
+from functools import cached_property
 from importlib import metadata
 from typing import Any
 
@@ -58,6 +59,7 @@ class Entry:
 class Registry:
     plugins: list[Plugin] = attrs.field(factory=list)
     entries: list[Entry] = attrs.field(factory=list)
+    _listed: dict[tuple[str, Any], list[Any]] = attrs.field(factory=dict, init=False)
 
     @classmethod
     def from_entry_points(cls) -> Registry:
@@ -140,7 +142,9 @@ class Registry:
 
     def all(self, kind: str, task: Task[Any] | None = None) -> list[Any]:
         """Everything of a kind; with `task`, only what applies to that task."""
-        return [entry.item for entry in self._unique(self._of(kind, task))]
+        if (key := (kind, task and task.name)) not in self._listed:
+            self._listed[key] = [entry.item for entry in self._unique(self._of(kind, task))]
+        return list(self._listed[key])
 
     def get(self, kind: str, name: str, task: Task[Any] | None = None) -> Any:
         entries = self._of(kind, task)
@@ -155,7 +159,11 @@ class Registry:
         raise InputError(f"No installed plugin provides the {kind} {name!r}. {choices}{failed}")
 
     def owner(self, item: object) -> Plugin | None:
-        return next((entry.plugin for entry in self.entries if entry.item is item), None)
+        return self._owners.get(id(item))
+
+    @cached_property
+    def _owners(self) -> dict[int, Plugin]:
+        return {id(entry.item): entry.plugin for entry in reversed(self.entries)}
 
     def _family(self, task: Task[Any]) -> list[Task[Any]]:
         return [task, *(self._family(self.get("task", task.extends)) if task.extends else ())]

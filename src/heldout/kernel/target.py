@@ -1,6 +1,7 @@
 """What a metric sees: aligned arrays of truth and prediction, and facts about them."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cached_property
 from typing import Any, TypeVar
 
 import attrs
@@ -61,9 +62,9 @@ class Target:
 
     def offers(self, needs: Iterable[str], when: Iterable[str] = ()) -> bool:
         """Whether it has each of `needs`, and each fact of `when` is true."""
-        return all(name in self for name in needs) and all(map(self.facts.get, when))
+        return all(map(self.__contains__, needs)) and all(map(self.facts.get, when))
 
-    @property
+    @cached_property
     def rows(self) -> int:
         if type(self.arrays) is _Subset:
             return self.arrays.rows

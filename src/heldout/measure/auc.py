@@ -27,7 +27,8 @@ class Contest:
 
     def __init__(self, score: Array, positive: Array, negative: Array | None = None) -> None:
         self._score, self._positive, self._negative = score, positive, negative
-        self.positive_scores = np.sort(score[positive])
+        self.positive_scores = score[positive]
+        self.positive_scores.sort()
         negatives = score[~positive if negative is None else negative]
         negatives.sort()
         self.positives, self.negatives = len(self.positive_scores), len(negatives)
@@ -44,8 +45,9 @@ class Contest:
     def sort_rows(self) -> tuple[Array, Array]:
         """The positive and the negative rows, by rising score."""
         masks = self._positive, ~self._positive if self._negative is None else self._negative
-        positives, negatives = (np.flatnonzero(mask) for mask in masks)
-        return tuple(rows[self._score[rows].argsort()] for rows in (positives, negatives))  # type: ignore[return-value]
+        positives, negatives = masks[0].nonzero()[0], masks[1].nonzero()[0]
+        score = self._score
+        return positives[score[positives].argsort()], negatives[score[negatives].argsort()]
 
     def sides(self) -> Array:
         """Per row: 1 if positive, 0 if negative, and -1 if neither."""

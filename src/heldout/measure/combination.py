@@ -1,9 +1,8 @@
 """Rankings made of others: one per class, a mean over classes or folds, a difference."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
-import attrs
 import numpy as np
 
 from heldout.kernel.metric import Metric
@@ -13,8 +12,7 @@ from heldout.measure.grouping import Grouping
 from heldout.support.arrays import Array
 
 
-@attrs.frozen(eq=False)
-class Part:
+class Part(NamedTuple):
     ranking: Ranking
     rows: Array | None = None
     units: Array | None = None
@@ -97,8 +95,7 @@ def _folds(target: Target) -> list[tuple[Target, Array | None, Array | None]]:
     return [grouping.subset(target, fold) for fold in range(len(grouping))]
 
 
-@attrs.frozen(eq=False)
-class Term:
+class Term(NamedTuple):
     """One statistic's part in a value."""
 
     statistic: Ranking

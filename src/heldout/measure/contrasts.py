@@ -23,6 +23,8 @@ from heldout.measure.estimates import Estimates
 from heldout.measure.formulas import clipped, critical_value, exact_mcnemar
 from heldout.support.arrays import Array
 
+_DIFFERENCE = attrs.fields_dict(Difference)
+
 
 @attrs.frozen(eq=False, kw_only=True)
 class Pair(Target):
@@ -74,7 +76,7 @@ def differences(measured: Measured, pair: Pair) -> dict[Key, Difference]:
         setting = estimates.metric.differing_fact(pair.both)
         reason = f"the two were scored with different values of {setting!r}"
         for key, record in estimates.records():
-            fields = {name: record[name] for name in attrs.fields_dict(Difference)}
+            fields = {name: record[name] for name in _DIFFERENCE}
             results[key] = Difference(None, reason=reason) if setting else Difference(**fields)
     return results
 

@@ -16,6 +16,7 @@ from heldout.support.errors import HeldoutError
 
 NUMBERS = ("value", "low", "high", "se", "p_value", "invalid_draws", "error_bound")
 TEXTS = ("method", "reason")
+_ESTIMATE = attrs.fields_dict(Estimate)
 
 
 @attrs.frozen
@@ -44,9 +45,9 @@ class Estimates:
     def __init__(self, metric: Metric, keys: list[Key], groups: int) -> None:
         self.metric, self.keys = metric, keys
         shape = (groups, len(keys))
-        for name, array in zip(NUMBERS, np.full((len(NUMBERS), *shape), np.nan), strict=True):
-            setattr(self, name, array)
-        self.method, self.reason = np.full((2, *shape), None, object)
+        self._numbers = np.full((len(NUMBERS), *shape), np.nan)
+        vars(self).update(zip(NUMBERS, self._numbers, strict=True))
+        self.method, self.reason = self._texts = np.empty((2, *shape), object)
         self.failure: str | None = None
         self.by_fold: Array | None = None
         """The within-fold values behind a mean over folds."""
@@ -83,21 +84,20 @@ class Estimates:
         owner = registry().owner(self.metric)
         culprit = f"plugin {owner.name!r}" if owner else "its plugin"
         self.failure = f"{culprit} raised {type(error).__name__}: {error}"
-        for name in NUMBERS:
-            getattr(self, name).fill(np.nan)
+        self._numbers.fill(np.nan)
         self.method.fill(None)
         self.reason.fill(self.failure)
 
     def records(self, group: int = 0) -> Iterator[tuple[Key, dict[str, Any]]]:
         """Each key with its fields as plain values."""
-        columns = [getattr(self, name)[group].tolist() for name in NUMBERS + TEXTS]
-        for key, *fields in zip(self.keys, *columns, strict=True):
-            plain = (field if field == field else None for field in fields)
-            yield key, dict(zip(NUMBERS + TEXTS, plain, strict=True))
+        numbers, texts = (x[:, group].T.tolist() for x in (self._numbers, self._texts))
+        for key, values, words in zip(self.keys, numbers, texts, strict=True):
+            plain = [x if x == x else None for x in values]
+            yield key, dict(zip(NUMBERS + TEXTS, plain + words, strict=True))
 
 
 def as_estimate(record: dict[str, Any]) -> Estimate:
-    fields = {name: record[name] for name in attrs.fields_dict(Estimate)}
+    fields = {name: record[name] for name in _ESTIMATE}
     if fields["invalid_draws"] is not None:
         fields["invalid_draws"] = int(fields["invalid_draws"])
     return Estimate(**fields)

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-import attrs
 import numpy as np
 
 from heldout.kernel.ranking import Ranking
@@ -24,9 +23,7 @@ class Ranked:
     def __init__(self, estimates: Estimates, units: Array, plan: Plan) -> None:
         self.estimates, self.units, self.plan = estimates, units, plan
         self.to_draw: dict[int, Part] = {}
-        shape = estimates.value.shape
-        self._spread = Spread(np.full(shape, None), *np.ones((4, *shape)))
-        self._own_bounds: dict[int, tuple[float, float]] = {}
+        self._spreads: dict[int, Spread] = {}
 
     def add_value(self, group: int, ranking: Ranking) -> bool:
         """Gives whether the group should have an interval."""
@@ -43,18 +40,21 @@ class Ranked:
         return bool(wanted and defined.any() and self.units[group] > 1)
 
     def add_spread(self, group: int, ranking: Ranking | None, spread: Spread) -> None:
-        for name in attrs.fields_dict(Spread):
-            getattr(self._spread, name)[group] = getattr(spread, name)
-        if isinstance(ranking, Quantiles):
-            single = attrs.evolve(spread, variance=np.ravel(spread.variance)[0], rarest=np.inf)
-            if bounds := methods.woodruff(ranking, single, self.plan.level):
-                self._own_bounds[group] = bounds
+        if isinstance(ranking, Quantiles) and list(ranking.terms.values()) == [1]:
+            methods.add_woodruff(self.estimates, group, ranking, spread, self.plan)
+        else:
+            self._spreads[group] = spread
 
     def add_intervals(self) -> None:
-        if (where := self._spread.method.astype(bool)).any():
-            methods.add_bounds(self.estimates, where, self._spread, self.plan)
-        for group, (low, high) in self._own_bounds.items():
-            self.estimates.low[group], self.estimates.high[group] = low, high
+        if len(self._spreads) == len(self.units) == 1:
+            methods.add_bounds(self.estimates, np.array(True), self._spreads[0], self.plan)
+        elif self._spreads:
+            shape = self.estimates.value.shape
+            every = Spread(np.empty(shape, object), *np.ones((4, *shape)))
+            for group, spread in self._spreads.items():
+                for gathered, field in zip(every, spread, strict=True):
+                    gathered[group] = field
+            methods.add_bounds(self.estimates, every.method.astype(bool), every, self.plan)
 
     def settle(self) -> None:
         methods.settle(self.estimates, self.units, self.plan)

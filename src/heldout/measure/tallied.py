@@ -47,17 +47,18 @@ class Tallied:
         self._finish = partial(_finish, metric, self._given, len(estimates.keys))
         self._totals = estimates.totals = [source.totals(tally) for tally in metric.tallies]
         estimates.value[:] = self._finish(self._totals)
-        for group in np.nonzero(np.isnan(estimates.value).any(axis=1))[0]:
+        missing = np.isnan(estimates.value)
+        for group in dict.fromkeys(missing.nonzero()[0].tolist()):
             reason = metric.undefined
             if callable(reason):
                 reason = reason(source.target, *(total[group] for total in self._totals))
-            estimates.reason[group, np.isnan(estimates.value[group])] = reason
+            estimates.reason[group, missing[group]] = reason
         self.jackknife: Jackknife | None = None
         if plan.interval == "auto" and metric.interval:
-            undefined = np.isnan(estimates.value).all(axis=1)
-            self._open = ~self._add_classical() & (self.units > 1) & ~undefined
+            self._open = ~(self._add_classical() | missing.all(axis=1)) & (self.units > 1)
             if self._open.any():
-                self.jackknife = Jackknife(source, metric.tallies, self._finish, self._open)
+                formula = metric.tallies, self._finish, estimates.value
+                self.jackknife = Jackknife(source, *formula, self._open)
 
     def add_spread(self, squares: Array) -> None:
         """Given what `jackknife` found, summed over all cells."""
@@ -68,8 +69,8 @@ class Tallied:
     def _add_classical(self) -> Array:
         """Gives a mask of the groups that got their interval."""
         estimates, rule, grouping = self.estimates, self.metric.classical, self.source.grouping
-        suited: Array = (grouping.rows == grouping.units) & (not self.source.weighted)
-        if rule is None or not suited.any():
+        suited: Array = grouping.rows == grouping.units
+        if rule is None or self.source.weighted or not suited.any():
             return np.zeros(len(suited), bool)
         if isinstance(rule, Classical):
             estimates.totals = [*self._totals, *map(self.source.totals, rule.tallies)]

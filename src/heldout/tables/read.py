@@ -128,7 +128,7 @@ def _from_values(values: Any) -> Column:
         raise InputError(f"Each column must hold one value per row, but one is {values!r:.40}.")
     dtype = getattr(values, "dtype", None)
     if isinstance(dtype, np.dtype) and dtype.kind in "fiub" and not np.ma.isMaskedArray(values):
-        return np.asarray(values)
+        return np.asarray(getattr(values, "values", values))  # asking a Series itself is slow
     if hasattr(values, "to_arrow"):
         return values.to_arrow()
     if hasattr(values, "detach"):

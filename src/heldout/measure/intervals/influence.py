@@ -1,7 +1,7 @@
 """Each unit's deviation of a ranking, from the influence of its rows."""
 
 from collections.abc import Collection, Sequence
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -29,7 +29,8 @@ def inflation(method: str, share: Any, units: Any) -> Any:
 
     Leaving a unit out moves the value by its influence over the share that remains.
     """
-    remaining = np.where(share < 1 - 1e-12, 1 - share, np.nan)
+    remaining = 1 - share
+    remaining[remaining < 1e-12] = np.nan
     if method == "infinitesimal_jackknife":
         return np.ones_like(remaining)
     return remaining**-0.5 if method == "delong" else np.sqrt(1 - 1 / units) / remaining
@@ -54,25 +55,28 @@ class Deviations:
         sums = [self._add_up(column, target.units, method, exact) for column in columns]
         if any(variance is None for variance, _ in sums):
             return None
-        variance, fewest = (np.hstack(side) for side in zip(*sums, strict=True))
+        variance, fewest = np.array(sums).swapaxes(0, 1).reshape(2, -1)
         rarest = np.inf if all(term.averaged for term in terms) else fewest
         return Spread(method, variance, target.units, rarest, max(term.folds for term in terms))
 
     def _add_up(self, terms: Sequence[Term], units: int, method: str, exact: bool) -> Any:
         """One value's variance, and the units of its rarest side."""
+        if len(terms) == 1:
+            if (key := (terms[0].statistic, method, exact)) not in self._known:
+                self._of(method, exact, terms[0])
+            squares, rarest = self._known.get(key, (None, None))
+            return None if squares is None else terms[0].weight ** 2 * squares, rarest
         known = [(x.weight, self._known.get((x.statistic, method, exact))) for x in terms]
         apart = sum(term.statistic.target.units for term in terms) == units
         if apart and all(sums for _, sums in known):  # variances add where no unit is shared
             pairs = [(weight**2 * sums[0], sums[1]) for weight, sums in known if sums]
-            return sum(variance for variance, _ in pairs), np.min([x for _, x in pairs], axis=0)
+            return sum(variance for variance, _ in pairs), reduce(np.minimum, (x for _, x in pairs))
         total, rarest = None, np.inf
         size = terms[0].statistic.target.rows * all(term.statistic.threads for term in terms)
-        each = in_threads(partial(self._of, method, exact), terms, size * (len(terms) > 1))
+        each = in_threads(partial(self._of, method, exact), terms, size)
         for term, (deviations, fewest) in zip(terms, each, strict=True):
             if deviations is None:
                 return None, None
-            if len(terms) == 1:
-                return term.weight**2 * (deviations**2).sum(axis=0), fewest
             if total is None:
                 total = np.zeros((units, *deviations.shape[1:]))
             total[slice(None) if term.units is None else term.units] += term.weight * deviations
@@ -81,7 +85,7 @@ class Deviations:
 
     def _of(self, method: str, exact: bool, term: Term) -> tuple[Array | None, Any]:
         if term.lone is not None:
-            return np.array([term.lone]), np.inf
+            return np.array([term.lone]), np.inf + np.isnan(term.lone)
         deviations, rarest = _deviations(term.statistic, method, exact)
         if deviations is not None:
             squares = np.einsum("u...,u...->...", deviations, deviations)
@@ -92,9 +96,10 @@ class Deviations:
 def _deviations(statistic: Ranking, method: str, exact: bool) -> tuple[Array | None, Any]:
     """Units × values, whose squares sum to the variance; and the units of the rarer side."""
     target, sides = statistic.target, statistic.sides()
-    units, unbounded = target.units, np.full(np.shape(statistic.value), np.inf)
-    if np.isnan(statistic.value).all():
-        return np.full((units, *unbounded.shape), np.nan), unbounded
+    units, undefined = target.units, np.isnan(statistic.value)
+    unbounded = np.inf + undefined
+    if undefined.all():
+        return np.full((units, *undefined.shape), np.nan), unbounded
     if exact and statistic.smooth and target.unit is not None and units <= _EXACT_UNITS:
         shifts = statistic.value - statistic.draws(1 - np.eye(units, dtype=np.intp))
         return shifts * np.sqrt(1 - 1 / units), unbounded
@@ -116,12 +121,13 @@ def _by_side(statistic: Ranking, method: str, influence: Array, sides: Array) ->
     if target.unit is None:
         holders = np.bincount(side, minlength=SIDES)
         totals = holders if target.weight is None else np.bincount(side, target.weight, SIDES)
-        shares = np.append(0, 1 / totals[1:])
+        shares = 1 / totals
+        shares[0] = 0
         if target.weight is None:
             factor = inflation(method, shares, target.units).take(side)
         else:
             factor = inflation(method, shares.take(side) * target.weight, target.units)
-        return influence * factor, holders[1:].min()
+        return influence * factor, min(holders[1:])
     cell, size = side * target.units + target.unit, SIDES * target.units
     totals_by_side, weight = (
         np.bincount(cell, x, size).reshape(SIDES, -1) for x in (influence, target.weight)

@@ -26,15 +26,20 @@ class Jackknife:
     """
 
     def __init__(
-        self, source: UnitTotals, tallies: Sequence[Tally], finish: Finish, wanted: Array
+        self,
+        source: UnitTotals,
+        tallies: Sequence[Tally],
+        finish: Finish,
+        value: Array,
+        wanted: Array,
     ) -> None:
         self._totals, self._finish = [source.totals(tally) for tally in tallies], finish
-        self._value, self._units, self._wanted = finish(self._totals), source.grouping.units, wanted
-        slots = sum(total[0].size for total in self._totals)
-        self._large = wanted & (self._units > EXACT_UNITS) & (slots > _EXACT_SLOTS)
+        self._value, self._units, self._wanted = value, source.grouping.units, wanted
+        self._slots = slots = sum(total[0].size for total in self._totals)
         sliver = max(1 / EXACT_UNITS, slots / _HEAVY_UNITS)
         self._slivers, self._gradients = dict[int, list[Array]](), dict[int, list[Matrix]]()
-        for group in np.flatnonzero(self._large).tolist():
+        large = wanted & (self._units > (EXACT_UNITS if slots > _EXACT_SLOTS else np.inf))
+        for group in large.nonzero()[0].tolist():
             sizes = [np.ravel(source.summed("magnitudes", tally)[group]) for tally in tallies]
             # The margin keeps rounding from deciding for a unit that holds exactly this share.
             self._slivers[group] = [size * sliver * (1 + 1e-9) for size in sizes]
@@ -42,7 +47,7 @@ class Jackknife:
 
     def squares(self, cells: Sequence[Matrix], group: Array, times: Array | None) -> Array:
         """Groups × values: the sum of these cells' squared shifts. They are sorted by group."""
-        squares, exact = np.zeros_like(self._value), self._wanted[group]
+        squares, exact = np.zeros(self._value.shape), self._wanted[group]
         for large, gradients in self._gradients.items():
             start, stop = group.searchsorted([large, large + 1])
             parts = [as_matrix(x if stop - start == len(group) else x[start:stop]) for x in cells]
@@ -50,8 +55,8 @@ class Jackknife:
             shifts = sum(x @ gradient for x, gradient in zip(parts, gradients, strict=True))
             light = ~heavy * (1.0 if times is None else times[start:stop])
             squares[large], exact[start:stop] = light @ shifts**2, heavy
-        chosen = np.flatnonzero(exact)
-        step = max(1, _CHUNK // sum(total[0].size for total in self._totals))
+        chosen = exact.nonzero()[0]
+        step = max(1, _CHUNK // self._slots)
         for start in range(0, len(chosen), step):
             at = chosen[start : start + step]
             span = slice(at[0], at[-1] + 1) if at[-1] - at[0] < len(at) else at
@@ -63,15 +68,18 @@ class Jackknife:
             ]
             moved = (self._finish(remaining) - self._value[owners]) ** 2
             moved = moved if times is None else moved * times[span, None]
-            firsts = np.flatnonzero(np.diff(owners, prepend=-1))
+            firsts = np.diff(owners, prepend=-1).nonzero()[0] if len(owners) > 1 else [0]
             squares[owners[firsts]] += np.add.reduceat(moved, firsts)
         return squares
 
     def variance(self, squares: Array) -> Array:
         """From the squares of all cells. What is only rounding is 0."""
-        rounding = np.where(self._large, 1e-9, 1e-13 + 1e-15 * np.sqrt(self._units))[:, None]
+        rounding = 1e-13 + 1e-15 * np.sqrt(self._units[:, None])
+        if self._gradients:
+            rounding[list(self._gradients)] = 1e-9
         variance = squares * (1 - 1 / self._units)[:, None]
-        return np.where(variance <= (rounding * self._value) ** 2, 0, variance)
+        variance[variance <= (rounding * self._value) ** 2] = 0
+        return np.asarray(variance)
 
     def _gradient(self, group: int, position: int, sizes: Array) -> Matrix:
         """Slots × values for one tally, by central differences. Empty slots have none."""

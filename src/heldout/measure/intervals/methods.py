@@ -1,9 +1,8 @@
 """From a value and its variance to bounds. Degrees of freedom are set here and nowhere else."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
-import attrs
 import numpy as np
 
 from heldout.measure.estimates import Estimates, Plan
@@ -18,8 +17,7 @@ from heldout.measure.quantiles import Quantiles
 from heldout.support.arrays import Array
 
 
-@attrs.frozen(eq=False)
-class Spread:
+class Spread(NamedTuple):
     """What the units' deviations add up to. Each field broadcasts to groups × values."""
 
     method: Any
@@ -33,23 +31,26 @@ class Spread:
 
 
 def degrees_of_freedom(spread: Spread) -> Any:
-    remaining = np.maximum(spread.units - spread.folds, spread.units > 1)
-    student = np.minimum(remaining, 2 * (spread.rarest - 1))
-    return np.where(spread.method == "delong", np.inf, student)
+    degrees = np.maximum(spread.units - spread.folds, spread.units > 1, dtype=float)
+    if spread.rarest is not np.inf:
+        degrees = np.minimum(degrees, 2 * (spread.rarest - 1))
+    normal = spread.method == "delong"
+    return degrees if normal is False else np.where(normal, np.inf, degrees)
 
 
 def add_bounds(estimates: Estimates, where: Array, spread: Spread, plan: Plan) -> None:
     """Student's t on the metric's own scale or, for DeLong, the plain normal form."""
     degrees, se = degrees_of_freedom(spread), np.sqrt(spread.variance)
     value, limits = estimates.value, estimates.metric.range
-    margin = critical_value(plan.level, np.maximum(degrees, 1)) * se
+    margin = critical_value(plan.level, usable := np.maximum(degrees, 1)) * se
     low, high = on_fitting_scale(value, margin, limits)
-    if (normal := np.isinf(degrees)).any():
+    if degrees.max() == np.inf:
+        normal = np.isinf(degrees)
         plain_low, plain_high = clipped(value, margin, limits)
         low, high = np.where(normal, plain_low, low), np.where(normal, plain_high, high)
     estimates.set_interval(where, spread.method, low, high, se)
     if plan.differences:
-        np.copyto(estimates.p_value, two_sided_p(value / se, np.maximum(degrees, 1)), where=where)
+        np.copyto(estimates.p_value, two_sided_p(value / se, usable), where=where)
     if degrees.min() < 1 and (lone := where & (degrees < 1) & (spread.units > 0)).any():
         estimates.void_interval(lone, "no interval: it rests on a single unit")
 
@@ -79,15 +80,18 @@ def add_t(
         np.copyto(estimates.p_value, two_sided_p(mean / se, degrees), where=where)
 
 
-def woodruff(statistic: Quantiles, spread: Spread, level: float) -> tuple[float, float] | None:
+def add_woodruff(
+    estimates: Estimates, group: int, statistic: Quantiles, spread: Spread, plan: Plan
+) -> None:
     """For one percentile: the interval of the share of rows below it, turned back into values."""
-    if list(statistic.terms.values()) != [1]:
-        return None
     ((share, slope),) = statistic.slopes.items()
+    variance = np.ravel(spread.variance)[0]
     # Ties, or a few alike units, must not claim more than independent rows would give.
-    variance = np.fmax(share * (1 - share) / statistic.size.rows, spread.variance / slope**2)
-    margin = critical_value(level, float(degrees_of_freedom(spread))) * np.sqrt(variance)
-    return statistic.around(share, margin)[:2]
+    of_share = np.fmax(share * (1 - share) / statistic.size.rows, variance / slope**2)
+    degrees = float(degrees_of_freedom(spread._replace(rarest=np.inf)))
+    margin = critical_value(plan.level, degrees) * np.sqrt(of_share)
+    estimates.low[group], estimates.high[group], _ = statistic.around(share, margin)
+    estimates.se[group], estimates.method[group] = np.sqrt(variance), spread.method
 
 
 def settle(
