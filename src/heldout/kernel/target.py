@@ -70,9 +70,9 @@ class Target:
             return self.arrays.rows
         return len(next(iter(self.arrays.values())))
 
-    @property
+    @cached_property
     def units(self) -> int:
-        return self.rows if self.unit is None else self.cached(_count_units)
+        return self.rows if self.unit is None else int(np.count_nonzero(np.bincount(self.unit)))
 
     @property
     def weights(self) -> Array:
@@ -133,11 +133,6 @@ class Target:
     def key(self, metric: str, label: str = "") -> str:
         """The name under which a metric of this target is reported."""
         return str(Key(metric, (), self.name, label, self.variant))
-
-
-def _count_units(target: Target) -> int:
-    assert target.unit is not None
-    return int(np.count_nonzero(np.bincount(target.unit)))
 
 
 @attrs.frozen(eq=False)

@@ -49,7 +49,7 @@ class Combination(Ranking):
 
     def _combine(self, of: Callable[[Part], Any]) -> Any:
         if self.weights is None:
-            return np.stack([of(part) for part in self.parts], axis=-1)
+            return np.array([of(part) for part in self.parts]).T
         return sum(weight * of(x) for weight, x in zip(self.weights, self.parts, strict=True))
 
     def under(self, counts: Array) -> Any:

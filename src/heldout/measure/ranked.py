@@ -87,6 +87,8 @@ def rank_groups(target: Target, grouping: Grouping, jobs: Sequence[Ranked]) -> N
                 else:
                     ranking.expect_draws(plan.draws)
                     job.to_draw[group] = Part(ranking, rows, units)
+        if subset is not target:
+            subset.forget()  # what it caches points back at it, and would wait for the collector
     for job in jobs:
         if not job.estimates.failure:
             job.add_intervals()

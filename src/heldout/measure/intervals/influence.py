@@ -124,7 +124,7 @@ def _by_side(statistic: Ranking, method: str, influence: Array, sides: Array) ->
         shares = 1 / totals
         shares[0] = 0
         if target.weight is None:
-            factor = inflation(method, shares, target.units).take(side)
+            factor = inflation(method, shares, target.rows).take(side)
         else:
             factor = inflation(method, shares.take(side) * target.weight, target.units)
         return influence * factor, min(holders[1:])
