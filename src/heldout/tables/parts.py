@@ -40,7 +40,7 @@ def find_parts(source: Any, *, always: bool = False) -> list[Part] | None:
 
     With `always`, a single Parquet file is divided too.
     """
-    if hasattr(source, "to_delayed"):
+    if hasattr(type(source), "to_delayed"):
         partitions = enumerate(source.to_delayed(), 1)
         return [
             Part(f"partition {number}", partition, _read_frame) for number, partition in partitions

@@ -12,6 +12,7 @@ from heldout.plugin import (
     Design,
     Estimate,
     Finding,
+    Input,
     Metric,
     Options,
     Table,
@@ -45,6 +46,12 @@ class Intervals(Task[IntervalOptions]):
     name = "intervals"
     options = IntervalOptions
     headline = ("interval_score",)
+    inputs = (
+        Input("truth", "rows", "The true value."),
+        Input("lower", "rows", "The lower bound."),
+        Input("upper", "rows", "The upper bound."),
+        Input("nominal", "", "The share that the intervals claim to cover."),
+    )
 
     def bind(self, table: Table, options: IntervalOptions, design: Design) -> list[Target]:
         truth, lower, upper = map(table.numbers, (options.truth, options.lower, options.upper))
