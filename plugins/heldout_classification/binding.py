@@ -214,6 +214,7 @@ def _facts(
         "skip_absent": options.absent_classes == "skip",
         "multiclass": len(classes) > 2,
         "scores": bool(output),
+        "decided": bool(options.prediction) or options.threshold is not None,
         "logits": output == "logits",
         "calibrated": False,
     }

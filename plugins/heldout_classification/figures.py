@@ -65,7 +65,7 @@ def _reliability(sheet: pd.DataFrame) -> dict[str, Figure]:
     sheet = sheet[sheet["n"] > 0]
     figure, (curve, rows) = drawing.panels(
         2,
-        "Rows are binned by the probability of their predicted class. Points below the diagonal "
+        "Rows are binned by the probability of their likeliest class. Points below the diagonal "
         "are overconfident, and larger points hold more rows.",
         size=_SQUARE,
     )

@@ -18,6 +18,7 @@ INPUTS = (
     Input("skip_absent", "", "Whether class averages pass over classes without true rows."),
     Input("multiclass", "", "Whether there are more than two classes."),
     Input("scores", "", "Whether there are probabilities or scores to rank."),
+    Input("decided", "", "Whether the user chose the classes, by a threshold or a column."),
     Input("logits", "", "Whether the probabilities were made from logits."),
     Input("calibrated", "", "Whether a calibrator has changed them."),
 )

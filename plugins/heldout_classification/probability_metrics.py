@@ -1,9 +1,11 @@
 """Metrics of predicted probabilities."""
 
+from typing import Any
+
 import numpy as np
 
 from heldout.plugin import Array, Binned, Metric, Target, Traits, count
-from heldout_classification.decisions import bin_of, pick
+from heldout_classification.decisions import bin_of, decide, pick
 from heldout_classification.label_metrics import actually_positive, correct
 
 _EPSILON = np.finfo(float).eps
@@ -27,13 +29,24 @@ def _brier_binary(target: Target) -> Array:
     return np.asarray((chance - target.cached(actually_positive)) ** 2)
 
 
+def likeliest(target: Target) -> tuple[Array, Array]:
+    """The probability of each row's likeliest class, and whether that is the true one.
+
+    Calibration is a property of the probabilities, so no threshold or stated class has a say.
+    """
+    if not target["decided"]:
+        return target["confidence"], target.cached(correct)
+    chosen: Any = decide(target, None)
+    return pick(target["probabilities"], chosen), target["truth"] == chosen
+
+
 def confidence_bin(target: Target) -> Array:
-    return bin_of(target["confidence"], target["bins"])
+    return bin_of(target.cached(likeliest)[0], target["bins"])
 
 
 def _calibration_gap(target: Target) -> Binned:
-    gap = target.cached(correct) - target["confidence"]
-    return Binned(target.cached(confidence_bin), target["bins"], gap)
+    confidence, right = target.cached(likeliest)
+    return Binned(target.cached(confidence_bin), target["bins"], right - confidence)
 
 
 def _ece(gaps: Array, rows: Array) -> Array:
@@ -62,7 +75,11 @@ PROBABILITY_METRICS = [
     Metric.mean_of_tally("brier_binary", _brier_binary, **_loss("probabilities", "positive")),
     Metric.mean_of_tally("log_loss", _log_loss, **_loss("probabilities", ceiling=np.inf)),
     Metric.from_totals(
-        "ece", _ece, _calibration_gap, count, **(_loss("confidence") | {"defined_by": ["bins"]})
+        "ece",
+        _ece,
+        _calibration_gap,
+        count,
+        **(_loss("confidence") | {"defined_by": ["bins"], "revision": 2}),
     ),
     Metric.mean_of(
         "mean_confidence",

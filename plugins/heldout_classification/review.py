@@ -1,10 +1,8 @@
 """Classification's baselines and findings."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from heldout.plugin import (
     Array,
@@ -12,17 +10,11 @@ from heldout.plugin import (
     Estimate,
     Finding,
     Target,
-    critical_value,
     listing,
-    number,
-    renumber,
 )
-from heldout_classification.label_metrics import class_totals, correct
+from heldout_classification import miscalibration
+from heldout_classification.label_metrics import class_totals
 from heldout_classification.options import ClassificationOptions
-from heldout_classification.probability_metrics import confidence_bin
-
-_NOTABLE_ECE = 0.05
-_MOST_UNITS = 2**31 - 1
 
 
 def baselines(test: Target, training: Target | None) -> Iterator[Baseline]:
@@ -38,12 +30,17 @@ def baselines(test: Target, training: Target | None) -> Iterator[Baseline]:
         f"the most common {side} class ({classes[majority]!r}{instead})",
         {"prediction": np.broadcast_to(majority, test.rows)},
         code="BASELINE_ACCURACY",
+        telling=test["decided"],
     )
     counted = (
         np.count_nonzero(test.summed(class_totals)[0]) if test["skip_absent"] else len(classes)
     )
     yield Baseline(
-        "balanced_accuracy", "chance", value=1 / int(counted), code="BASELINE_BALANCED_ACCURACY"
+        "balanced_accuracy",
+        "chance",
+        value=1 / int(counted),
+        code="BASELINE_BALANCED_ACCURACY",
+        telling=test["decided"],
     )
     yield Baseline("roc_auc", "chance", value=0.5, code="BASELINE_AUC" if binary else None)
     if binary:
@@ -61,9 +58,8 @@ def findings(
     if "truth" not in test or "prediction" not in test:
         return
     yield from _unused_classes(test)
-    ece = metrics.get(test.key("ece"))
-    if options.interval != "none" and ece and ece.value and ece.value >= _NOTABLE_ECE:
-        yield from _miscalibration(test, ece.value, options.level)
+    if options.interval != "none" and (ece := metrics.get(test.key("ece"))) and ece.value:
+        yield from miscalibration.findings(test, ece.value, options.level)
 
 
 def _predicted_totals(test: Target) -> list[Array]:
@@ -100,53 +96,4 @@ def _unused_classes(test: Target) -> Iterator[Finding]:
         )
 
 
-def _calibration_gaps(test: Target) -> list[Any]:
-    """Per bin and then overall: hits less confidence, and the variance that calibration implies.
-
-    Last come the squared gaps or, where rows share units, each unit's gap.
-    """
-    bins, confidence, index = test["bins"], test["confidence"], test.cached(confidence_bin)
-    gap, implied = test.cached(correct) - confidence, confidence * (1 - confidence)
-    if test.weight is not None:
-        gap, implied = gap * test.weight, implied * test.weight**2
-
-    def summed(values: Array) -> Array:
-        return np.append(totals := np.bincount(index, values, bins), totals.sum())
-
-    if test.unit is None:
-        return [summed(gap), summed(implied), summed(gap**2)]
-    unit, units = renumber(test.unit)
-    cell, cells = renumber(index * len(units) + unit)
-    gaps = np.append(np.bincount(cell, gap), np.bincount(unit, gap))
-    starts = np.append(cells.searchsorted(np.arange(bins + 1) * len(units)), len(gaps))
-    owners = np.append(units[cells % len(units)], units)
-    by_unit = sparse.csr_array((gaps, owners, starts), (bins + 1, _MOST_UNITS))
-    return [summed(gap), summed(implied), by_unit]
-
-
-SUMS = (class_totals, _predicted_totals, _calibration_gaps)
-
-
-def _miscalibration(test: Target, ece: float, level: float) -> Iterator[Finding]:
-    """Test whether hits match confidence, over all rows and in each bin (Bonferroni).
-
-    ECE's own interval cannot tell, since ECE is above 0 even for a calibrated model.
-    """
-    gaps, implied, observed = test.summed(_calibration_gaps)
-    if sparse.issparse(observed):
-        row = np.repeat(np.arange(len(gaps)), np.diff(observed.indptr))
-        observed = np.bincount(row, observed.data**2, len(gaps))
-    # The variance that calibration implies is too small where errors are rare or units alike.
-    variance = np.maximum(observed, implied)
-    margin = critical_value(1 - (1 - level) / int(np.count_nonzero(variance))) * np.sqrt(variance)
-    if not len(clear := gaps[np.abs(gaps) > margin]):
-        return
-    lean = "too high" if (clear < 0).all() else "too low" if (clear > 0).all() else "off both ways"
-    yield Finding(
-        "MISCALIBRATION",
-        "warning",
-        f"The model's confidence is {lean}: it misses the observed accuracy by {number(ece)} on "
-        "average (ece), which is more than chance explains.",
-        "Do not read the probabilities as they stand. "
-        + ("Try another calibrator." if test["calibrated"] else "Calibrate them: --calibrate."),
-    )
+SUMS = (class_totals, _predicted_totals, *miscalibration.SUMS)

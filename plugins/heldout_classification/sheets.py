@@ -7,7 +7,7 @@ import numpy as np
 from heldout.plugin import Array, Sheet, Target, in_threads, running_total
 from heldout_classification.decisions import bin_of
 from heldout_classification.label_metrics import correct
-from heldout_classification.probability_metrics import confidence_bin
+from heldout_classification.probability_metrics import confidence_bin, likeliest
 from heldout_classification.ranking_metrics import contests
 
 _EXACT_THRESHOLD_ROWS = 10_000
@@ -56,7 +56,7 @@ def _reliability_sums(target: Target) -> list[Array]:
     def of_class(k: int) -> Array:
         return sums(bin_of(probabilities[:, k], bins), probabilities[:, k], truth == k)
 
-    top = sums(target.cached(confidence_bin), target["confidence"], target.cached(correct))
+    top = sums(target.cached(confidence_bin), *target.cached(likeliest))
     each = in_threads(of_class, range(probabilities.shape[1]), target.rows)
     return list(np.hstack([top, *each]))
 
@@ -142,7 +142,7 @@ _LABELS, _CONFIDENCE = ("truth", "prediction"), ("truth", "confidence")
 SHEETS = (
     Sheet("confusion_counts", _as_grid, _confusion, _LABELS),
     Sheet("confusion_normalized", _as_shares, _confusion, _LABELS),
-    Sheet("calibration", _reliability, _reliability_sums, _CONFIDENCE, variants=True),
+    Sheet("calibration", _reliability, _reliability_sums, _CONFIDENCE, variants=True, revision=2),
     Sheet("coverage_risk", _coverage_risk, _coverage_sums, _CONFIDENCE, variants=True),
     Sheet("curves", _curves, needs=("truth",), when=("scores",)),
 )

@@ -98,6 +98,10 @@ class Classification(Task[ClassificationOptions]):
             details["confidence_note"] = "Confidence does not detect out-of-distribution inputs."
         return details
 
+    def leading(self, target: Target) -> Sequence[str]:
+        free = () if target["decided"] else ("roc_auc", "brier_binary", "brier")
+        return (*free, *self.headline)
+
     def classes(self, target: Target) -> Labels | None:
         return Labels(target["truth"], pa.array(target["classes"])) if "truth" in target else None
 

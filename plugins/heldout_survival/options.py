@@ -1,5 +1,7 @@
 """Survival's options."""
 
+from typing import Literal
+
 import attrs
 from attrs import validators as check
 
@@ -30,6 +32,10 @@ class SurvivalOptions(Options):
         "Uno's concordance counts only events before this time.",
         None,
         validator=check.optional(check.gt(0)),
+    )
+    censoring: Literal["scored", "training"] = option(
+        "The rows whose censoring curve weighs the scores. scikit-survival takes training.",
+        "scored",
     )
     risk_groups: int = option(
         "Groups in the Kaplan–Meier table.", 3, validator=[check.ge(1), check.le(10)]

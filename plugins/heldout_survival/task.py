@@ -37,6 +37,7 @@ class Survival(Task[SurvivalOptions]):
     options = SurvivalOptions
     headline = ("concordance", "integrated_brier", "uno_concordance", "mean_auc")
     sheets = SHEETS
+    upgrades = (lambda old: {**old, "censoring": "training"},)
     baselines = staticmethod(review.baselines)
     findings = staticmethod(review.findings)
     observed = ("time", "event")
@@ -55,7 +56,10 @@ class Survival(Task[SurvivalOptions]):
     )
 
     def bind(self, table: Table, options: SurvivalOptions, design: Design) -> list[Target]:
-        return [with_training_curve(bind_survival(table, options), design, options.pool_folds)]
+        target = bind_survival(table, options)
+        if options.censoring == "training":
+            target = with_training_curve(target, design, options.pool_folds)
+        return [target]
 
     def describe(self, targets: Sequence[Target], options: SurvivalOptions) -> dict[str, Any]:
         return {

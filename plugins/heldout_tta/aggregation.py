@@ -32,7 +32,7 @@ def combine(items: Items, options: TtaOptions) -> Target:
     return attrs.evolve(
         original,
         arrays=arrays,
-        facts={**outputs.facts, **facts},
+        facts={**outputs.facts, **facts, "decided": outputs["decided"] or "label" in arrays},
         has_prediction=None if known is None else np.asarray(known[rows].all(axis=0)),
     )
 

@@ -84,6 +84,9 @@ class Tta(Task[TtaOptions]):
             "stability_note": review.STABILITY_NOTE,
         }
 
+    def leading(self, target: Target) -> Sequence[str]:
+        return (*_CLASSIFICATION.leading(target), *self.headline)
+
     def findings(
         self, test: Target, metrics: Mapping[str, Estimate], options: TtaOptions
     ) -> Iterator[Finding]:

@@ -50,5 +50,5 @@ def test_a_frozen_bundle_loads_whole_validates_and_recomputes(folder):
     ]
     lacking = ("missing, but", "this has nothing")
     if folder.parent.name == "1":
-        lacking += ("its interval, since the method jackknife has another revision",)
+        lacking += ("its interval, since the method", "revision 1 of it was stored")
     assert [x for x in about_metrics if not x.message.startswith(lacking)] == []

@@ -20,11 +20,11 @@ from synthetic import assert_same_estimates, classifier_table, classify
 )
 def test_draws_equal_copying_whole_units(classes, options):
     table = classifier_table(400, classes, units=30, decimals=1)
-    drawn = classify(table, interval="bootstrap", draws=12, seed=5, **options).tables["metrics"]
+    drawn = classify(table, interval="bootstrap", draws=40, seed=5, **options).tables["metrics"]
     units = [rows for _, rows in table.groupby(options.get("unit", "id")).groups.items()]
     plain = {key: value for key, value in options.items() if key not in ("unit", "id")}
     copies = []
-    for counts in draw_counts(len(units), 5, 0, 12):
+    for counts in draw_counts(len(units), 5, 0, 40):
         rows = np.concatenate([units[unit] for unit in np.repeat(np.arange(len(units)), counts)])
         copies.append(
             classify(table.loc[rows], interval="none", **plain).tables["metrics"]["value"]

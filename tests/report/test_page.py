@@ -80,7 +80,7 @@ def test_the_page_leads_with_the_verdict_and_shows_the_results_numbers():
     assert shown in rows_of(soup, "metrics")
     assert rows_of(soup, "gates")[0][:2] == ["mcc > 0.99", "failed"]
     assert len(rows_of(soup, "baselines")) == len(result.baselines)
-    north = result.slice("site", "north")["balanced_accuracy"]
+    north = result.slice("site", "north")["roc_auc"]
     row = next(row for row in rows_of(soup, "slices") if row[0] == "north")
     assert row[3] == f"{north.value:.3f} {north.low:.3f} to {north.high:.3f}"
     assert ["unit", "unit"] in rows_of(soup, "provenance")

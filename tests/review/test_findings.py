@@ -294,7 +294,7 @@ def test_many_targets_give_few_findings():
 def test_with_folds_the_verdict_tells_the_mean_from_the_pooled_value():
     table = {"y": list("abab" * 5), "label": list("abba" + "abab" * 4), "f": [1] * 4 + [2] * 16}
     verdict = classify(table, prediction="label", fold="f").review.verdict
-    assert "in 1 of 2 folds (a tie is no win): balanced_accuracy averages 0.750 per fold" in verdict
+    assert "1 of 2 folds (a tie is no win): balanced_accuracy averages 0.750 per fold" in verdict
     assert "Over all folds together, as in the metrics, it is 0.900." in verdict
     even = classify(
         table | {"f": [1, 1, 2, 2] * 5, "label": table["y"]}, prediction="label", fold="f"

@@ -134,7 +134,7 @@ def _walk(page, home, released):
 def test_the_list_gives_headline_leakage_and_validity(visitor, root):
     listed = {row["Bundle"]: row for row in records(visitor.get("/"))}
     assert list(listed) == ["damaged", "linked file", "models/first", "models/second", "split"]
-    value = heldout.load(root / "split").metrics["balanced_accuracy"].value
+    value = heldout.load(root / "split").metrics["roc_auc"].value
     row = listed["split"]
     assert (row["Value"], row["Leakage"], row["Validity"]) == (f"{value:.3f}", "passed", "valid")
     assert [row["Bundle"] for row in records(visitor.get("/", q="SECOND"))] == ["models/second"]

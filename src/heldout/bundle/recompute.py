@@ -120,7 +120,10 @@ class _Comparison:
         for suffix, ours, theirs in kinds:
             yield from self._lone(suffix, ours, theirs)
             for name in (name for name in ours if name in theirs):
-                yield from self._table(f"{name}.{suffix}", ours[name], theirs[name])
+                problems = list(self._table(file := f"{name}.{suffix}", ours[name], theirs[name]))
+                if problems and self.revised.has_table(name):
+                    problems = [left(file, "", "this table has another revision now.")]
+                yield from problems
         yield from self._documents()
         yield from self._near_zero()
         yield from self.revised.problems()
@@ -158,7 +161,7 @@ class _Comparison:
             self.revised.reconcile(*data[name])
         skip: tuple[str, ...] = ()
         if not self._same_review:
-            skip = _PROSE
+            skip = (*_PROSE, "headline")
             cause = "the values have changed" if self.same_release else "another version wrote it"
             yield left("review.json", "", f"its wording, since {cause}.")
         if self.stored.summary.revisions.design != self.fresh.summary.revisions.design:
@@ -166,6 +169,8 @@ class _Comparison:
         if self.revised.step:
             data = {name: pair for name, pair in data.items() if name not in ("review", "leakage")}
             skip += ("units", "leakage", "baselines", "findings", "gates", "error_bound")
+        for expression in sorted(self._opened):
+            yield left("review.json", "$.gates", f"{expression!r}, which is now undefined.")
         was, now = (set(filter(self._passed_over, x.findings)) for x in (self.stored, self.fresh))
         for code in sorted({finding.code for finding in was - now}):
             message = f"{code}, which rests on plugins or columns that are not here."
@@ -197,7 +202,11 @@ class _Comparison:
         for part in data.keys() & {"baselines", "performance"}:
             data[part] = [row for row in data[part] if kept(row["metric"])]
         moved = {*self.ignored, *map(_name, self.revised.intervals)}
-        data["gates"] = [x for x in data["gates"] if not _mentions(x["expression"], moved)]
+        data["gates"] = [
+            gate
+            for gate in data["gates"]
+            if not _mentions(gate["expression"], moved) and gate["expression"] not in self._opened
+        ]
         if "details" in data and not self.same_release:
             known = self.stored.summary.details
             data["details"] = {key: x for key, x in data["details"].items() if key in known}
@@ -207,6 +216,13 @@ class _Comparison:
             if finding["code"] not in lone and not self._passed_over(Finding(**finding)):
                 data["findings"].setdefault(finding["code"], []).append(finding)
         return data
+
+    @property
+    def _opened(self) -> set[str]:
+        """The gates that another version decided, and this one does not."""
+        pairs = zip(self.stored.summary.gates, self.fresh.summary.gates, strict=False)
+        opened = (was for was, now in pairs if was.status != now.status == "undefined")
+        return set() if self.same_release else {gate.expression for gate in opened}
 
     def _codes_of_one_release(self) -> set[str]:
         was, now = (
@@ -223,6 +239,8 @@ class _Comparison:
 
     def _table(self, file: str, ours: Any, theirs: Any) -> Iterator[Problem]:
         if file == "metrics.csv":
+            if not self.same_release and "rows" in ours and ours["rows"].all():
+                theirs = theirs[theirs["rows"] > 0]  # format 1 left out slices without rows
             theirs = self.revised.reconciled(ours, theirs)
         if not isinstance(ours, pa.Table):
             ours, theirs = as_arrow(ours), as_arrow(theirs)

@@ -54,6 +54,10 @@ class Revised:
         was, now = (result.summary.revisions.methods for result in (self.stored, self.fresh))
         return {name for name, revision in now.items() if was.get(name, 1) != revision}
 
+    def has_table(self, name: str) -> bool:
+        was, now = (result.summary.revisions.tables for result in (self.stored, self.fresh))
+        return was.get(name) != now.get(name)
+
     def reconcile(self, stored: Mapping[str, Any], fresh: dict[str, Any]) -> None:
         """Give a recomputed summary or review the stored intervals whose method was revised."""
         pairs = [

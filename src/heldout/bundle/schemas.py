@@ -6,12 +6,13 @@ from typing import Any
 from heldout.bundle.manifest import Manifest
 from heldout.design.leakage import Leakage
 from heldout.evaluation import calibration_document
-from heldout.evaluation.documents import Config, Summary
+from heldout.evaluation.documents import Config, Revisions, Summary
 from heldout.kernel.hookspecs import hookimpl
 from heldout.kernel.key import Key
 from heldout.kernel.schema import Schema
 from heldout.review.comparison import Comparison
 from heldout.review.document import Review
+from heldout.support.structuring import unstructure
 
 
 def _summary_2(old: dict[str, Any]) -> dict[str, Any]:
@@ -30,7 +31,7 @@ def _summary_2(old: dict[str, Any]) -> dict[str, Any]:
         label = rest[len(target) + 1 :] if target else rest
         series_of = {"metric": key.name, "target": target, "variant": variant, "revision": 1}
         series.append({**series_of, "labels": [label]})
-    return {**old, "series": series, "revisions": {"methods": {}, "design": 1, "parts": 1}}
+    return {**old, "series": series, "revisions": unstructure(Revisions())}
 
 
 @hookimpl

@@ -92,7 +92,7 @@ def _summary(prepared: Prepared, measurements: Measurements, reviewed: Review) -
     estimates = {
         key: value for part in measurements.results for key, value in part.estimates.items()
     }
-    preferred = [prepared.targets[0].key(name) for name in task.headline]
+    preferred = [prepared.targets[0].key(name) for name in task.leading(prepared.targets[0])]
     candidates = [key for key in preferred if key in estimates] or list(estimates)
     defined = [key for key in candidates if estimates[key].value is not None]
     own_methods = [x.classical for x in measurements.metrics if isinstance(x.classical, Classical)]
@@ -121,7 +121,9 @@ def _summary(prepared: Prepared, measurements: Measurements, reviewed: Review) -
             if part.keys
         ),
         revisions=Revisions(
-            methods=REVISIONS | {rule.method: rule.revision for rule in own_methods}, **STEPS
+            methods=REVISIONS | {rule.method: rule.revision for rule in own_methods},
+            tables={sheet.name: sheet.revision for sheet in task.sheets if sheet.revision > 1},
+            **STEPS,
         ),
     )
     _ = summary.crosstab  # a faulty one is refused now, and not when it is first shown

@@ -78,3 +78,10 @@ def scored_for_any(numbers: Sequence[int], piece: Piece) -> list[Any]:
         mask[slice(None) if rows is None else rows] = True
     units = design.units and np.bincount(design.units.codes[mask], minlength=len(design.units)) > 0
     return [np.count_nonzero(mask), units]
+
+
+def rows_to_score(piece: Piece) -> list[Array]:
+    """For each slice column, how many held-out rows each slice has, whether usable or not."""
+    held_out = piece.design.having(piece.design.scored)
+    columns = (labels for _, labels in piece.design.slices)
+    return [np.bincount(x.codes[held_out] + 1, minlength=len(x) + 1)[1:] for x in columns]

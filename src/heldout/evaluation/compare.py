@@ -106,7 +106,8 @@ def _compare(
     values = {name: _values(evaluation, keys) for name, evaluation in models.items()}
     pairs = tuple(_adjusted(gaps, metrics, values, level))
     with_first = pairs[: len(models) - 1]
-    headline = _headline(map(targets[0].targets[0].key, each[0].task.headline), pairs[0])
+    leading = (x.key(name) for x in targets[0].targets for name in each[0].task.leading(x))
+    headline = _headline(leading, pairs[0])
     return Comparison(
         task=first.task,
         models=tuple(models),

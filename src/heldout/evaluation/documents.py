@@ -67,6 +67,8 @@ class Revisions:
 
     methods: dict[str, int] = attrs.field(factory=dict)
     """By interval method. One that is not listed has its first."""
+    tables: dict[str, int] = attrs.field(factory=dict)
+    """The same for the task's tables."""
     design: int = 1
     """How rows are linked into units."""
     parts: int = 1

@@ -33,6 +33,7 @@ from heldout.measure.selection import Selection
 from heldout.review.assemble import check_names, review
 from heldout.review.case import Case, Subject
 from heldout.review.identity import identity_findings, suspects
+from heldout.support.arrays import Array
 from heldout.support.errors import NeedsAllRowsError
 from heldout.support.progress import track
 from heldout.support.threads import in_threads
@@ -54,7 +55,8 @@ def _assess(job: Job, prepared: Prepared) -> Evaluation:
     check_names(options, keys, targets)
     texts = {key: text for text, key in keys.items()}
     plan = Plan(options.level, options.interval, options.draws, options.seed)
-    runs = [_Run(prepared, number, metrics, plan, texts) for number in range(len(targets))]
+    sliced = source.add_up(census.rows_to_score)
+    runs = [_Run(prepared, x, metrics, plan, texts, sliced) for x in range(len(targets))]
     mains = [run for run in runs if not run.target.variant]
     gaps = [_against_variant(prepared, mains, run, plan) for run in runs if run.target.paired]
     union = source.add_up(partial(census.scored_for_any, [run.number for run in mains]))
@@ -100,7 +102,9 @@ class _Run:
         metrics: Sequence[Metric],
         plan: Plan,
         texts: Mapping[Key, str],
+        sliced: Later[Sequence[Array]],
     ) -> None:
+        self._sliced = sliced
         self._prepared, self.number, self._plan, self._texts = prepared, number, plan, texts
         task, source, self.target = prepared.task, prepared.source, prepared.targets[number]
         target, design = self.target, source.design
@@ -143,6 +147,15 @@ class _Run:
     def finish(self) -> Results:
         prepared, task, design = self._prepared, self._prepared.task, self._prepared.design
         results = Results.of(self.target, self._test(), design, self._texts)
+        if any(len(measured.groups) < len(names) for _, names, measured in results.slices):
+            reason = "none of its rows has truth, a prediction and weight"
+            slices = [
+                (column, names, measured.including(rows.nonzero()[0], reason))
+                for (column, names, measured), rows in zip(
+                    results.slices, self._sliced(), strict=True
+                )
+            ]
+            results = attrs.evolve(results, slices=slices)
         if self._training and self._training().overall.rows[0]:
             training = Results.of(self.target, self._training(), design, self._texts)
             results = attrs.evolve(results, training=training)

@@ -35,6 +35,7 @@ class Sheet:
         sums: (target) -> arrays that add up over parts. Without it, all rows are needed at once.
         needs, when: As for a Metric.
         variants: Whether variants, such as the uncalibrated predictions, get rows too.
+        revision: Raise it when the contents change, so that old bundles stay valid.
 
     >>> Sheet("size", lambda target, rows: {"rows": [rows]}, lambda target: [target.rows]).name
     'size'
@@ -46,6 +47,7 @@ class Sheet:
     needs: Sequence[str] = ()
     variants: bool = False
     when: Sequence[str] = ()
+    revision: int = 1
 
 
 @attrs.frozen(eq=False)
@@ -59,6 +61,7 @@ class Baseline:
         value: Or a fixed chance level, to hold against the model's interval.
         code: The finding that states the verdict, if there is one.
         tested: False to show the baseline's value without a test of its own.
+        telling: False to keep it out of the verdict, where another baseline can give one.
 
     >>> Baseline("roc_auc", "chance", value=0.5).tested
     True
@@ -70,6 +73,7 @@ class Baseline:
     value: float | None = None
     code: str | None = None
     tested: bool = True
+    telling: bool = True
 
 
 class Task(ABC, Generic[OptionsT]):
@@ -141,6 +145,10 @@ class Task(ABC, Generic[OptionsT]):
     def documents(self, targets: Sequence[Target], options: OptionsT) -> Mapping[str, Any]:
         """Instances of registered schema classes, stored in the bundle as NAME.json."""
         return {}
+
+    def leading(self, target: Target) -> Sequence[str]:
+        """The `headline` for one target, where that depends on what it holds."""
+        return self.headline
 
     def classes(self, target: Target) -> Labels | None:
         """The kinds of row that the review counts. The rarest limits what can be learned."""

@@ -1,6 +1,7 @@
 """Rankings made of others: one per class, a mean over classes or folds, a difference."""
 
 from collections.abc import Callable, Sequence
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -81,13 +82,33 @@ def in_some_fold(reason: str) -> str:
     return f"in some fold, {reason}; pool_folds ranks all folds together"
 
 
-def rank(metric: Metric, target: Target) -> Ranking:
-    """A metric's statistic for these rows: within their folds, if it asks for that."""
+def rank(metric: Metric, target: Target, *, lenient: bool = False) -> Ranking:
+    """A metric's statistic for these rows: within their folds, if it asks for that.
+
+    With `lenient`, each value is the mean over those folds that define it.
+    """
     assert metric.ranking is not None
     pooled = not metric.within_folds or target.fold is None
     if pooled or len(folds := target.cached(_folds)) == 1:
         return metric.ranking(target)
-    return FoldMean(target, [Part(metric.ranking(of_fold), *place) for of_fold, *place in folds])
+    parts = [Part(metric.ranking(of_fold), *place) for of_fold, *place in folds]
+    if not (lenient and any(np.isnan(part.ranking.value).any() for part in parts)):
+        return FoldMean(target, parts)
+    if not all(isinstance(x.ranking, Combination) and x.ranking.weights is None for x in parts):
+        return _where_defined(target, parts)
+    columns = zip(*(_side_by_side(part) for part in parts), strict=True)
+    return Combination(target, [_where_defined(target, column) for column in columns])
+
+
+def _side_by_side(whole: Any) -> list[Part]:
+    return [whole._replace(ranking=part.ranking) for part in whole.ranking.parts]
+
+
+def _where_defined(target: Target, parts: Sequence[Part]) -> FoldMean:
+    """Values that no fold defines do not count against a fold."""
+    undefined = np.array([np.isnan(np.ravel(part.ranking.value)) for part in parts])
+    kept = ~(undefined & ~undefined.all(axis=0)).any(axis=1)
+    return FoldMean(target, list(compress(parts, kept)) or parts)
 
 
 def _folds(target: Target) -> list[tuple[Target, Array | None, Array | None]]:
@@ -126,7 +147,8 @@ def terms_of(ranking: Ranking) -> list[list[Term]]:
     if ranking.weights is None:
         return [column for columns in inner for column in columns]
     averaged = len(inner) > 1 and min(ranking.weights) > 0
-    is_lone = [isinstance(ranking, FoldMean) and x.ranking.target.units == 1 for x in ranking.parts]
+    several = isinstance(ranking, FoldMean) and len(inner) > 1
+    is_lone = [several and part.ranking.target.units == 1 for part in ranking.parts]
     folds = own_means(len(inner), sum(is_lone)) if isinstance(ranking, FoldMean) else 1
     merged: list[list[Term]] = [[] for _ in inner[0]]
     for part, weight, own, lone in zip(ranking.parts, ranking.weights, inner, is_lone, strict=True):

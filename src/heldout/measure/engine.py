@@ -43,6 +43,15 @@ class Measured:
         blanks = [Estimates(*pair, len(grouping)) for pair in zip(metrics, keys, strict=True)]
         return cls(grouping.present, grouping.rows, grouping.units, blanks)
 
+    def including(self, groups: Array, reason: str) -> "Measured":
+        """With undefined values for these further groups, which have no rows."""
+        every = np.union1d(self.groups, groups)
+        at = every.searchsorted(self.groups)
+        rows, units = (np.bincount(at, x, len(every)).astype(int) for x in (self.rows, self.units))
+        return Measured(
+            every, rows, units, [x.placed(at, len(every), reason) for x in self.metrics]
+        )
+
     def estimates(self, position: int = 0) -> dict[Key, Estimate]:
         pairs = (pair for estimates in self.metrics for pair in estimates.records(position))
         return {key: as_estimate(record) for key, record in pairs}

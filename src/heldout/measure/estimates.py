@@ -54,6 +54,13 @@ class Estimates:
         self.totals: list[Array] = []
         """Groups × slots for each tally, and then for those of its classical interval."""
 
+    def placed(self, at: Array, groups: int, reason: str) -> "Estimates":
+        """These groups among more, of which the others are undefined."""
+        wider = Estimates(self.metric, self.keys, groups)
+        wider.reason.fill(reason)
+        wider._numbers[:, at], wider._texts[:, at] = self._numbers, self._texts
+        return wider
+
     def set_interval(self, where: Any, method: Any, low: Any, high: Any, se: Any) -> None:
         where = where & ~np.isnan(self.value)
         for array, new in (

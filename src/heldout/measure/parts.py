@@ -162,7 +162,9 @@ class _Grouped:
             jobs = [Ranked(own, self.measured.units, plan) for own in sharing]
             binned, sizes = merged[_source(sketches, number)]
             with _guarded(jobs):
-                read = Sketched(sketch, jobs, outcome(binned), totals(sizes, SIZES), _bits(at))
+                read = Sketched(
+                    sketch, jobs, outcome(binned), totals(sizes, SIZES), _bits(at), at > 0
+                )
                 self._sketched[number] = read, jobs, by_fold
 
     def asked(self) -> Asked:

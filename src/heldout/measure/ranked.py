@@ -75,7 +75,7 @@ def rank_groups(target: Target, grouping: Grouping, jobs: Sequence[Ranked]) -> N
         for job in (job for job in jobs if not job.estimates.failure):
             estimates, plan = job.estimates, job.plan
             with estimates.guarded():
-                ranking = rank(estimates.metric, subset)
+                ranking = rank(estimates.metric, subset, lenient=rows is not None)
                 if isinstance(ranking, FoldMean) and rows is None:
                     estimates.by_fold = np.array([np.ravel(x.ranking.value) for x in ranking.parts])
                 if not job.add_value(group, ranking):

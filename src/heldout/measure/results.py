@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
+from typing import Any
 
 import attrs
 
@@ -12,6 +13,7 @@ from heldout.kernel.key import Key
 from heldout.kernel.metric import Metric
 from heldout.kernel.results import Estimate
 from heldout.kernel.target import Target
+from heldout.kernel.task import Task
 from heldout.measure.engine import Measured
 from heldout.measure.request import Answer
 from heldout.support.arrays import Array
@@ -74,9 +76,11 @@ class Results:
         values: Array = getattr(measured.metrics[position], field)[:, column]
         return values
 
-    def leading(self, headline: Sequence[str]) -> Iterator[str]:
+    def leading(self, task: Task[Any]) -> Iterator[str]:
         """The keys that could sum up the result: the task's choices, or any with a direction."""
-        preferred = [key for key in map(self.target.key, headline) if key in self.estimates]
+        named = map(self.target.key, task.leading(self.target))
+        preferred = [key for key in dict.fromkeys(named) if key in self.estimates]
+        preferred.sort(key=lambda key: self.estimates[key].low is None)
         for key in preferred or self.estimates:
             if self.estimates[key].value is not None and sense(self.metric(key)):
                 yield key

@@ -32,14 +32,15 @@ class Sketched:
         merged: Sequence[Keyed],
         sizes: MergedTotals,
         bits: int,
+        lenient: bool,
     ) -> None:
+        self._lenient = lenient
         self._jobs, self._sides = jobs, sides_of(sizes.target)
         blocks, units = sizes.grouping.present, sizes.grouping.units
         self._group = group = renumber(blocks // FOLDS)[0]
         self._folds = np.bincount(group)
         self._read(sketch, merged, sizes, bits)
         is_lone = (units == 1) & (self._folds[group] > 1)
-        self._lone = np.bincount(group, is_lone)
         dependent = is_lone | (sizes.grouping.rows > units) | sizes.weighted
         self._independent = np.bincount(group, dependent) == 0
         asked = {ranking.classical for ranking in self._first}
@@ -114,7 +115,7 @@ class Sketched:
                 shares[:, strands] = [
                     sketch.shares(side, values) for values in self._values[:, strands]
                 ]
-            shares[:, strands] *= (1 - 2 * at) / self._folds[group, None]
+            shares[:, strands] *= 1 - 2 * at
         column = np.arange(len(self._influence)) % len(estimates.keys)
 
         def mixed(shares: Array, values: Array) -> Array:
@@ -122,6 +123,10 @@ class Sketched:
             return np.asarray(terms.reshape(len(terms), -1, len(estimates.keys)).sum(axis=1))
 
         starts = group.searchsorted(np.arange(len(self._folds)))
+        counted = ~np.isnan(mixed(shares, self._values)) | (not self._lenient)
+        counted |= ~np.logical_or.reduceat(counted, starts)[group]
+        folds = np.add.reduceat(counted.astype(int), starts)[group]
+        shares = np.where(counted[:, column], shares / folds[:, column], 0)
         by_block = mixed(shares, self._values)
         estimates.value[:] = np.add.reduceat(by_block, starts)
         bound = np.add.reduceat(mixed(abs(shares), self._bounds), starts)
@@ -134,9 +139,8 @@ class Sketched:
             )
         if estimates.metric.interval and job.plan.interval != "none":
             is_open[:] = (job.units > 1) & ~np.isnan(estimates.value).all(axis=1)
-        folds = self._folds[group, None]
         lone = lone_deviation(by_block * folds, estimates.value[group], folds) / folds
-        return Mix(np.nan_to_num(shares), column, np.where(is_lone[:, None], lone, 0))
+        return Mix(np.nan_to_num(shares), column, np.where(is_lone[:, None] & counted, lone, 0))
 
     def _closed_form(self, group: int) -> Quantiles | None:
         ranking = self._first[self._group.searchsorted(group)]
@@ -167,16 +171,18 @@ class Sketched:
             size = len(job.estimates.keys)
             fewest = np.where(mix.shares == 0, np.inf, holders.min(axis=2).T)
             for group in np.flatnonzero(is_open).tolist():
-                first, ranking = self._group.searchsorted(group), self._closed_form(group)
-                terms = np.count_nonzero(mix.shares[first]) * self._folds[group]
-                averaged = terms > size * len(self._sides)
+                blocks = slice(*self._group.searchsorted([group, group + 1]))
+                ranking, used = self._closed_form(group), mix.shares[blocks] != 0
+                averaged = used.sum() > size * len(self._sides)
                 spread = Spread(
                     self._method[group],
                     ranking.variance_of_independent_rows()
                     if ranking and self._independent[group]
                     else merged[at][group],
                     job.units[group],
-                    np.inf if averaged else fewest[first].reshape(-1, size).min(axis=0),
-                    own_means(self._folds[group], self._lone[group]),
+                    np.inf if averaged else fewest[blocks].reshape(-1, size).min(axis=0),
+                    own_means(
+                        used.any(axis=1).sum(), (used.any(axis=1) & lookup.is_lone[blocks]).sum()
+                    ),
                 )
                 job.add_spread(group, ranking, spread)

@@ -18,7 +18,7 @@ from heldout.review.document import Performance, Review, Sample, Tuning
 from heldout.review.gates import check_field, check_gates, locate, parse_gate
 from heldout.review.holding_out import design_findings
 from heldout.review.phrases import MOST_ALIKE, condensed
-from heldout.review.slices import slice_findings
+from heldout.review.slices import slice_findings, unscored_slices
 from heldout.review.tuning import parse_grid, tuning, tuning_findings
 from heldout.review.verdict import UNTESTED, verdict
 
@@ -86,6 +86,7 @@ _TARGET_RULES: list[Callable[[Case, _Reviewed], Iterable[Finding]]] = [
         target.subject.results, target.subject.judged, case.options.level
     ),
     _overfitting,
+    lambda _, target: unscored_slices(target.subject.results),
 ]
 _RULES: list[Callable[[Case, Sequence[_Reviewed]], Iterable[Finding]]] = [
     lambda case, _: case.findings,
@@ -94,7 +95,7 @@ _RULES: list[Callable[[Case, Sequence[_Reviewed]], Iterable[Finding]]] = [
     ),
     lambda case, targets: chain(*(rule(case, x) for x in targets for rule in _TARGET_RULES)),
     lambda case, _: slice_findings(
-        [subject.results for subject in case.subjects], case.task.headline, case.options.level
+        [subject.results for subject in case.subjects], case.task, case.options.level
     ),
     lambda case, _: tuning_findings(_tuning(case)),
 ]
@@ -111,7 +112,7 @@ def review(case: Case) -> Review:
     each = [
         _Reviewed(
             subject,
-            list(subject.results.leading(case.task.headline)) if held_out else [],
+            list(subject.results.leading(case.task)) if held_out else [],
             sample.describe(subject.results, subject.census, options, fitting),
             performance.performance(subject.results, options),
         )
@@ -124,8 +125,14 @@ def review(case: Case) -> Review:
     )
     baselines = tuple(judged.result for subject in case.subjects for judged in subject.judged)
     leading = [(reviewed.subject.results, reviewed.leading) for reviewed in each]
+    telling = [
+        judged.result
+        for subject in case.subjects
+        for judged in subject.judged
+        if judged.telling and (judged.result.verdict or judged.result.folds_compared)
+    ]
     return Review(
-        verdict=verdict(leading, samples, table, baselines, findings, options.level)
+        verdict=verdict(leading, samples, table, telling or baselines, findings, options.level)
         if held_out
         else UNTESTED,
         algorithm=fitting.algorithm if fitting else None,

@@ -26,6 +26,7 @@ class Judged:
     result: BaselineResult
     code: str | None
     """The finding that states the verdict, if there is one."""
+    telling: bool
 
 
 def against_chance(results: Results, key: str, baseline: Baseline, confidence: float) -> Judged:
@@ -62,7 +63,7 @@ def tested(
         verdict=verdict,
         reason=None if verdict else gap.reason or "there is no interval, or no better direction",
     )
-    return Judged(result, baseline.code)
+    return Judged(result, baseline.code, baseline.telling)
 
 
 def verdict_on(metric: Metric, gap: Difference, confidence: float, scale: float) -> Verdict | None:
@@ -99,7 +100,7 @@ def over_folds(results: Results, key: str, baseline: Baseline, levels: Array) ->
         folds_compared=int(compared.sum()),
         reason=reason,
     )
-    return Judged(result, baseline.code)
+    return Judged(result, baseline.code, baseline.telling)
 
 
 def _skill(metric: Metric, value: float | None, level: float | None) -> float | None:

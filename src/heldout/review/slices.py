@@ -1,16 +1,19 @@
 """Find slices that are clearly worse than the rest of their column."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import attrs
 import numpy as np
 
 from heldout.kernel.results import Finding
+from heldout.kernel.task import Task
 from heldout.measure.engine import Measured
 from heldout.measure.formulas import holm, two_sided_p
 from heldout.measure.results import Results, sense
-from heldout.review.phrases import MOST_ALIKE
+from heldout.review.phrases import MOST_ALIKE, of_target
 from heldout.support.arrays import Array
+from heldout.support.errors import listing
 from heldout.support.wording import chance, number
 
 _FEWEST_UNITS = 5
@@ -32,14 +35,12 @@ class _Column:
     """Whether the slice is worse by enough to be of practical interest."""
 
 
-def slice_findings(
-    targets: Sequence[Results], headline: Sequence[str], level: float
-) -> Iterator[Finding]:
+def slice_findings(targets: Sequence[Results], task: Task[Any], level: float) -> Iterator[Finding]:
     """One finding for all targets and columns, whose tests Holm's method adjusts together."""
     columns = [
         _test(results, keys, *column)
         for results in targets
-        if results.slices and (keys := list(results.leading(headline))[: max(len(headline), 1)])
+        if results.slices and (keys := list(results.leading(task))[: max(len(task.headline), 1)])
         for column in results.slices
         if len(column[-1].groups)
     ]
@@ -70,7 +71,7 @@ def slice_findings(
 def _test(
     results: Results, keys: Sequence[str], name: str, labels: Sequence[str], slices: Measured
 ) -> _Column:
-    key = min(keys, key=lambda key: int(np.isnan(results.across(slices, key)).sum()))
+    key = min(keys, key=lambda key: int(np.isnan(results.across(slices, key, "low")).sum()))
     metric, value = results.metric(key), results.across(slices, key)
     overall, overall_se = (results.across(results.overall, key, x)[0] for x in ("value", "se"))
     # A small slice's own error can be far too small, so it is at least what its size implies.
@@ -79,6 +80,7 @@ def _test(
         overall_se**2 * results.units / slices.units,
     )
     defined = ~np.isnan(value)
+    variance[~defined] = np.nan
     rest, rest_variance = np.full(len(value), overall), np.full(len(value), overall_se**2)
     degrees_of_freedom = slices.units - 1
     if defined.sum() > 1:
@@ -91,10 +93,22 @@ def _test(
         rest_variance = others(weight.astype(float) ** 2 * variance) / others(weight) ** 2
         degrees_of_freedom = np.minimum(slices.units, others(slices.units * defined)) - 1
     p_value = two_sided_p((value - rest) / np.sqrt(variance + rest_variance), degrees_of_freedom)
-    p_value[degrees_of_freedom < _FEWEST_UNITS - 1] = np.nan
+    withheld = np.isnan(results.across(slices, key, "low"))
+    p_value[withheld | (degrees_of_freedom < _FEWEST_UNITS - 1)] = np.nan
     shortfall, (floor, ceiling) = (rest - value) * sense(metric), metric.range
     best = ceiling if sense(metric) > 0 else floor
     least = (_LEAST_RATIO - 1) * np.abs(rest - best) if np.isfinite(best) else 0
     if np.isfinite(ceiling - floor):
         least = np.maximum(least, _LEAST_SHARE_OF_RANGE * (ceiling - floor))
     return _Column(key, name, labels, slices.groups, value, rest, p_value, shortfall > least)
+
+
+def unscored_slices(results: Results) -> Iterator[Finding]:
+    unscored = (
+        f"{column}={names[group]}"
+        for column, names, slices in results.slices
+        for group in np.setdiff1d(np.arange(len(names)), slices.groups[slices.rows > 0])
+    )
+    if named := listing(unscored):
+        message = f"No row{of_target(results.target.name)} is scored in {named}."
+        yield Finding("UNSCORED_SLICES", "note", message, "Claim nothing about those slices.")

@@ -80,9 +80,14 @@ def _over_folds(result: BaselineResult, results: Results) -> str:
     if ahead and not _wins_most(result):  # in tiny folds, both are often right
         folds += " (a tie is no win)"
     mean, overall = number(result.value), results.estimates[result.metric].value
+    opening = f"beats its baseline in {result.folds_won:,} of {folds}"
+    if not _wins_most(result):
+        opening = (
+            f"is not clearly better than its baseline, winning {result.folds_won:,} of {folds}"
+        )
     text = (
-        f"The model beats its baseline in {result.folds_won:,} of {folds}: {result.metric} "
-        f"averages {mean} per fold, against {number(result.baseline)} for {result.reference}."
+        f"The model {opening}: {result.metric} averages {mean} per fold, against "
+        f"{number(result.baseline)} for {result.reference}."
     )
     if overall is not None and number(overall) != mean:
         text += f" Over all folds together, as in the metrics, it is {number(overall)}."

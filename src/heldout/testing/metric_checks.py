@@ -183,7 +183,7 @@ def undefined_cases(example: Example, metric: Metric) -> None:
     """Slices and folds can be tiny or uniform, and one that raises voids the metric everywhere."""
     for whole in scored(example.prepared, metric):
         for case, target in _degenerate(whole):
-            estimates = estimate(metric, target, case, Plan(draws=5))
+            estimates = estimate(metric, target, case, Plan(draws=40))
             if not estimates.reason[np.isnan(estimates.value)].astype(bool).all():
                 raise ConformanceError(f"{metric.name} is undefined on {case}, with no reason.")
 

@@ -73,7 +73,7 @@ def test_events_after_the_training_curve_ends(score):
         "s_3": [0.5] * 5,
         "split": ["train"] * 2 + ["test"] * 3,
     }
-    found = score(table, split="split", survival="s_*").metrics
+    found = score(table, split="split", survival="s_*", censoring="training").metrics
     for key in ("uno_concordance", "auc[3]", "brier[3]"):
         assert found[key].value is None
         assert "censoring curve has fallen to 0" in found[key].reason

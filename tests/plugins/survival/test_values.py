@@ -56,7 +56,7 @@ def table(cohort):
 def test_lung(name, reference, oracle, score):
     path, split = reference / "oracles" / f"{name}.csv", "split" if "split" in name else None
     for tau in (363, 730):
-        result = score(path, survival="surv_*", split=split, tau=tau)
+        result = score(path, survival="surv_*", split=split, tau=tau, censoring="training")
         assert values(result, "uno_concordance") == close(
             [oracle(name, f"risk.uno_tau_{tau}.sksurv")]
         )
@@ -99,7 +99,7 @@ def test_the_scored_rows_give_the_censoring_curve(table, score):
 def test_training_rows_give_the_censoring_curve_and_need_no_prediction(table, score):
     training, test = table[table.split == "train"], table[table.split == "test"]
     table.loc[training.index, ["risk", "s_5"]] = np.nan
-    result = score(table, survival="s_*", tau=30, split="split")
+    result = score(table, survival="s_*", tau=30, split="split", censoring="training")
     expected = by_scikit_survival(training, test)
     assert values(result, *expected) == close(list(expected.values()))
     assert result.summary.details["censoring_curve"] == "training rows"
@@ -107,7 +107,7 @@ def test_training_rows_give_the_censoring_curve_and_need_no_prediction(table, sc
 
 def test_each_fold_takes_its_curve_from_the_others(table, score):
     folds = [by_scikit_survival(table[table.fold != k], table[table.fold == k]) for k in range(3)]
-    result = score(table, survival="s_*", tau=30, fold="fold")
+    result = score(table, survival="s_*", tau=30, fold="fold", censoring="training")
     for key in folds[0]:
         combine = np.sum if key.endswith("pairs") else np.mean
         assert result.metrics[key].value == close(combine([fold[key] for fold in folds])), key
@@ -137,7 +137,7 @@ def test_a_slice_has_its_own_curve(table, score):
 def test_weights_reach_the_training_curve(table, score):
     repeated = table.loc[table.index.repeat(table.w)]
     expected = by_scikit_survival(*(repeated[repeated.split == side] for side in ("train", "test")))
-    result = score(table, survival="s_*", tau=30, split="split", weight="w")
+    result = score(table, survival="s_*", tau=30, split="split", weight="w", censoring="training")
     assert values(result, *expected) == close(list(expected.values()))
 
 
@@ -270,7 +270,7 @@ def test_horizons_sheet(table, score):
 
 
 def test_baselines(table, score):
-    result = score(table, survival="s_*", split="split")
+    result = score(table, survival="s_*", split="split", censoring="training")
     found = {baseline.metric: baseline for baseline in result.baselines}
     assert (found["concordance"].baseline, found["concordance"].verdict) == (0.5, "better")
     training, test = table[table.split == "train"], table[table.split == "test"]
@@ -291,3 +291,13 @@ def test_metrics_over_other_times_are_not_compared(table, score):
         gaps = heldout.compare(score(table, survival="s_*", **options), whole).differences
         assert {"uno_concordance", "mean_auc", "integrated_brier"} - set(gaps) == unlike
         assert {gap.verdict for gap in gaps.values()} <= {"indistinguishable", None}
+
+
+def test_a_cohort_with_other_follow_up_is_weighed_by_its_own_curve():
+    generator = np.random.default_rng(0)
+    death, external = generator.exponential(10, 8000), np.arange(8000) >= 4000
+    leaving = generator.exponential(np.where(external, 8, 100))
+    table = {"time": np.minimum(death, leaving), "event": death <= leaving, "s_7": [0.5] * 8000}
+    table["split"] = np.where(external, "test", "train")
+    options = {"time": "time", "event": "event", "survival": "s_*", "split": "split"}
+    assert heldout.evaluate(table, "survival", **options).metrics["brier[7]"].value == close(0.25)

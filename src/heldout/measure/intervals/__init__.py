@@ -5,7 +5,7 @@ unit's deviation, and `methods` turns deviations into bounds.
 """
 
 REVISIONS = {
-    "bootstrap": 1,
+    "bootstrap": 2,
     "clopper_pearson": 1,
     "clopper_pearson_units": 1,
     "delong": 1,

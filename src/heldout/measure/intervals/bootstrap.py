@@ -101,6 +101,9 @@ def _percentiles(
         if plan.interval == "auto":
             p_value = two_sided_p(special.ndtri(share) / stretch, degrees)
         np.copyto(estimates.p_value, p_value, where=where & (invalid == 0))
+    if plan.draws < (fewest := round(2 / (1 - plan.level)) - 1):  # no draw lies in either tail
+        estimates.void_interval(where, f"no interval: this level needs {fewest:,} draws or more")
+        np.copyto(estimates.p_value, np.nan, where=where)
     for count in np.unique(invalid[where & (invalid > 0)]):
         reason = f"no interval: it is undefined in {count:,} of {plan.draws:,} draws"
         estimates.void_interval(where & (invalid == count), reason)

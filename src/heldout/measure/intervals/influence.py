@@ -68,6 +68,7 @@ class Deviations:
             return None if squares is None else terms[0].weight ** 2 * squares, rarest
         known = [(x.weight, self._known.get((x.statistic, method, exact))) for x in terms]
         apart = sum(term.statistic.target.units for term in terms) == units
+        apart &= len({id(term.statistic.target) for term in terms}) == len(terms)
         if apart and all(sums for _, sums in known):  # variances add where no unit is shared
             pairs = [(weight**2 * sums[0], sums[1]) for weight, sums in known if sums]
             return sum(variance for variance, _ in pairs), reduce(np.minimum, (x for _, x in pairs))

@@ -1,0 +1,110 @@
+"""A verdict rests on nothing that the user did not choose, and on no interval that is withheld."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit
+from sklearn.metrics import roc_auc_score
+
+import heldout
+from synthetic import classifier_table, classify, in_files
+
+
+def rare(odds=1.0, seed=0, rows=3000):
+    """About 3.4% events and an AUC of 0.84. The model is calibrated until its odds are scaled."""
+    generator = np.random.default_rng(seed)
+    logit = 1.5 * generator.normal(size=rows) - 4.3
+    return {"y": generator.random(rows) < expit(logit), "p": expit(logit + np.log(odds))}
+
+
+def codes(result):
+    return {finding.code for finding in result.findings}
+
+
+@pytest.mark.parametrize("odds", [0.33, 1, 2.5])
+def test_probabilities_are_judged_without_a_threshold(odds):
+    result = classify(rare(odds), probabilities="p")
+    assert result.summary.headline == "roc_auc"
+    assert result.summary.verdict.startswith("The model beats its baseline: roc_auc")
+    assert "accuracy" not in result.summary.verdict
+    assert ("MISCALIBRATION" in codes(result)) == (odds != 1)
+
+
+def test_a_chosen_threshold_is_judged():
+    result = classify(rare(), probabilities="p", threshold=0.04)
+    assert result.summary.verdict.startswith("The model beats its baseline: balanced_accuracy")
+
+
+def test_a_calibrated_model_is_seldom_called_otherwise():
+    runs = [classify(rare(seed=x, rows=800), probabilities="p", metric="ece") for x in range(200)]
+    assert np.mean(["MISCALIBRATION" in codes(result) for result in runs]) <= 0.05
+
+
+def test_calibration_does_not_move_with_the_threshold():
+    plain, moved = (classify(rare(2.5), probabilities="p", threshold=x) for x in (None, 0.04))
+    assert plain.metrics["ece"] == moved.metrics["ece"]
+    assert plain.tables["calibration"].equals(moved.tables["calibration"])
+    findings = ([x for x in y.findings if x.code == "MISCALIBRATION"] for y in (plain, moved))
+    assert next(findings) == next(findings)
+
+
+@pytest.mark.parametrize("in_parts", [False, True])
+def test_a_slice_without_scored_rows_is_shown_and_passes_no_gate(in_parts, tmp_path):
+    table = classifier_table()
+    table.loc[table["site"] == "south", "y"] = None
+    source = in_files(table, tmp_path / "parts") if in_parts else table
+    result = classify(source, by="site", require="accuracy[site=*] > 0.1")
+    assert (result.summary.gates[0].status, result.passed) == ("undefined", False)
+    assert "none of its rows has truth" in result.slice("site", "south")["accuracy"].reason
+    assert "UNSCORED_SLICES" in codes(result)
+    assert heldout.validate(heldout.save(result, tmp_path / "b"), recompute=True)[0].valid
+
+
+def test_a_slice_of_training_rows_alone_is_named_and_not_gated():
+    table = classifier_table().assign(split=lambda x: np.where(x.site == "north", "test", "train"))
+    result = classify(table, by="site", split="split", require="accuracy[site=*] > 0.1")
+    (finding,) = [x for x in result.findings if x.code == "UNSCORED_SLICES"]
+    assert result.passed and "site=south" in finding.message
+
+
+@pytest.mark.parametrize(("draws", "status"), [(2, "undefined"), (38, "undefined"), (39, "passed")])
+def test_too_few_draws_pass_no_gate(draws, status):
+    options = {"interval": "bootstrap", "draws": draws, "require": "accuracy.low > 0.1"}
+    assert classify(classifier_table(), **options).summary.gates[0].status == status
+
+
+def test_a_model_that_wins_no_fold_does_not_beat_its_baseline():
+    table = {"y": np.arange(30.0), "mu": np.full(30, 99), "fold": np.arange(30) % 5}
+    result = heldout.evaluate(table, "regression", truth="y", prediction="mu", fold="fold")
+    assert result.summary.verdict.startswith("The model is not clearly better than its baseline")
+
+
+def test_a_slice_whose_interval_is_withheld_is_not_tested():
+    table = pd.DataFrame(rare(rows=4000)).assign(site="usual")
+    lone = pd.DataFrame({"y": np.arange(600) == 0, "p": np.linspace(0, 0.1, 600), "site": "lone"})
+    result = classify(pd.concat([table, lone]), score="p", by="site", metric="roc_auc")
+    assert (result.slice("site", "lone")["roc_auc"].low, "WEAK_SLICE" in codes(result)) == (
+        None,
+        False,
+    )
+
+
+@pytest.mark.parametrize("in_parts", [False, True])
+@pytest.mark.parametrize("classes", [2, 3])
+def test_a_slices_auc_is_that_of_the_folds_that_have_its_classes(classes, in_parts, tmp_path):
+    table = classifier_table(600, classes, units=60)
+    table = table[~((table.site == "north") & (table.fold == 0) & (table.y == "b"))]
+    source = in_files(table, tmp_path / "parts") if in_parts else table
+    north = classify(source, by="site", fold="fold", unit="unit").slice("site", "north")
+    rows = table[table.site == "north"]
+
+    def mean_auc(name, folds):
+        each = (rows[rows.fold == fold] for fold in folds)
+        return np.mean([roc_auc_score(x.y == name, x[f"p_{name}"]) for x in each])
+
+    expected = {"roc_auc": np.mean([mean_auc(name, [1, 2]) for name in "abc"[:classes]])}
+    if classes == 3:
+        expected |= {"roc_auc[a]": mean_auc("a", [0, 1, 2]), "roc_auc[b]": mean_auc("b", [1, 2])}
+    for key, value in expected.items():
+        assert north[key].value == pytest.approx(value, abs=north[key].error_bound or 1e-12)
+        assert north[key].low < value < north[key].high
