@@ -137,10 +137,16 @@ def _sides_per_bin(bins: Target) -> tuple[Array, Array]:
     )
 
 
+def _is_blurred(bins: Target) -> Array:
+    """Per bin, whether it holds more than one score."""
+    first = np.unique(bins["value"], return_index=True)[1]
+    return np.asarray(bins["low"][first] < bins["high"][first])
+
+
 def _auc_bound(bins: Target) -> float:
     """Pairs within a bin count as half, and could each be 0 or 1."""
     positive, negative = _sides_per_bin(bins)
-    return float((positive * negative).sum() / (2 * positive.sum() * negative.sum()))
+    return float((positive * negative) @ _is_blurred(bins) / (2 * positive.sum() * negative.sum()))
 
 
 def _precision_bound(bins: Target) -> float:
@@ -150,7 +156,7 @@ def _precision_bound(bins: Target) -> float:
     value, best = true / (true + false), true / (true + false - negative)
     worst = (true - positive) / (true - positive + false)
     reach = np.maximum(best - value, value - np.nan_to_num(worst, nan=1))
-    return float(np.average(np.nan_to_num(reach), weights=positive))
+    return float(np.average(np.nan_to_num(reach) * _is_blurred(bins)[::-1], weights=positive))
 
 
 def _positive_only(target: Target, values: Array) -> Array:

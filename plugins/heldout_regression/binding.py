@@ -131,6 +131,8 @@ def _fit(
     truth = np.concatenate([values[training & ~np.isnan(values)] for values in truths])
     if options.truth_space == "normalized":
         problem = "the true values are normalised already"
+    elif design.is_part:
+        problem = "the table is read in parts"
     elif options.prediction_space == "normalized" and design.folds is not None:
         problem = "each fold's model had its own"
     elif not len(truth):

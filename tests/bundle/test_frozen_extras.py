@@ -57,6 +57,8 @@ def test_values_and_intervals_load_and_migrate_as_written(folder, tmp_path):
     assert json.loads((tmp_path / "new" / "summary.json").read_text())["schema"] == "summary/2"
     before, after = (checked(x, recompute=True) for x in (folder, tmp_path / "new"))
     assert (after.problems, after.not_recomputed) == (before.problems, before.not_recomputed)
+    saved = heldout.save(heldout.load(folder), tmp_path / "saved")
+    assert checked(saved, recompute=True).valid == before.valid
 
 
 @pytest.mark.parametrize(

@@ -203,3 +203,29 @@ def test_many_classes_in_many_units_and_slices(tmp_path):
     shifts = (own["sum"].sum() - own["sum"]) / (100 - own["size"]) - own["sum"].sum() / 100
     # Units with under slots / 30,000 of a class are left out to first order.
     assert whole.metrics["recall[7]"].se == pytest.approx(np.sqrt((shifts**2).sum()), rel=0.02)
+
+
+def test_nothing_is_fitted_on_one_part(tmp_path):
+    table = regression_table(600, 60, 0).round().assign(split=["train", "test"] * 300)
+    options = {"truth": "y", "prediction": "mu", "split": "split", "normalize": "linear"}
+    with pytest.raises(heldout.InputError, match="read in parts"):
+        heldout.evaluate(in_files(table, tmp_path / "parts"), "regression", **options)
+
+
+def test_tied_scores_cost_no_precision(tmp_path):
+    table = classifier_table(2000, 2).assign(p=lambda x: x["p_b"].round(1))
+    whole, divided = both(table, tmp_path, probabilities="p", positive="b")
+    assert divided.metrics["average_precision"].error_bound == 0
+    assert_same_estimates(whole.metrics, divided.metrics)
+
+
+def test_percentiles_under_fractional_weights(tmp_path):
+    table = regression_table(200, 60, 0).assign(w=np.linspace(0.1, 2, 200))
+    whole, divided = both(table, tmp_path, "regression", weight="w", uncertainty="sd")
+    assert_alike(whole, divided)
+    assert divided.metrics["z_robust_scatter"].error_bound < 2e-3
+
+
+def test_an_id_that_recurs_in_repeats_is_no_undeclared_unit(tmp_path):
+    table = pd.concat([TABLE.assign(again=0), TABLE.assign(again=1)]).drop(columns="unit")
+    assert_alike(*both(table, tmp_path, id="id", fold="fold", repeat="again"))

@@ -14,12 +14,11 @@ from heldout.bundle.differences import ABSOLUTE, RELATIVE, data_differences, tab
 from heldout.bundle.manifest import OWN_DOCUMENTS
 from heldout.bundle.revisions import METRIC_KEYS, Revised, left
 from heldout.bundle.sheets import as_arrow
-from heldout.bundle.write import heldout_version
 from heldout.evaluation.driver import assess
 from heldout.evaluation.result import Evaluation
 from heldout.kernel.documents import as_data
 from heldout.kernel.key import Key
-from heldout.kernel.registry import Plugin, registry
+from heldout.kernel.registry import Plugin, heldout_version, registry
 from heldout.kernel.results import Finding
 from heldout.kernel.schema import PlainDocument
 from heldout.support.errors import HeldoutError, InputError, listing
@@ -57,7 +56,8 @@ def recomputed_differences(contents: Contents) -> Iterator[Problem]:
         message = f"this needs the plugin {listing(absent or altered)}, as it was installed then."
         yield left("summary.json", f"$.metrics.{name}", message)
     added = _added_since(stored, owners, installed)
-    same_release = contents.manifest.heldout_version == heldout_version()
+    writers = {contents.manifest.heldout_version, stored.summary.revisions.release}
+    same_release = writers == {heldout_version()}
     revised = Revised(stored, fresh)
     ignored = frozenset({*unknown, *added, *revised.metrics})
     yield from _Comparison(stored, fresh, ignored, same_release, revised).problems()

@@ -56,7 +56,7 @@ class Revised:
 
     def has_table(self, name: str) -> bool:
         was, now = (result.summary.revisions.tables for result in (self.stored, self.fresh))
-        return was.get(name) != now.get(name)
+        return was.get(name) != now.get(name) or bool(self.step and name != "metrics")
 
     def reconcile(self, stored: Mapping[str, Any], fresh: dict[str, Any]) -> None:
         """Give a recomputed summary or review the stored intervals whose method was revised."""

@@ -1,8 +1,7 @@
 """Write an evaluation as a bundle."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cache, partial
-from importlib.metadata import version
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,16 +14,12 @@ from heldout.bundle.manifest import MANIFEST, OWN_DOCUMENTS, File, Manifest, wri
 from heldout.bundle.sheets import as_arrow, describe_columns, write_csv
 from heldout.evaluation.result import Evaluation
 from heldout.kernel.documents import schema_of, to_json
+from heldout.kernel.registry import heldout_version
 from heldout.support.errors import PluginError
 from heldout.support.threads import in_threads
 from heldout.tables.parts import Part, digest_of
 
 Writer = Callable[[Path], File]
-
-
-@cache
-def heldout_version() -> str:
-    return version("heldout")
 
 
 def write_bundle(evaluation: Evaluation, folder: Path, pages: Mapping[str, bytes]) -> None:

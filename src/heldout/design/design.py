@@ -89,6 +89,8 @@ class Design:
     clock: Clock | None = None
     sizes: Array | None = None
     """How many rows each entry stands for, where the design holds only distinct identities."""
+    is_part: bool = False
+    """Whether these are only some of a table's rows, on which nothing may be fitted."""
     redrawn: Array | None = None
     """A mask of the rows that list a case again in one training set."""
     scored: Role = attrs.field()
@@ -152,4 +154,5 @@ class Design:
             roles=None if self.roles is None else self.roles[rows],
             redrawn=None if self.redrawn is None else self.redrawn[rows],
             scored=self.scored,
+            is_part=True,
         )

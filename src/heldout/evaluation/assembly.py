@@ -15,7 +15,7 @@ from heldout.evaluation.prepare import Prepared
 from heldout.evaluation.result import Evaluation, Lazy
 from heldout.evaluation.tidy import blocks, tidy
 from heldout.kernel.metric import Classical, Metric
-from heldout.kernel.registry import Plugin, registry
+from heldout.kernel.registry import Plugin, heldout_version, registry
 from heldout.kernel.results import Difference
 from heldout.kernel.target import Target
 from heldout.measure.intervals import REVISIONS
@@ -121,6 +121,7 @@ def _summary(prepared: Prepared, measurements: Measurements, reviewed: Review) -
             if part.keys
         ),
         revisions=Revisions(
+            release=heldout_version(),
             methods=REVISIONS | {rule.method: rule.revision for rule in own_methods},
             tables={sheet.name: sheet.revision for sheet in task.sheets if sheet.revision > 1},
             **STEPS,

@@ -65,6 +65,8 @@ class Series:
 class Revisions:
     """Of the methods that made a result, so that a better one leaves it valid."""
 
+    release: str = "0.1.0"
+    """That of heldout. Another may word things otherwise."""
     methods: dict[str, int] = attrs.field(factory=dict)
     """By interval method. One that is not listed has its first."""
     tables: dict[str, int] = attrs.field(factory=dict)

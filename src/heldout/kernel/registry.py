@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
-from functools import cached_property
+from functools import cache, cached_property
 from importlib import metadata
 from typing import Any
 
@@ -246,3 +246,8 @@ def using(module: object, name: str = "local") -> Iterator[None]:
         yield
     finally:
         _registries.remove(extended)
+
+
+@cache
+def heldout_version() -> str:
+    return metadata.version("heldout")

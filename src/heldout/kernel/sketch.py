@@ -19,8 +19,8 @@ class Sketch:
     """How to compute a ranking from histograms, for a table that is read in parts.
 
     The engine bins each strand's values, and hands each histogram over as a weighted target.
-    That target has one row per bin and side, in rising order, with the arrays "value" (the bin's
-    centre), "low", "high" and "positive", and the facts of the target that was binned.
+    That target has one row per bin and side, in rising order, and the facts of the target that
+    was binned. Its arrays are "low" and "high" (the bin's extreme values), "value" and "positive".
 
     >>> median = Sketch(
     ...     strands=lambda target: [(target["truth"], None)],

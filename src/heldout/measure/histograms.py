@@ -7,6 +7,7 @@ import numpy as np
 
 from heldout.kernel.target import Target
 from heldout.support.arrays import Array
+from heldout.tables.labels import renumber
 
 OVERALL_BITS = 20
 SLICE_BITS = 16
@@ -24,16 +25,16 @@ def slots_of(values: Array, positive: Array | None, bits: int) -> Array:
     return slots if positive is None else np.asarray(slots + positive)
 
 
-def _value_at(rising: Array) -> Array:
-    bits = rising.astype(np.uint32)
-    return np.where(bits & _SIGN, bits ^ _SIGN, ~bits).view(np.float32).astype(float)
+def as_bins(
+    facts: Mapping[str, Any], slots: Array, weight: Array, least: Array, greatest: Array
+) -> Target:
+    """The target that a Sketch ranks. The slots are in rising order.
 
-
-def as_bins(facts: Mapping[str, Any], slots: Array, weight: Array, bits: int) -> Target:
-    """The target that a Sketch ranks. The slots are in rising order."""
-    slots, shift = slots.astype(np.int64), 32 - bits
-    # One step wider on each side, for the rounding to 32 bits.
-    low, high = _value_at((slots // 2 << shift) - 1), _value_at(slots // 2 + 1 << shift)
-    low, high = np.nan_to_num(low, neginf=-_LARGEST), np.nan_to_num(high, posinf=_LARGEST)
-    arrays = {"value": low / 2 + high / 2, "low": low, "high": high, "positive": slots % 2 == 1}
-    return Target(arrays, facts, weight=weight)
+    A bin reaches only as far as the values in it, so one that holds a single value is exact.
+    """
+    position = renumber(slots // 2)[0]
+    starts = np.flatnonzero(np.diff(position, prepend=-1))
+    low, high = np.minimum.reduceat(least, starts), np.maximum.reduceat(greatest, starts)
+    arrays = {"value": low / 2 + high / 2, "low": low, "high": high}
+    arrays = {name: values[position] for name, values in arrays.items()}
+    return Target(arrays | {"positive": slots % 2 == 1}, facts, weight=weight)

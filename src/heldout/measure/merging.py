@@ -22,6 +22,7 @@ from heldout.tables.labels import renumber
 MOST_ENTRIES = 100_000_000
 UNITS = 1 << 31
 """A cell's key is its group's code times this, plus its unit's."""
+_EXTREMES: dict[Hashable, Any] = {"least": (np.minimum, np.inf), "greatest": (np.maximum, -np.inf)}
 
 
 def merge(one: Any, other: Any) -> Any:
@@ -72,22 +73,28 @@ class Keyed:
 
     @classmethod
     def of(cls, keys: Array, values: Mapping[Hashable, Any]) -> Keyed:
-        """Add up the values that have the same key. None counts them."""
+        """Add up the values that have the same key. None counts them.
+
+        Of those that are named "least" or "greatest", that one is kept instead.
+        """
         entry, distinct = renumber(keys)
 
-        def add(column: Any) -> Any:
+        def add(name: Hashable, column: Any) -> Any:
+            if extreme := _EXTREMES.get(name):
+                extreme[0].at(extremes := np.full(len(distinct), extreme[1]), entry, column)
+                return extremes
             if column is None or (not isinstance(column, Exception) and column.ndim == 1):
                 return np.bincount(entry, column, len(distinct))
             adder = (np.ones(len(entry)), entry, np.arange(len(entry) + 1))
             return attempt(lambda: sparse.csc_array(adder).tocsr() @ outcome(column))
 
-        return cls(distinct, {name: add(column) for name, column in values.items()})
+        return cls(distinct, {name: add(name, column) for name, column in values.items()})
 
     def __getitem__(self, name: Hashable) -> Matrix:
         return outcome(self.sums[name])
 
     def __add__(self, other: Keyed) -> Keyed:
-        if np.array_equal(self.keys, other.keys):
+        if np.array_equal(self.keys, other.keys) and "least" not in self.sums:
             return Keyed(self.keys, merge(dict(self.sums), dict(other.sums)))
         stacked = {name: _stacked(column, other.sums[name]) for name, column in self.sums.items()}
         if sum(getattr(column, "size", 0) for column in stacked.values()) > MOST_ENTRIES:

@@ -17,6 +17,7 @@ from heldout.measure.estimates import Plan
 from heldout.measure.grouping import Grouping
 from heldout.measure.histograms import OVERALL_BITS, SLICE_BITS
 from heldout.measure.intervals.jackknife import Jackknife
+from heldout.measure.intervals.methods import widen
 from heldout.measure.merging import UNITS, MergedTotals, Needs, add_up, attempt, outcome
 from heldout.measure.ranked import Ranked
 from heldout.measure.request import Answer, Request
@@ -194,9 +195,7 @@ class _Grouped:
                 for ranked in jobs:
                     ranked.add_intervals()
                     finish([ranked], ranked.plan)
-                    estimates, (floor, ceiling) = ranked.estimates, ranked.estimates.metric.range
-                    estimates.low[:] = np.maximum(estimates.low - estimates.error_bound, floor)
-                    estimates.high[:] = np.minimum(estimates.high + estimates.error_bound, ceiling)
+                    widen(ranked.estimates)
 
 
 @contextmanager

@@ -21,15 +21,17 @@ class Sorted:
         values: One for each row.
         weight: Whole weights count as repeats. Others are scaled to a mean of 1, so that their
             total does not matter.
+        rows: How many the values stand for, where they are the bins of a histogram.
 
     >>> Sorted(np.array([4.0, 1.0, 2.0])).at(0.75)
     3.0
     """
 
-    def __init__(self, values: Array, weight: Array | None = None) -> None:
+    def __init__(self, values: Array, weight: Array | None = None, rows: int = 0) -> None:
         self.values, self.ordered = values, np.sort(values)
-        fractional = weight is not None and (weight % 1).any()
-        self.weight = weight / weight.mean() if weight is not None and fractional else weight
+        if weight is not None and (weight % 1).any():
+            weight = weight * ((rows or len(weight)) / weight.sum())
+        self.weight = weight
 
     @cached_property
     def _order(self) -> Array:
@@ -147,20 +149,16 @@ def quantile_sketch(values: Callable[[Target], Array], terms: Mapping[float, flo
     True
     """
 
+    def in_order(bins: Target, edge: str) -> Sorted:
+        return Sorted(bins[edge], bins.weight, bins["size"].rows)
+
     def ranking(bins: Target) -> Quantiles:
-        return Quantiles(bins, Sorted(bins["value"], bins.weight), terms)
+        return Quantiles(bins, in_order(bins, "value"), terms)
 
     def bound(bins: Target) -> float:
-        low, centre, high = (Sorted(bins[edge], bins.weight) for edge in ("low", "value", "high"))
-        # Fractional weights are scaled by their number, which binning has changed.
-        slack = 0 if bins.weight is None or not (bins.weight % 1).any() else 1 / bins.rows
-        return sum(
-            abs(factor)
-            * max(
-                high.at(min(p + slack, 1)) - centre.at(p), centre.at(p) - low.at(max(p - slack, 0))
-            )
-            for p, factor in terms.items()
-        )
+        low, centre, high = (in_order(bins, edge) for edge in ("low", "value", "high"))
+        reach = {p: max(high.at(p) - centre.at(p), centre.at(p) - low.at(p)) for p in terms}
+        return sum(abs(factor) * reach[p] for p, factor in terms.items())
 
     return Sketch(_one_strand(values), ranking, bound)
 

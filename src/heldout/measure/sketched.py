@@ -82,9 +82,9 @@ class Sketched:
             weights = histogram.sums.get("weight", histogram["rows"]).astype(float)
             for block, span in enumerate(starmap(slice, pairwise(ends))):
                 size = {"size": Size(rows[block], units[block], effective[block])}
-                bins = as_bins(
-                    {**facts, **size}, histogram.keys[span] % (2 << bits), weights[span], bits
-                )
+                edges = (histogram[edge][span] for edge in ("least", "greatest"))
+                slots = histogram.keys[span] % (2 << bits)
+                bins = as_bins({**facts, **size}, slots, weights[span], *edges)
                 ranking = sketch.ranking(bins)
                 self._first += [ranking] * (strand == 0)
                 self._values[block, strand], self._reasons[block, strand] = (

@@ -46,7 +46,9 @@ def _slots(target: Target, strands: Strands, blocks: Array, bits: int) -> Iterab
 def histograms(target: Target, strands: Strands, blocks: Array, bits: int) -> list[Keyed]:
     kept = slice(None) if blocks.min() >= 0 else blocks >= 0
     sums: Any = {"rows": None} | ({} if target.weight is None else {"weight": target.weight[kept]})
-    return [Keyed.of(keys[kept], sums) for keys in _slots(target, strands, blocks, bits)]
+    values = (pair[0][kept] for side in sides_of(target) for pair in side.cached(strands))
+    pairs = zip(_slots(target, strands, blocks, bits), values, strict=True)
+    return [Keyed.of(keys[kept], sums | {"least": x, "greatest": x}) for keys, x in pairs]
 
 
 @attrs.frozen(eq=False)

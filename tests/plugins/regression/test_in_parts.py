@@ -24,5 +24,5 @@ def test_parts_agree_with_the_whole_even_under_a_large_offset(tmp_path):
 
 
 def test_a_normalisation_cannot_be_fitted_part_by_part(tmp_path):
-    with pytest.raises(heldout.InputError, match="fit something to the rows"):
+    with pytest.raises(heldout.InputError, match="cannot be fitted, as the table is read in parts"):
         regress(write_parts(stars(), tmp_path), **STARS, split="split", normalize="linear")

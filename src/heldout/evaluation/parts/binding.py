@@ -53,6 +53,8 @@ class Binder:
     def _bound(self) -> Piece:
         table, design = self.survey.table(self.rows, self.name), self._padded(None)
         targets = bind(self.task, self.options, table, design)
+        if self.options.id:
+            table.ids(self.options.id)  # the design read it, as it does of a whole table
         return Piece(table, design, targets, self.options.pool_folds)
 
     @cached_property

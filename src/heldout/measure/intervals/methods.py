@@ -50,7 +50,8 @@ def add_bounds(estimates: Estimates, where: Array, spread: Spread, plan: Plan) -
         low, high = np.where(normal, plain_low, low), np.where(normal, plain_high, high)
     estimates.set_interval(where, spread.method, low, high, se)
     if plan.differences:
-        np.copyto(estimates.p_value, two_sided_p(value / se, usable), where=where)
+        sure = np.maximum(np.abs(value) - np.nan_to_num(estimates.error_bound), 0)
+        np.copyto(estimates.p_value, two_sided_p(sure / se, usable), where=where)
     if degrees.min() < 1 and (lone := where & (degrees < 1) & (spread.units > 0)).any():
         estimates.void_interval(lone, "no interval: it rests on a single unit")
 
@@ -92,6 +93,13 @@ def add_woodruff(
     margin = critical_value(plan.level, degrees) * np.sqrt(of_share)
     estimates.low[group], estimates.high[group], _ = statistic.around(share, margin)
     estimates.se[group], estimates.method[group] = np.sqrt(variance), spread.method
+
+
+def widen(estimates: Estimates) -> None:
+    """Allow for what a histogram can have changed."""
+    bound, (floor, ceiling) = estimates.error_bound, estimates.metric.range
+    estimates.low[:] = np.maximum(estimates.low - bound, floor)
+    estimates.high[:] = np.minimum(estimates.high + bound, ceiling)
 
 
 def settle(
