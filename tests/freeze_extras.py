@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 import heldout
+from regression_tables import simple
 from synthetic import classifier_table, classify
 
 
@@ -64,5 +65,9 @@ if __name__ == "__main__":
     pieces = pd.DataFrame(classifier_table(60))
     pieces.to_parquet(out / "parts", partition_cols=["fold"])
     results["in_parts"] = classify(out / "parts", **design, fold="fold", **plain)
+    lines = simple(300).assign(split=["train", "test"] * 150)
+    lines.to_parquet(out / "lines", partition_cols=["site"])
+    columns = {"truth": "y", "prediction": "mu", "split": "split", "report": False}
+    results["percentiles_in_parts"] = heldout.evaluate(out / "lines", "regression", **columns)
     for name, result in results.items():
         heldout.save(result, out / "bundles" / name)

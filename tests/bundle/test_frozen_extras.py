@@ -67,6 +67,7 @@ def test_values_and_intervals_load_and_migrate_as_written(folder, tmp_path):
         ("trained", "only the training run can make this"),
         ("copies", "the linking of units has a newer revision"),
         ("in_parts", "the evaluation of parts has a newer revision"),
+        ("percentiles_in_parts", "the evaluation of parts has a newer revision"),
         ("one_large_unit", "the method jackknife has another revision"),
     ],
 )

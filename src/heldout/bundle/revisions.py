@@ -74,6 +74,11 @@ class Revised:
                 if any(data_differences("", {**now, **interval}, now, skip=["reason"])):
                     self.intervals[key] = self.step or min(revised)
                 now.update(interval)
+                if self.step and was.get("error_bound") and now["value"] is not None:
+                    reach = was["error_bound"] + (now["error_bound"] or 0)
+                    now["value"] = (
+                        was["value"] if abs(was["value"] - now["value"]) <= reach else now["value"]
+                    )
         for was, now in zip(
             stored.get("performance", ()), fresh.get("performance", ()), strict=False
         ):
@@ -101,6 +106,11 @@ class Revised:
             fresh["metric"][revised & differs], method[revised & differs], strict=True
         ):
             self.intervals.setdefault(key, self.step or own)
+        if self.step:  # other histograms give other values, within both their bounds
+            near = (fresh["value"] - old["value"]).abs() <= fresh["error_bound"] + old[
+                "error_bound"
+            ]
+            fresh = fresh.assign(value=fresh["value"].mask(near, old["value"]))
         taken = [*_NUMBERS, "method", "reason", *(["units", "error_bound"] if self.step else [])]
         return fresh.assign(**{name: fresh[name].mask(revised, old[name]) for name in taken})
 
