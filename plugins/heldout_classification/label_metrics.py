@@ -148,8 +148,14 @@ _LABELS: Traits = {
     "range": (0, 1),
     "needs": ("truth", "prediction"),
 }
-_AVERAGE: Traits = {**_LABELS, "given": ("skip_absent",), "undefined": _why_no_average}
-_RECALLS: Traits = {**_AVERAGE, "classical": Classical("class_binomial", _mean_recall_bounds)}
+_COUNTED: Traits = {**_LABELS, "outcomes": [(1, 1, 1), (0, 1, 0), (0, 0, 1)]}
+"""A hit, a miss and a false alarm, in the order of _CLASS_TOTALS."""
+_AVERAGE: Traits = {**_COUNTED, "given": ("skip_absent",), "undefined": _why_no_average}
+_RECALLS: Traits = {
+    **_AVERAGE,
+    "outcomes": [(1, 1), (0, 1)],
+    "classical": Classical("class_binomial", _mean_recall_bounds, by_default=False),
+}
 _CLASS_TOTALS = (hits, support, predicted)
 
 
@@ -161,7 +167,11 @@ def _per_class(undefined: str) -> Traits:
     return {**_LABELS, "per": "classes", "undefined": undefined}
 
 
-_MCC: Traits = {**_LABELS, "range": (-1, 1), "undefined": "the truth or the prediction is constant"}
+_MCC: Traits = {
+    **_COUNTED,
+    "range": (-1, 1),
+    "undefined": "the truth or the prediction is constant",
+}
 
 LABEL_METRICS = [
     Metric.share_of("accuracy", correct, count, **_LABELS),
@@ -190,14 +200,20 @@ LABEL_METRICS = [
         _true_positive,
         actually_positive,
         _called_positive,
-        **_binary("no row is positive or predicted so"),
+        **_COUNTED | _binary("no row is positive or predicted so"),
     ),
     Metric.share_of("precision", hits, predicted, **_per_class("this class is never predicted")),
     Metric.share_of("recall", hits, support, **_per_class("no true row has this class")),
     Metric.from_totals(
-        "f1", _f1, *_CLASS_TOTALS, **_per_class("this class is neither true nor predicted")
+        "f1",
+        _f1,
+        *_CLASS_TOTALS,
+        **_COUNTED | _per_class("this class is neither true nor predicted"),
     ),
     Metric.from_totals(
-        "iou", _iou, *_CLASS_TOTALS, **_per_class("this class is neither true nor predicted")
+        "iou",
+        _iou,
+        *_CLASS_TOTALS,
+        **_COUNTED | _per_class("this class is neither true nor predicted"),
     ),
 ]

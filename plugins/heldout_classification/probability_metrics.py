@@ -53,6 +53,12 @@ def _ece(gaps: Array, rows: Array) -> Array:
     return np.asarray(np.abs(gaps).sum(axis=-1) / rows)
 
 
+def _ece_bias(squares: Array, gaps: Array, rows: Array) -> Array:
+    """A bin whose gap may be noise alone adds that noise's mean size."""
+    noise = np.sqrt(squares)
+    return np.asarray(np.sqrt(2 / np.pi) * (noise * (np.abs(gaps) < 2 * noise)).sum(axis=-1) / rows)
+
+
 def _accepted(target: Target) -> Array:
     return np.asarray(target["accepted"])
 
@@ -79,7 +85,7 @@ PROBABILITY_METRICS = [
         _ece,
         _calibration_gap,
         count,
-        **(_loss("confidence") | {"defined_by": ["bins"], "revision": 2}),
+        **(_loss("confidence") | {"defined_by": ["bins"], "revision": 2, "bias": _ece_bias}),
     ),
     Metric.mean_of(
         "mean_confidence",

@@ -68,7 +68,7 @@ def test_values_and_intervals_load_and_migrate_as_written(folder, tmp_path):
         ("copies", "the linking of units has a newer revision"),
         ("in_parts", "the evaluation of parts has a newer revision"),
         ("percentiles_in_parts", "the evaluation of parts has a newer revision"),
-        ("one_large_unit", "the method jackknife has another revision"),
+        ("one_large_unit", "jackknife has another revision"),
     ],
 )
 def test_what_is_now_done_otherwise_is_listed_with_its_reason(name, reason):

@@ -23,13 +23,23 @@ BUNDLES = pytest.mark.parametrize("folder", sorted(FROZEN.glob("*/*")), ids=str)
 
 @pytest.fixture
 def wider_t(monkeypatch):
-    exact = formulas._critical_value
-    widened = lambda level, degrees: exact(level, degrees) * (1.02 if degrees < np.inf else 1)  # noqa: E731
-    monkeypatch.setattr(formulas, "_critical_value", widened)
+    exact = formulas.special.stdtrit
+
+    def widened(degrees, share):
+        return exact(degrees, share) * np.where(np.isinf(degrees), 1, 1.02)
+
+    monkeypatch.setattr(formulas.special, "stdtrit", widened)
 
 
 def revise_t(monkeypatch):
-    for method in ("t", "paired_t", "jackknife", "woodruff", "infinitesimal_jackknife"):
+    for method in (
+        "adjusted_jackknife",
+        "t",
+        "paired_t",
+        "jackknife",
+        "woodruff",
+        "infinitesimal_jackknife",
+    ):
         monkeypatch.setitem(intervals.REVISIONS, method, intervals.REVISIONS[method] + 1)
 
 
@@ -40,8 +50,8 @@ def test_wider_intervals_under_a_new_revision(folder, wider_t, monkeypatch):
     outcome = checked(folder, recompute=True)
     assert outcome.problems == ()
     assert heldout.load(folder).metrics == stored
-    if any(estimate.method == "jackknife" for estimate in stored.values()):
-        assert "the method jackknife has another revision" in said(outcome.not_recomputed)
+    if any("jackknife" in str(estimate.method) for estimate in stored.values()):
+        assert "jackknife has another revision" in said(outcome.not_recomputed)
 
 
 def test_wider_intervals_without_a_new_revision_are_a_fault(wider_t):

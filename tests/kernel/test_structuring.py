@@ -15,7 +15,10 @@ from heldout.support.structuring import structure, unstructure
         ({"draws": 10**9}, "'draws' must be <= 100000"),
         ({"level": 95}, "'level' must be < 1"),
         ({"level": float("nan")}, "level: expected a finite number"),
-        ({"interval": "exact"}, "interval: expected one of 'auto', 'bootstrap', 'none'"),
+        (
+            {"interval": "exact"},
+            "interval: expected one of 'auto', 'classical', 'bootstrap', 'none'",
+        ),
         ({"unit": ["a", {}]}, r"unit\[1\]: expected text"),
         ({"unti": "a"}, "unknown key 'unti'. Did you mean 'unit'"),
     ],

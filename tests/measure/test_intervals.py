@@ -24,7 +24,7 @@ def test_holm_steps_down():
 def test_a_mean_of_independent_rows_gets_the_t_interval():
     table = classifier_table()
     losses = [-np.log(row[f"p_{row['y']}"]) for row in table.to_dict("records")]
-    found = classify(table, level=0.9).metrics["log_loss"]
+    found = classify(table, level=0.9, interval="classical").metrics["log_loss"]
     assert (found.low, found.high) == pytest.approx(
         stats.ttest_1samp(losses, 0).confidence_interval(0.9)
     )
@@ -36,7 +36,7 @@ def test_the_jackknife_equals_leaving_each_unit_out(weight):
         classifier_table(200, 2, units=10, decimals=1),
         {"positive": "b", "weight": weight},
     )
-    whole = classify(table, unit="unit", **options).metrics
+    whole = classify(table, unit="unit", interval="classical", **options).metrics
     rest = [
         classify(table[table["unit"] != unit], interval="none", **options).metrics
         for unit in table["unit"].unique()

@@ -28,7 +28,13 @@ def noisy_line(rows=60):
 
 @pytest.mark.parametrize("output", [{"prediction": "pred"}, {"probabilities": "prob_*"}])
 def test_the_published_iris_review(reference, oracle, output):
-    result = classify(reference / "oracles/iris_rpart.csv", split="split", predictors=4, **output)
+    result = classify(
+        reference / "oracles/iris_rpart.csv",
+        split="split",
+        predictors=4,
+        interval="classical",
+        **output,
+    )
     accuracy, sample = baselines(result)["accuracy"], result.review.samples[0]
     assert round(result.metrics["accuracy"].low, 3) == 0.884
     assert round(result.metrics["balanced_accuracy"].low, 3) == 0.901
@@ -74,7 +80,9 @@ def test_refitted_prevalence_matches_the_reference(reference):
 @pytest.mark.parametrize("metric", ["mse", "mae"])
 def test_paired_t_matches_the_reference(reference, oracle, metric):
     path = reference / "oracles/gasoline_pls.csv"
-    own = baselines(regress(path, truth="octane", prediction="pls_3", split="split"))[metric]
+    own = baselines(
+        regress(path, truth="octane", prediction="pls_3", split="split", interval="classical")
+    )[metric]
     expected = oracle("gasoline", f"pls_3.test.{metric}_vs_training_mean")
     assert [own.value, own.baseline, own.skill, -own.high, -own.low, own.p_value] == pytest.approx(
         [expected[name] for name in ("model", "baseline", "skill", "lower95", "upper95", "p")]
@@ -84,7 +92,7 @@ def test_paired_t_matches_the_reference(reference, oracle, metric):
 def test_paired_t_against_the_training_mean():
     table = with_split(noisy_line())
     test, mean = table[table["split"] == "test"], table["y"][table["split"] == "train"].mean()
-    found = baselines(regress(table, split="split"))
+    found = baselines(regress(table, split="split", interval="classical"))
     for name, power in (("mse", 2), ("mae", 1)):
         ours, theirs = (abs(x - test["y"]) ** power for x in (test["mu"], mean))
         expected, own = stats.ttest_rel(ours, theirs), found[name]
@@ -118,14 +126,16 @@ def test_repeated_units_are_compared_as_units():
     truth = np.arange(600) % 2
     table = {"y": truth, "unit": unit, "label": np.where(unit < 8, truth, 1 - truth)}
     rows = baselines(classify(table, prediction="label"))["accuracy"]
-    units = baselines(classify(table, prediction="label", unit="unit"))["accuracy"]
+    units = baselines(classify(table, prediction="label", unit="unit", interval="classical"))[
+        "accuracy"
+    ]
     assert (rows.method, rows.verdict) == ("mcnemar", "better")
     assert (units.method, units.verdict) == ("jackknife", "indistinguishable")
     assert units.p_value == pytest.approx(stats.ttest_1samp([1] * 8 + [0] * 4, 0.5).pvalue)
 
 
 def test_no_verdict_from_an_undefined_interval():
-    result = classify({"y": [0, 0, 1, 1], "s": [1, 2, 3, 4]}, score="s")
+    result = classify({"y": [0, 0, 1, 1], "s": [1, 2, 3, 4]}, score="s", interval="classical")
     (auc,) = result.baselines
     assert (auc.value, auc.verdict) == (1, None) and "no interval" in auc.reason
     assert result.review.verdict.startswith("No test against a baseline was possible")

@@ -24,9 +24,9 @@ def rival(seed, spread=0.25):
 B = rival(1)
 
 
-def compared(first=A, second=B, **options):
+def compared(first=A, second=B, method=None, **options):
     options.setdefault("positive", "b")
-    return heldout.compare(classify(first, **options), classify(second, **options))
+    return heldout.compare(classify(first, **options), classify(second, **options), interval=method)
 
 
 def numbers(comparison):
@@ -39,7 +39,7 @@ def test_paired_delong(reference, oracle, pair):
     models = (
         classify(reference / "oracles/asah.csv", score=x, id="id") for x in pair.split("_vs_")
     )
-    gap = heldout.compare(*models).differences["roc_auc"]
+    gap = heldout.compare(*models, interval="classical").differences["roc_auc"]
     expected = oracle("asah", f"{pair}.paired_delong")
     assert gap.method == "delong"
     assert [gap.value, gap.low, gap.high, gap.p_value] == pytest.approx(
@@ -57,7 +57,7 @@ def test_exact_mcnemar(reference, oracle):
 
 
 def test_independent_rows_against_scipy():
-    found, positive = compared().differences, A["y"] == "b"
+    found, positive = compared(method="classical").differences, A["y"] == "b"
     right = [(x["p_b"] >= 0.5) == positive for x in (A, B)]
     for key, rows in (("accuracy", True), ("sensitivity", positive), ("recall[a]", ~positive)):
         ours, theirs = (int((rows & one & ~other).sum()) for one, other in (right, right[::-1]))
@@ -77,7 +77,7 @@ def test_units_are_left_out_one_at_a_time():
     whole = difference(A.index)
     shifts = [difference(A["unit"] != unit) - whole for unit in A["unit"].unique()]
     se = np.sqrt(np.sum(np.square(shifts)) * 11 / 12)
-    found = compared(unit="unit").differences
+    found = compared(method="classical", unit="unit").differences
     assert found["f1"].p_value == pytest.approx(2 * stats.t.sf(abs(whole) / se, 11))
     assert {gap.method for gap in found.values()} == {"jackknife"}
 
@@ -210,7 +210,7 @@ def test_plugin_metrics_and_quantiles_get_tests():
     ):
         options = {"truth": "y", "interval": "none"}
         models = [heldout.evaluate(table, "regression", prediction=x, **options) for x in "ab"]
-        found = heldout.compare(*models, draws=200).differences
+        found = heldout.compare(*models, draws=200, interval="classical").differences
     assert (found["worst"].method, found["quartic"].method) == ("bootstrap", "paired_t")
     assert {found[x].verdict for x in ("worst", "quartic", "robust_scatter", "r2")} == {"better"}
     assert all(gap.p_value is not None for gap in found.values())

@@ -47,7 +47,10 @@ def test_the_metrics_work_from_the_command_line_and_a_config(run, folder):
     metrics = json.loads(run(f"heldout evaluate regression forecasts.csv {flags}"))["metrics"]
     assert metrics["max_error"]["value"] == pytest.approx(ERRORS.max())
     assert metrics["quartic"]["value"] == pytest.approx((ERRORS**4).mean())
-    assert [metrics[key]["method"] for key in ("max_error", "quartic")] == ["bootstrap", "t"]
+    assert [metrics[key]["method"] for key in ("max_error", "quartic")] == [
+        "bootstrap",
+        "adjusted_jackknife",
+    ]
     (folder / "metric.toml").write_text(
         'task = "regression"\ntable = "forecasts.csv"\ntruth = "y"\nprediction = "forecast"\n'
         'metric = "max_error"\n'
@@ -61,7 +64,7 @@ def test_the_task_works_from_the_command_line_and_a_config(run, folder):
     summary = json.loads(run(f"heldout evaluate intervals forecasts.csv {flags}"))
     score = summary["metrics"]["interval_score"]
     assert score["value"] == pytest.approx(np.mean(4 + 20 * (ERRORS - 2).clip(0)))
-    assert (summary["units"], score["method"]) == (20, "jackknife")
+    assert (summary["units"], score["method"]) == (20, "adjusted_jackknife")
     assert "UNDERCOVERAGE" in [finding["code"] for finding in summary["findings"]]
 
     assert json.loads(run("heldout run intervals.toml --json --out bundle")) == summary

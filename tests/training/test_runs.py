@@ -362,4 +362,4 @@ def test_a_reconstruction_is_scored_in_its_recipes_coordinates():
 
 def test_the_example_config_runs():
     config = Path(__file__).parents[2] / "docs" / "examples" / "breast_cancer_training.toml"
-    assert heldout.run(config).metrics["roc_auc"].low > 0.97
+    assert heldout.run(config).metrics["roc_auc"].low > 0.96

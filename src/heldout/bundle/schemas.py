@@ -31,7 +31,8 @@ def _summary_2(old: dict[str, Any]) -> dict[str, Any]:
         label = rest[len(target) + 1 :] if target else rest
         series_of = {"metric": key.name, "target": target, "variant": variant, "revision": 1}
         series.append({**series_of, "labels": [label]})
-    return {**old, "series": series, "revisions": unstructure(Revisions())}
+    revisions = Revisions(methods={"adjusted_jackknife": 0})  # which was yet to come
+    return {**old, "series": series, "revisions": unstructure(revisions)}
 
 
 @hookimpl

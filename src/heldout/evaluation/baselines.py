@@ -9,13 +9,14 @@ import attrs
 import numpy as np
 
 from heldout.design.design import Design, Role, Subset
+from heldout.evaluation.paired import Paired, measure_paired
 from heldout.evaluation.source import Later, Rows, Source
 from heldout.kernel.key import Key
 from heldout.kernel.metric import Metric
 from heldout.kernel.results import Difference
 from heldout.kernel.target import Target
 from heldout.kernel.task import Baseline, Task
-from heldout.measure.contrasts import Pair, contrasts, differences, successes_alone
+from heldout.measure.contrasts import Pair, successes_alone
 from heldout.measure.engine import VALUES_ONLY
 from heldout.measure.estimates import Plan
 from heldout.measure.request import Answer, Request
@@ -45,7 +46,7 @@ class _Fit:
     baseline: Baseline
     folds: Array | None
     values: Later[Answer] | None = None
-    contrast: Later[Answer] | None = None
+    contrast: Later[Paired] | None = None
 
     def levels(self) -> Any:
         if self.values is None:
@@ -89,7 +90,7 @@ class Baselines:
         training = source.view(Rows(self._number, subset, predicted=False)) if subset else None
         training = training if training is not None and training.rows else None
         baselines = list(self._task.baselines(source.view(rows), training))
-        asked: dict[object, tuple[Later[Answer], Later[Answer] | None]] = {}
+        asked: dict[object, tuple[Later[Answer], Later[Paired] | None]] = {}
         for baseline in baselines:
             alike = [x for x in baselines if _predictions(x) == _predictions(baseline)]
             for key in self._keys(baseline):
@@ -99,7 +100,7 @@ class Baselines:
 
     def _ask(
         self, rows: Rows, baselines: Sequence[Baseline], arrays: Mapping[str, Array]
-    ) -> tuple[Later[Answer], Later[Answer] | None]:
+    ) -> tuple[Later[Answer], Later[Paired] | None]:
         """The values of baselines with the same predictions and, for one split, their tests."""
 
         def metrics(chosen: Sequence[Baseline]) -> list[Metric]:
@@ -113,11 +114,11 @@ class Baselines:
         values = self._source.measure(request)
         if rows.subset is not None or self._plan.interval == "none":
             return values, None
-        pair, plan = self._pair, attrs.evolve(self._plan, interval="auto")
+        pair, plan = self._pair, self._plan
+        plan = plan if plan.by_formula else attrs.evolve(plan, interval="auto")
         select = attrs.evolve(rows, through=lambda test: Pair.of(test, test.cached(rival)))
-        chosen = contrasts(metrics([x for x in baselines if x.tested]), pair)
-        request = Request(select, pair, chosen, attrs.evolve(plan, differences=True))
-        return values, self._source.measure(request)
+        chosen = metrics([x for x in baselines if x.tested])
+        return values, measure_paired(self._source, select, pair, chosen, plan)
 
     def judge(self, results: Results) -> list[Judged]:
         if results.resampled:
@@ -128,8 +129,7 @@ class Baselines:
         key, level = results.texts[fit.key], self._plan.level
         if fit.values is None:
             return against_chance(results, key, fit.baseline, level)
-        measured = fit.contrast and fit.contrast().overall
-        gaps = differences(measured, self._pair) if measured else {}
+        gaps, measured = fit.contrast() if fit.contrast else ({}, None)
         gap = gaps.get(fit.key, Difference(None, reason="no test was made"))
         judged = tested(results, key, fit.baseline, plain(fit.levels()[0]), gap, level)
         if measured and gap.method == "mcnemar" and not fit.key.label:

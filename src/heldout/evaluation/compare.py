@@ -12,16 +12,15 @@ import numpy as np
 from attrs import validators as check
 
 from heldout.evaluation.comparable import Shared, shared_metrics, shared_targets, together
+from heldout.evaluation.paired import measure_paired
 from heldout.evaluation.result import Evaluation
 from heldout.evaluation.source import Source
 from heldout.kernel.key import Key
 from heldout.kernel.metric import Metric
 from heldout.kernel.results import Difference, Estimate
 from heldout.measure.contrasts import Pair as Both
-from heldout.measure.contrasts import contrasts, differences
 from heldout.measure.estimates import Plan
 from heldout.measure.formulas import holm
-from heldout.measure.request import Request
 from heldout.measure.results import plain
 from heldout.review.baselines import verdict_on
 from heldout.review.comparison import Comparison, Contrast, Pair
@@ -51,7 +50,9 @@ class CompareOptions:
         None,
         validator=check.optional(POSITIVE_SHARE),
     )
-    interval: Literal["auto", "bootstrap"] = option("How to make intervals and tests.", "auto")
+    interval: Literal["auto", "classical", "bootstrap"] = option(
+        "How to make intervals and tests.", "auto"
+    )
     draws: int = option("Bootstrap draws.", 1000, validator=[check.ge(2), check.le(limits.DRAWS)])
     seed: int = option("Seed of the bootstrap.", 0, validator=check.ge(0))
 
@@ -161,15 +162,11 @@ def _differences(
     for shared in targets:
         for one, other in combinations(range(len(shared.models)), 2):
             both = Both.of(shared.targets[one], shared.targets[other])
-            request = Request(
-                partial(shared.pair, one, other), both, contrasts(metrics, both), plan
-            )
-            asked.append(
-                ((shared.models[one], shared.models[other]), both, source.measure(request))
-            )
-    for models, both, later in track(asked, "Comparing", len(asked)):
-        by_key = differences(later().overall, both).items()
-        gaps.setdefault(models, {}).update((texts[key], gap) for key, gap in by_key if key in texts)
+            later = measure_paired(source, partial(shared.pair, one, other), both, metrics, plan)
+            asked.append(((shared.models[one], shared.models[other]), later))
+    for models, later in track(asked, "Comparing", len(asked)):
+        by_text = {texts[key]: gap for key, gap in later().gaps.items() if key in texts}
+        gaps.setdefault(models, {}).update(by_text)
     return gaps
 
 

@@ -90,7 +90,7 @@ class Summary:
     verdict: str
     metrics: dict[str, Estimate]
     level: float
-    interval: Literal["auto", "bootstrap", "none"]
+    interval: Literal["auto", "classical", "bootstrap", "none"]
     interval_note: str = (
         "Intervals are conditional on these fixed predictions: "
         "they leave out the variation from training and from choosing the model."

@@ -17,6 +17,7 @@ from heldout.evaluation.assembly import Measurements, assemble
 from heldout.evaluation.baselines import Baselines, expect_fits
 from heldout.evaluation.documents import Counts
 from heldout.evaluation.job import Job
+from heldout.evaluation.paired import measure_paired
 from heldout.evaluation.prepare import Prepared, with_prepared
 from heldout.evaluation.result import Evaluation
 from heldout.evaluation.source import Later, Piece, Rows
@@ -24,7 +25,7 @@ from heldout.kernel.key import Key, spell
 from heldout.kernel.metric import Metric
 from heldout.kernel.registry import registry
 from heldout.kernel.results import Difference, Finding
-from heldout.measure.contrasts import Pair, contrasts, differences
+from heldout.measure.contrasts import Pair
 from heldout.measure.engine import VALUES_ONLY
 from heldout.measure.estimates import Plan
 from heldout.measure.request import Request
@@ -181,14 +182,12 @@ def _against_variant(
 ) -> Later[dict[Key, Difference]]:
     main = next(run for run in mains if run.target.name == variant.target.name)
     pair = Pair.of(main.target, variant.target)
-    metrics = contrasts([metric for metric in variant.metrics if not metric.per], pair)
+    metrics = [metric for metric in variant.metrics if not metric.per]
     select = partial(_paired, main.number, variant.number)
-    later = prepared.source.measure(
-        Request(select, pair, metrics, attrs.evolve(plan, differences=True))
-    )
+    later = measure_paired(prepared.source, select, pair, metrics, plan)
 
     def keyed_by_variant() -> dict[Key, Difference]:
-        gaps = differences(later().overall, pair) if variant.results.rows else {}
+        gaps = later().gaps if variant.results.rows else {}
         return {key._replace(variant=variant.target.variant): gap for key, gap in gaps.items()}
 
     return keyed_by_variant

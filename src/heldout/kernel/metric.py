@@ -33,6 +33,7 @@ class Classical:
             jackknife takes over. For a paired difference, a p-value may follow.
         revision: Raise it when the formula changes, so that old bundles stay valid.
         tallies: Further ones, whose totals follow the metric's own.
+        by_default: False for one that falls short of its level. It then needs interval=classical.
 
     >>> def wald(level, hits, rows):
     ...     se = np.sqrt(hits * (rows - hits) / rows**3)
@@ -45,6 +46,7 @@ class Classical:
     bounds: Callable[..., tuple[Array, ...]]
     revision: int = 1
     tallies: tuple[Tally, ...] = ()
+    by_default: bool = True
 
 
 class Traits(TypedDict, total=False):
@@ -65,6 +67,8 @@ class Traits(TypedDict, total=False):
     per: str
     undefined: str | Callable[..., str]
     given: Sequence[str]
+    outcomes: Sequence[Sequence[int]]
+    bias: Callable[..., Array]
     classical: Classical | Literal["binomial", "t"]
     interval: bool
     within_folds: bool
@@ -120,6 +124,10 @@ class Metric:
     finish: Callable[..., Any] | None = None
     given: Sequence[str] = ()
     """Facts that `finish` gets as keywords."""
+    outcomes: Sequence[Sequence[int]] = ()
+    """For counts: what each kind of row adds to each tally, in its class's slot."""
+    bias: Callable[..., Array] | None = None
+    """(the first tally's sums of squares by unit, *totals) -> how far noise may have raised it."""
     classical: Classical | Literal["binomial", "t"] | None = None
     then: Callable[[Array], Array] | None = None
     """The rising function that `mean_of` applies to the mean and its bounds."""
@@ -142,7 +150,7 @@ class Metric:
     @classmethod
     def share_of(cls, name: str, part: Tally, whole: Tally, **traits: Unpack[Traits]) -> Metric:
         """A proportion: each row adds 0 or 1 to both tallies, and to `part` only if to `whole`."""
-        defaults: Traits = {"range": (0, 1), "classical": "binomial"}
+        defaults: Traits = {"range": (0, 1), "classical": "binomial", "outcomes": [(1, 1), (0, 1)]}
         return cls.from_totals(name, np.divide, part, whole, **(defaults | traits))
 
     @classmethod

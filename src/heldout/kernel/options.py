@@ -27,7 +27,9 @@ class Options(DesignOptions):
     reference: Any = option("A second table, joined on the id.", None, file=True)
     metric: tuple[str, ...] = option("Compute only this metric.", ())
     level: float = option("Confidence level.", 0.95, validator=POSITIVE_SHARE)
-    interval: Literal["auto", "bootstrap", "none"] = option("How to make intervals.", "auto")
+    interval: Literal["auto", "classical", "bootstrap", "none"] = option(
+        "How to make intervals.", "auto"
+    )
     draws: int = option("Bootstrap draws.", 1000, validator=[check.ge(2), check.le(limits.DRAWS)])
     seed: int = option("Seed of the bootstrap.", 0, validator=check.ge(0))
     calibrate: str | None = option("A calibrator's name, or a calibration file.", None, file=True)

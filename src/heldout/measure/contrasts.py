@@ -5,7 +5,8 @@ A difference is itself a metric, of a target that holds both, so it is measured 
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 from functools import cache, partial
 from typing import Any
 
@@ -59,11 +60,12 @@ def _aligned(pair: Any) -> list[Target]:
     ]
 
 
-def contrasts(metrics: Sequence[Metric], pair: Pair) -> list[Metric]:
-    """First minus second, for each metric that has an interval and applies to both."""
+def contrasts(metrics: Sequence[Metric], pair: Pair, *, ratios: bool = False) -> list[Metric]:
+    """First minus second, or the log of their ratio, for each metric that applies to both."""
     of_side = cache(lambda side, tally: count if tally is count else partial(_tally, side, tally))
+    contrast = _log_ratio if ratios else _difference
     return [
-        _difference(metric, pair, [[of_side(side, x) for x in metric.tallies] for side in (0, 1)])
+        contrast(metric, pair, [[of_side(side, x) for x in metric.tallies] for side in (0, 1)])
         for metric in metrics
         if metric.interval and all(map(metric.applies_to, pair.both))
     ]
@@ -81,6 +83,19 @@ def differences(measured: Measured, pair: Pair) -> dict[Key, Difference]:
     return results
 
 
+def tested_by_ratio(gap: Any, log_ratio: Any) -> Any:
+    """The ratio's test, and the difference's interval with its end near 0 moved to agree."""
+    if None in (gap.low, log_ratio.low, log_ratio.p_value) or not gap.value:
+        return gap
+    end = "low" if gap.value > 0 else "high"
+    near, ratio = getattr(gap, end) / gap.value, getattr(log_ratio, end) / log_ratio.value
+    if ratio <= 0:
+        near = min(near, 0)
+    elif near <= 0:
+        near = min(ratio, math.exp(near - 1))  # on the scale of the difference's logarithm
+    return attrs.evolve(gap, p_value=log_ratio.p_value, **{end: near * gap.value})
+
+
 def successes_alone(estimates: Estimates) -> tuple[int, int]:
     """For a difference with McNemar's test: the rows that only each side succeeds on."""
     first, _, second, _, discordant, _ = (int(np.ravel(total)[0]) for total in estimates.totals)
@@ -91,15 +106,30 @@ def _tally(side: int, tally: Tally, pair: Target) -> Array | Binned:
     return sides_of(pair)[side].cached(tally)
 
 
-def _difference(metric: Metric, pair: Pair, tallies: list[list[Tally]]) -> Metric:
-    base = attrs.evolve(
-        metric,
-        range=(-np.inf, np.inf),
-        undefined="it is undefined for at least one of the two",
-        classical=None,
-        then=None,
-        given=(),
+_UNBOUNDED: dict[str, Any] = {
+    "range": (-np.inf, np.inf),
+    "undefined": "it is undefined for at least one of the two",
+    **dict.fromkeys(("classical", "then", "bias")),
+    **dict.fromkeys(("given", "outcomes"), ()),
+}
+
+
+def _finish_both(metric: Metric, pair: Pair, combine: Callable[[Any, Any], Any]) -> Any:
+    facts, size = (
+        [{name: side[name] for name in metric.given} for side in pair.both],
+        len(metric.tallies),
     )
+    finish: Any = metric.finish
+    return lambda *x: combine(finish(*x[:size], **facts[0]), finish(*x[size:], **facts[1]))
+
+
+def _log_ratio(metric: Metric, pair: Pair, tallies: list[list[Tally]]) -> Metric:
+    finish = _finish_both(metric, pair, lambda first, second: np.log(first / second))
+    return attrs.evolve(metric, **_UNBOUNDED, tallies=(*tallies[0], *tallies[1]), finish=finish)
+
+
+def _difference(metric: Metric, pair: Pair, tallies: list[list[Tally]]) -> Metric:
+    base = attrs.evolve(metric, **_UNBOUNDED)
     if metric.ranking:
 
         def ranking(rows: Target) -> Combination:
@@ -114,14 +144,7 @@ def _difference(metric: Metric, pair: Pair, tallies: list[list[Tally]]) -> Metri
             return np.asarray(np.subtract(one, other, dtype=float))
 
         return attrs.evolve(base, tallies=(gap, count), classical="t", given=metric.given)
-    facts = [{name: side[name] for name in metric.given} for side in pair.both]
-
-    def finish(*totals: Array) -> Any:
-        assert metric.finish is not None
-        one, other = totals[: len(first)], totals[len(first) :]
-        return metric.finish(*one, **facts[0]) - metric.finish(*other, **facts[1])
-
-    rule = None
+    rule, finish = None, _finish_both(metric, pair, np.subtract)
     if metric.classical == "binomial":
         extra = partial(_discordant, first[0], second[0]), partial(_unpaired, first, second)
         rule = Classical("mcnemar", _bonett_price, tallies=extra)

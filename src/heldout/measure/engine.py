@@ -74,13 +74,13 @@ def measure(
         results.append(measured := Measured.blank(target, metrics, grouping))
         if not len(grouping):
             continue
-        ranked = [Ranked(x, grouping.units, plan) for x in measured.metrics if x.metric.ranking]
+        ranked = [Ranked(x, source, plan) for x in measured.metrics if x.metric.ranking]
         rank_groups(target, grouping, ranked)
         tallied = tally(measured, source, plan)
         for job in tallied:
             with job.estimates.guarded():
                 if job.jackknife:
-                    job.add_spread(job.jackknife.squares(*source.distinct(job.metric.tallies)))
+                    job.add_spread(job.jackknife.moments(*source.distinct(job.metric.tallies)))
         drawn = plan.interval == "bootstrap"
         waiting += [job for job in ranked if job.to_draw] + tallied * drawn
         finish([job for job in ranked if not job.to_draw] + tallied * (not drawn), plan)

@@ -14,7 +14,7 @@ from heldout.kernel.results import Estimate
 from heldout.support.arrays import Array
 from heldout.support.errors import HeldoutError
 
-NUMBERS = ("value", "low", "high", "se", "p_value", "invalid_draws", "error_bound")
+NUMBERS = ("value", "low", "high", "se", "p_value", "invalid_draws", "error_bound", "carriers")
 TEXTS = ("method", "reason")
 _ESTIMATE = attrs.fields_dict(Estimate)
 
@@ -22,13 +22,22 @@ _ESTIMATE = attrs.fields_dict(Estimate)
 @attrs.frozen
 class Plan:
     level: float = 0.95
-    interval: Literal["auto", "bootstrap", "none"] = "auto"
+    interval: Literal["auto", "classical", "bootstrap", "none"] = "auto"
     draws: int = 1000
     seed: int = 0
     differences: bool = False
     """Whether values are paired differences, to be tested against zero."""
     unit_ranks: Callable[[], Array] | None = None
     """Each unit's place by name, so that draws do not depend on the order of the rows."""
+
+    @property
+    def by_formula(self) -> bool:
+        return self.interval in ("auto", "classical")
+
+    @property
+    def jackknife(self) -> str:
+        """The name of the method that turns deviations into bounds."""
+        return "adjusted_jackknife" if self.interval == "auto" else "jackknife"
 
 
 class Estimates:
@@ -41,6 +50,8 @@ class Estimates:
     p_value: Array
     invalid_draws: Array
     error_bound: Array
+    carriers: Array
+    """How many units of equal influence would make up the variance."""
 
     def __init__(self, metric: Metric, keys: list[Key], groups: int) -> None:
         self.metric, self.keys = metric, keys

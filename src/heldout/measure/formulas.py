@@ -1,7 +1,6 @@
 """Interval formulas. All of them broadcast."""
 
 import math
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -20,24 +19,7 @@ def critical_value(level: float, degrees_of_freedom: Any = np.inf) -> Any:
     >>> round(float(critical_value(0.95)), 2)
     1.96
     """
-    if not isinstance(degrees_of_freedom, np.ndarray):
-        return _critical_value(level, float(degrees_of_freedom))
-    if degrees_of_freedom.size == 1:
-        return np.full(
-            degrees_of_freedom.shape, _critical_value(level, float(degrees_of_freedom.item()))
-        )
-    distinct, position = np.unique(degrees_of_freedom, return_inverse=True)
-    return np.array([_critical_value(level, degrees) for degrees in distinct.tolist()])[position]
-
-
-@lru_cache(maxsize=4096)
-def _critical_value(level: float, degrees_of_freedom: float) -> Any:
-    tail = (1 + level) / 2
-    return (
-        special.ndtri(tail)
-        if math.isinf(degrees_of_freedom)
-        else special.stdtrit(degrees_of_freedom, tail)
-    )
+    return special.stdtrit(degrees_of_freedom, (1 + level) / 2)
 
 
 def two_sided_p(statistic: Any, degrees_of_freedom: Any = np.inf) -> Any:

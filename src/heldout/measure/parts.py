@@ -80,7 +80,8 @@ def _plan(request: Request, grouping: int) -> Plan:
 
 def _needs(request: Request, grouping: int) -> Needs:
     plan = _plan(request, grouping)
-    return list(dict.fromkeys(x for metric in request.metrics for x in sums_needed(metric, plan)))
+    needed = (x for metric in request.metrics for x in sums_needed(metric, plan))
+    return list(dict.fromkeys([*SIZES, *needed]))
 
 
 def _sketches(metrics: Sequence[Metric]) -> list[tuple[Sketch, bool]]:
@@ -124,7 +125,7 @@ def _second_pass(request: Request, asked: dict[int, Asked], piece: Any) -> dict[
         source = UnitTotals(target, Grouping.of(target, codes)) if jackknives else None
         squares[at] = (
             {
-                x: attempt(partial(_squares, source, *arguments))
+                x: attempt(partial(_moments, source, *arguments))
                 for x, arguments in jackknives.items()
             },
             {
@@ -137,9 +138,9 @@ def _second_pass(request: Request, asked: dict[int, Asked], piece: Any) -> dict[
     return squares
 
 
-def _squares(source: Any, jackknife: Jackknife, tallies: Sequence[Tally], groups: Array) -> Array:
+def _moments(source: Any, jackknife: Jackknife, tallies: Sequence[Tally], groups: Array) -> Array:
     cells, group, times = source.distinct(tallies)
-    return jackknife.squares(cells, groups.searchsorted(source.grouping.present)[group], times)
+    return jackknife.moments(cells, groups.searchsorted(source.grouping.present)[group], times)
 
 
 class _Grouped:
@@ -160,7 +161,7 @@ class _Grouped:
             estimates.reason.fill(_NEEDS_ALL_ROWS)
         for number, (sketch, by_fold) in enumerate(sketches := _sketches(request.metrics)):
             sharing = (x for x in rankings if _sketches([x.metric]) == [(sketch, by_fold)])
-            jobs = [Ranked(own, self.measured.units, plan) for own in sharing]
+            jobs = [Ranked(own, self._source, plan) for own in sharing]
             binned, sizes = merged[_source(sketches, number)]
             with _guarded(jobs):
                 read = Sketched(
@@ -187,7 +188,7 @@ class _Grouped:
                     job.add_spread(outcome(squares[number]))
                 elif job.jackknife:
                     job.add_spread(
-                        job.jackknife.squares(*self._source.distinct(job.metric.tallies))
+                        job.jackknife.moments(*self._source.distinct(job.metric.tallies))
                     )
         for number, (read, jobs, _) in self._sketched.items():
             with _guarded(jobs):

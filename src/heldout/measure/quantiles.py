@@ -109,6 +109,9 @@ class Quantiles(Ranking):
         weight = self.per_unit(target.weights)
         return Size(target.rows, target.units, weight.sum() ** 2 / (weight**2).sum())
 
+    def percentile(self, share: float) -> float:
+        return self._sorted.at(share)
+
     def around(self, share: float, margin: float) -> tuple[float, float, float]:
         """The percentiles at both ends of a share's interval, and the slope between them."""
         start, stop = map(float, on_fitting_scale(np.float64(share), margin, (0, 1)))

@@ -11,8 +11,9 @@ from heldout.measure.estimates import Estimates, Plan
 from heldout.measure.grouping import Grouping
 from heldout.measure.intervals import methods
 from heldout.measure.intervals.influence import Deviations
-from heldout.measure.intervals.methods import Spread
+from heldout.measure.intervals.spread import Spread
 from heldout.measure.quantiles import Quantiles
+from heldout.measure.totals import UnitTotals
 from heldout.support.arrays import Array
 from heldout.support.progress import track
 
@@ -20,8 +21,9 @@ from heldout.support.progress import track
 class Ranked:
     """Gathers each group's value and spread, and then makes all the intervals at once."""
 
-    def __init__(self, estimates: Estimates, units: Array, plan: Plan) -> None:
-        self.estimates, self.units, self.plan = estimates, units, plan
+    def __init__(self, estimates: Estimates, source: UnitTotals, plan: Plan) -> None:
+        self.estimates, self.units, self.plan = estimates, source.grouping.units, plan
+        self._source, self._rarest = source, np.full(estimates.value.shape, np.inf)
         self.to_draw: dict[int, Part] = {}
         self._spreads: dict[int, Spread] = {}
 
@@ -41,23 +43,35 @@ class Ranked:
 
     def add_spread(self, group: int, ranking: Ranking | None, spread: Spread) -> None:
         if isinstance(ranking, Quantiles) and list(ranking.terms.values()) == [1]:
-            methods.add_woodruff(self.estimates, group, ranking, spread, self.plan)
+            units = (
+                self._source.effective_units[group, 0] if self.plan.interval == "auto" else np.inf
+            )
+            methods.add_woodruff(self.estimates, group, ranking, spread, self.plan, units)
         else:
-            self._spreads[group] = spread
+            self._spreads[group], self._rarest[group] = spread, spread.rarest
 
     def add_intervals(self) -> None:
-        if len(self._spreads) == len(self.units) == 1:
-            methods.add_bounds(self.estimates, np.array(True), self._spreads[0], self.plan)
-        elif self._spreads:
+        if not self._spreads:
+            return
+        if len(self.units) == 1:
+            every, where = self._spreads[0], np.array(True)
+        else:
             shape = self.estimates.value.shape
-            every = Spread(np.empty(shape, object), *np.ones((4, *shape)))
+            every = Spread(np.empty(shape, object), *np.ones((len(Spread._fields) - 1, *shape)))
             for group, spread in self._spreads.items():
                 for gathered, field in zip(every, spread, strict=True):
                     gathered[group] = field
-            methods.add_bounds(self.estimates, every.method.astype(bool), every, self.plan)
+            where = every.method.astype(bool)
+        methods.add_bounds(self.estimates, where, every, self.plan, self._source.effective_units)
 
     def settle(self) -> None:
-        methods.settle(self.estimates, self.units, self.plan)
+        at_end = self._at_end if self.plan.interval == "auto" else None
+        methods.settle(self.estimates, self.units, self.plan, at_end)
+
+    def _at_end(self) -> Array:
+        """Each unit of the rarer side can be paired with another, and all those pairs were won."""
+        pairs = np.where((self._rarest > 1) & (self._rarest < np.inf), self._rarest, np.nan)
+        return methods.from_the_end(self.estimates, methods.unseen_share(pairs, self.plan))
 
     def draws(self, counts: Array, shared: object = None) -> Array:
         """Draws × groups × values."""
@@ -82,7 +96,7 @@ def rank_groups(target: Target, grouping: Grouping, jobs: Sequence[Ranked]) -> N
                     continue
                 # No unit can be left out of a histogram, and a table in parts must get the same.
                 exact = estimates.metric.in_parts is None
-                if plan.interval == "auto" and (spread := deviations.spread(ranking, exact=exact)):
+                if plan.by_formula and (spread := deviations.spread(ranking, plan, exact=exact)):
                     job.add_spread(group, ranking, spread)
                 else:
                     ranking.expect_draws(plan.draws)

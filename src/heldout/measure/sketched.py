@@ -13,7 +13,7 @@ from heldout.measure.combination import in_some_fold, lone_deviation, own_means
 from heldout.measure.contrasts import sides_of
 from heldout.measure.histograms import as_bins
 from heldout.measure.intervals.influence import choose_method
-from heldout.measure.intervals.methods import Spread
+from heldout.measure.intervals.spread import Spread
 from heldout.measure.merging import UNITS, Keyed, MergedTotals
 from heldout.measure.quantiles import Quantiles, Size
 from heldout.measure.ranked import Ranked
@@ -44,7 +44,9 @@ class Sketched:
         dependent = is_lone | (sizes.grouping.rows > units) | sizes.weighted
         self._independent = np.bincount(group, dependent) == 0
         asked = {ranking.classical for ranking in self._first}
-        self._method = np.array([choose_method(asked, x) for x in self._independent], object)
+        self._method = np.array(
+            [choose_method(asked, x, jobs[0].plan) for x in self._independent], object
+        )
         self._open = [np.zeros(len(self._folds), bool) for _ in jobs]
         self.lookup = Lookup(
             strands=sketch.strands,
@@ -164,7 +166,7 @@ class Sketched:
                 counted = np.bincount(block * 2 + side, weight > 0).reshape(-1, 2)
                 np.copyto(counts, counted, where=np.isfinite(counts))
             each = (lookup.deviations(x, block, side, merged[x], w) for x, w in enumerate(weights))
-            merged = lookup.squares(block, owner, owners // UNITS, each, weights[0])
+            merged = lookup.moments(block, owner, owners // UNITS, each, weights[0])
         for at, (job, mix, is_open) in enumerate(
             zip(self._jobs, lookup.mixes, self._open, strict=True)
         ):
@@ -174,15 +176,16 @@ class Sketched:
                 blocks = slice(*self._group.searchsorted([group, group + 1]))
                 ranking, used = self._closed_form(group), mix.shares[blocks] != 0
                 averaged = used.sum() > size * len(self._sides)
+                if ranking and self._independent[group]:
+                    variance, third, fourth = ranking.variance_of_independent_rows(), 0.0, 0.0
+                else:
+                    variance, third, fourth = merged[at][:, group]
+                folds = used.any(axis=1)
                 spread = Spread(
-                    self._method[group],
-                    ranking.variance_of_independent_rows()
-                    if ranking and self._independent[group]
-                    else merged[at][group],
-                    job.units[group],
-                    np.inf if averaged else fewest[blocks].reshape(-1, size).min(axis=0),
-                    own_means(
-                        used.any(axis=1).sum(), (used.any(axis=1) & lookup.is_lone[blocks]).sum()
-                    ),
+                    self._method[group], job.units[group], variance, third, fourth
+                )._replace(
+                    rarest=fewest[blocks].reshape(-1, size).min(axis=0),
+                    averaged=averaged,
+                    folds=own_means(folds.sum(), (folds & lookup.is_lone[blocks]).sum()),
                 )
                 job.add_spread(group, ranking, spread)

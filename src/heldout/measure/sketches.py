@@ -17,6 +17,7 @@ from heldout.kernel.target import Target
 from heldout.measure.contrasts import sides_of
 from heldout.measure.histograms import slots_of
 from heldout.measure.intervals.influence import inflation
+from heldout.measure.intervals.spread import moments_of
 from heldout.measure.merging import UNITS, Keyed
 from heldout.measure.selection import Selection
 from heldout.support import limits
@@ -82,7 +83,7 @@ class Lookup:
     mixes: list[Mix]
 
     def second_pass(self, selection: Selection, blocks: Array) -> Any:
-        """Each metric's squares by group or, where units may go on elsewhere, their influences."""
+        """Each metric's moments by group or, where units may go on elsewhere, their influences."""
         target = selection.target
         kept = slice(None) if blocks.min() >= 0 else blocks >= 0
         block, weight = self.blocks.searchsorted(blocks[kept]), target.weights[kept]
@@ -112,7 +113,7 @@ class Lookup:
             alike = self.blocks.searchsorted(slots >> self.bits + 1)  # a slot's rows deviate alike
             return self.deviations(strand, alike, slots & 1, influence, 1.0).take(entry)
 
-        return self.squares(block, None, self.group[block], starmap(deviations, strands), weight)
+        return self.moments(block, None, self.group[block], starmap(deviations, strands), weight)
 
     def deviations(
         self, strand: int, block: Array, side: Array, influence: Array, weight: Any
@@ -125,10 +126,10 @@ class Lookup:
             )
         return deviations
 
-    def squares(
+    def moments(
         self, block: Array, owner: Array | None, group: Array, each: Iterable[Array], weight: Array
     ) -> list[Array]:
-        """Groups × values for each metric. An entry is of one block, and of the unit `owner`."""
+        """Each metric's moments. An entry is of one block, and of the unit `owner`."""
 
         def by_unit(values: Array) -> Array:
             return values if owner is None else np.bincount(owner, values, len(group))
@@ -143,7 +144,13 @@ class Lookup:
             part = weight / np.bincount(block, weight)[block]
             total += [by_unit(column[block] * part) for column in mix.lone.T]
         groups = self.group[-1] + 1
-        return [
-            np.array([np.bincount(group, x * x, groups) for x in per_value]).T
-            for per_value in totals
-        ]
+
+        def by_group(deviations: Array) -> Any:
+            if groups == 1:
+                return moments_of(deviations)[:, None]
+            squares = deviations * deviations
+            return [
+                np.bincount(group, x, groups) for x in (squares, squares * deviations, squares**2)
+            ]
+
+        return [np.stack(list(map(by_group, total)), axis=-1) for total in totals]

@@ -7,12 +7,18 @@ from typing import Any
 import numpy as np
 
 from heldout.kernel.metric import Classical, Metric
-from heldout.kernel.tally import Tally
+from heldout.kernel.tally import Tally, count
 from heldout.measure.estimates import Estimates, Plan
 from heldout.measure.intervals import methods
 from heldout.measure.intervals.jackknife import Jackknife
+from heldout.measure.intervals.spread import Spread, moments_of
+from heldout.measure.intervals.unseen import with_each
 from heldout.measure.totals import UnitTotals
 from heldout.support.arrays import Array
+
+_POWERS = ("squares", "cubes", "fourths")
+_UNSEEN = 0.5
+"""Each outcome counts towards the variance as if this many rows more had it."""
 
 
 def sums_needed(metric: Metric, plan: Plan) -> Iterator[tuple[str, Tally]]:
@@ -20,6 +26,8 @@ def sums_needed(metric: Metric, plan: Plan) -> Iterator[tuple[str, Tally]]:
     kinds = ["totals", *(["occupied", "magnitudes"] if plan.interval != "none" else [])]
     yield from ((kind, tally) for tally in metric.tallies for kind in kinds)
     if plan.interval != "none" and metric.classical == "t":
+        yield from ((kind, metric.tallies[0]) for kind in _POWERS)
+    if plan.interval != "none" and metric.bias:
         yield "squares", metric.tallies[0]
     if plan.interval != "none" and isinstance(metric.classical, Classical):
         yield from (("totals", tally) for tally in metric.classical.tallies)
@@ -54,17 +62,42 @@ class Tallied:
                 reason = reason(source.target, *(total[group] for total in self._totals))
             estimates.reason[group, missing[group]] = reason
         self.jackknife: Jackknife | None = None
-        if plan.interval == "auto" and metric.interval:
+        if plan.by_formula and metric.interval:
             self._open = ~(self._add_classical() | missing.all(axis=1)) & (self.units > 1)
             if self._open.any():
                 formula = metric.tallies, self._finish, estimates.value
                 self.jackknife = Jackknife(source, *formula, self._open)
 
-    def add_spread(self, squares: Array) -> None:
+    def add_spread(self, moments: Array) -> None:
         """Given what `jackknife` found, summed over all cells."""
         assert self.jackknife is not None
-        spread = methods.Spread("jackknife", self.jackknife.variance(squares), self._units_behind())
-        methods.add_bounds(self.estimates, self._open[:, None], spread, self.plan)
+        estimates, source, where = self.estimates, self.source, self._open[:, None]
+        moments, adjusted = self.jackknife.scaled(moments), self.plan.interval == "auto"
+        if adjusted and self.metric.outcomes:
+            moments = self._with_unseen(moments)
+        spread = Spread(self.plan.jackknife, self._units_behind(), *moments)
+        methods.add_bounds(estimates, where, spread, self.plan, source.effective_units)
+        if adjusted and self.metric.bias:
+            bias = self.metric.bias(source.summed("squares", self.metric.tallies[0]), *self._totals)
+            methods.allow_for_bias(estimates, where, bias.reshape(len(where), -1), self.plan)
+
+    def _with_unseen(self, moments: Array) -> Array:
+        value, source = self.estimates.value, self.source
+        weight = (source.totals(count) / source.grouping.rows)[:, None]
+        unseen = moments_of(np.nan_to_num(np.array([value, *self._with_each(weight)]) - value))
+        if np.isnan(moments).any() and not source.weighted:
+            # Where one row alone is given a class, leaving it out tells nothing.
+            support = source.totals(self.metric.tallies[1]).reshape(len(value), -1).min(axis=1)
+            lone = (
+                np.isnan(moments[0])
+                & ((support > 1) & (source.grouping.rows == self.units))[:, None]
+            )
+            moments = np.where(lone & (unseen[0] > 0), unseen, moments)
+        return np.asarray(moments + _UNSEEN * unseen * ~np.isin(value, self.metric.range))
+
+    def _with_each(self, rows: Array) -> Iterator[Array]:
+        size = len(self.estimates.keys)
+        return with_each(self.metric.outcomes, self._totals, self._finish, size, rows)
 
     def _add_classical(self) -> Array:
         """Gives a mask of the groups that got their interval."""
@@ -73,6 +106,7 @@ class Tallied:
         if rule is None or self.source.weighted or not suited.any():
             return np.zeros(len(suited), bool)
         if isinstance(rule, Classical):
+            suited &= rule.by_default or self.plan.interval == "classical"
             estimates.totals = [*self._totals, *map(self.source.totals, rule.tallies)]
             ends = rule.bounds(self.plan.level, *estimates.totals, **self._given)
             low, high, se, *tested = (np.reshape(x, (len(suited), -1)) for x in ends)
@@ -84,6 +118,11 @@ class Tallied:
         total, rows = (total.reshape(len(suited), -1) for total in self._totals)
         if rule == "binomial":
             methods.add_binomial(estimates, suited[:, None], total, rows, self.plan)
+        elif self.plan.interval == "auto":
+            sums = (self.source.summed(x, self.metric.tallies[0]) for x in _POWERS)
+            powers = (x.reshape(total.shape) for x in sums)
+            spread = methods.spread_of_mean(self.metric, rows, total, *powers)
+            methods.add_bounds(estimates, suited[:, None], spread, self.plan, rows)
         else:
             squares = self.source.summed("squares", self.metric.tallies[0]).reshape(total.shape)
             methods.add_t(estimates, suited[:, None], total, squares, rows, self.plan)
@@ -104,8 +143,22 @@ class Tallied:
         return behind
 
     def settle(self) -> None:
-        rarest = partial(self._units_behind, rarest=True)
-        methods.settle(self.estimates, self.units, self.plan, rarest)
+        methods.settle(self.estimates, self.units, self.plan, self._at_end)
+
+    def _at_end(self) -> Array:
+        """The value if as many units differed as chance could have hidden."""
+        value, share = (
+            self.estimates.value,
+            methods.unseen_share(self._units_behind(rarest=True), self.plan),
+        )
+        if not (self.metric.outcomes and self._totals[0][0].size == value.shape[1]):
+            return methods.from_the_end(self.estimates, share)
+        # The second tally holds the rows that the value is a share of.
+        behind = np.where(self._totals[1] > 0, self._totals[1], self._totals[-1]).reshape(
+            value.shape
+        )
+        shifts = np.array(list(self._with_each(behind * share / (1 - share)))) - value
+        return np.asarray(value + shifts.max(axis=0) + shifts.min(axis=0))
 
     def draws(self, counts: Array, shared: dict[object, Array]) -> Array:
         """Draws × groups × values. `shared` keeps this block's totals for other metrics."""

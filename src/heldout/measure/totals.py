@@ -1,6 +1,7 @@
 """Add a tally's rows into one total per cell, and cells into one total per group."""
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -20,9 +21,12 @@ Matrix: TypeAlias = Any
 SUMS: dict[str, Callable[[Matrix], Matrix]] = {
     "totals": lambda cells: cells,
     "squares": lambda cells: cells**2,
+    "cubes": lambda cells: cells * cells * cells,
+    "fourths": lambda cells: (cells**2) ** 2,
     "magnitudes": abs,
     "occupied": lambda cells: cells != 0,
 }
+_POWERS = ("squares", "cubes", "fourths")
 
 
 class UnitTotals:
@@ -45,10 +49,23 @@ class UnitTotals:
 
     def summed(self, kind: str, tally: Tally) -> Array:
         """Per group, the sum over its cells of one of SUMS."""
-        return self._once((kind, tally), lambda: self.add_cells(SUMS[kind](self.cells(tally))))
+        return self._once((kind, tally), lambda: self._sum(kind, self.cells(tally)))
+
+    def _sum(self, kind: str, cells: Matrix) -> Array:
+        if kind in _POWERS and len(self.grouping) == cells.ndim == 1:  # needs no temporary
+            power = _POWERS.index(kind) + 2
+            return np.array([np.einsum(",".join("i" * power) + "->", *[cells] * power)])
+        return self.add_cells(SUMS[kind](cells))
 
     def totals(self, tally: Tally) -> Array:
         return self.summed("totals", tally)
+
+    @cached_property
+    def effective_units(self) -> Array:
+        """Groups × 1: how many units of equal weight would be as precise (Kish)."""
+        if not self.weighted and (self.grouping.rows == self.grouping.units).all():
+            return self.grouping.units[:, None]
+        return np.asarray(self.totals(count) ** 2 / self.summed("squares", count))[:, None]
 
     def distinct(self, tallies: Sequence[Tally]) -> tuple[list[Matrix], Array, Array | None]:
         """Each tally's cells, their groups, and how many equal cells each stands for.

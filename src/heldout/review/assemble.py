@@ -86,6 +86,7 @@ _TARGET_RULES: list[Callable[[Case, _Reviewed], Iterable[Finding]]] = [
         target.subject.results, target.subject.judged, case.options.level
     ),
     _overfitting,
+    lambda _, target: performance.carrier_findings(target.subject.results, target.leading[:1]),
     lambda _, target: unscored_slices(target.subject.results),
 ]
 _RULES: list[Callable[[Case, Sequence[_Reviewed]], Iterable[Finding]]] = [

@@ -175,7 +175,9 @@ def test_large_logits_still_rank():
 
 @pytest.mark.parametrize("marker", ["s100b", "ndka", "wfns"])
 def test_delong_matches_proc(reference, oracle, marker):
-    auc = classify(reference / "oracles/asah.csv", score=marker).metrics["roc_auc"]
+    auc = classify(reference / "oracles/asah.csv", score=marker, interval="classical").metrics[
+        "roc_auc"
+    ]
     expected = oracle("asah", f"{marker}.auc")
     assert [auc.value, auc.se**2, auc.low, auc.high] == pytest.approx(
         list(expected.values()), rel=1e-9
@@ -184,7 +186,9 @@ def test_delong_matches_proc(reference, oracle, marker):
 
 @pytest.mark.parametrize("column", ["pred", "pred_sepal_only"])
 def test_iris_intervals_match_r(reference, oracle, column):
-    result = classify(reference / "oracles/iris_rpart.csv", prediction=column, split="split")
+    result = classify(
+        reference / "oracles/iris_rpart.csv", prediction=column, split="split", interval="classical"
+    )
     training = result.tables["metrics"].query("split == 'train'").set_index("metric")["value"]
     for key in ("accuracy", "balanced_accuracy"):
         found, expected = result.metrics[key], oracle("iris_rpart", f"test.{column}.{key}")
@@ -197,7 +201,12 @@ def test_iris_intervals_match_r(reference, oracle, column):
 
 def test_bacteria_matches_r(reference, oracle):
     def bacteria(**options):
-        return classify(reference / "oracles/bacteria_oof.csv", probabilities="prob", **options)
+        return classify(
+            reference / "oracles/bacteria_oof.csv",
+            probabilities="prob",
+            interval="classical",
+            **options,
+        )
 
     grouped, plain = bacteria(unit="subject", threshold=0.75), bacteria(threshold=0.75)
     for key, name in (

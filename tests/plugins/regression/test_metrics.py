@@ -48,7 +48,7 @@ def test_weights_match_scikit_learn():
 
 def test_independent_rows_get_t_intervals_and_rmse_their_roots():
     table = simple()
-    metrics = regress(table).metrics
+    metrics = regress(table, interval="classical").metrics
     squares = stats.ttest_1samp((table.mu - table.y) ** 2, 0).confidence_interval()
     assert (metrics["mse"].low, metrics["mse"].high) == pytest.approx(squares)
     assert (metrics["rmse"].low, metrics["rmse"].high) == pytest.approx(np.sqrt(squares))

@@ -40,7 +40,7 @@ def test_constant_predictions_are_found_only_where_the_truth_varies():
 
 def test_the_baseline_is_the_training_mean():
     table = simple()
-    result = regress(table, split="split")
+    result = regress(table, split="split", interval="classical")
     test, mean = table[table.split == "test"], table.y[table.split == "train"].mean()
     baselines = {one.metric: one for one in result.baselines}
     assert baselines["mse"].baseline == pytest.approx(np.mean((test.y - mean) ** 2))

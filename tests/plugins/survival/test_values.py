@@ -56,7 +56,14 @@ def table(cohort):
 def test_lung(name, reference, oracle, score):
     path, split = reference / "oracles" / f"{name}.csv", "split" if "split" in name else None
     for tau in (363, 730):
-        result = score(path, survival="surv_*", split=split, tau=tau, censoring="training")
+        result = score(
+            path,
+            survival="surv_*",
+            split=split,
+            tau=tau,
+            interval="classical",
+            censoring="training",
+        )
         assert values(result, "uno_concordance") == close(
             [oracle(name, f"risk.uno_tau_{tau}.sksurv")]
         )
@@ -75,7 +82,7 @@ def test_lung(name, reference, oracle, score):
 
 @pytest.mark.parametrize("risk", ["risk_age_sex", "ph_ecog"])
 def test_lung_with_many_tied_risks(risk, reference, oracle, score):
-    result = score(reference / "oracles" / "lung.csv", risk=risk)
+    result = score(reference / "oracles" / "lung.csv", risk=risk, interval="classical")
     expected, found = oracle("lung", f"{risk}.harrell.survival"), result.metrics["concordance"]
     assert (found.value, found.se) == close((expected["c"], expected["se"]))
     assert values(result, *(f"{k}_pairs" for k in KINDS[:3])) == [expected[k] for k in KINDS[:3]]
@@ -85,7 +92,7 @@ def test_lung_paired_difference(reference, oracle, score):
     models = [
         score(reference / "oracles" / "lung.csv", risk=x, id="id") for x in ("risk", "risk_age_sex")
     ]
-    gap = heldout.compare(*models).differences["concordance"]
+    gap = heldout.compare(*models, interval="classical").differences["concordance"]
     expected = oracle("lung", "risk_vs_risk_age_sex.harrell_difference")
     assert (gap.value, gap.se) == close((expected["difference"], expected["se"]))
 
@@ -224,7 +231,7 @@ def test_near_ties_reach_the_intervals(kind, table, score):
     gap = risk[:, None] - risk
     won = pairs * np.where(abs(gap) <= 1e-8, 0.5, gap > 0)
     surplus = (won - pairs * won.sum() / pairs.sum()) / pairs.sum()
-    assert score(table).metrics["concordance"].se == close(
+    assert score(table, interval="classical").metrics["concordance"].se == close(
         np.linalg.norm(surplus.sum(axis=0) + surplus.sum(axis=1))
     )
     table["unit"] = np.arange(len(table)) % 5

@@ -5,9 +5,10 @@ unit's deviation, and `methods` turns deviations into bounds.
 """
 
 REVISIONS = {
+    "adjusted_jackknife": 1,
     "bootstrap": 2,
     "clopper_pearson": 1,
-    "clopper_pearson_units": 1,
+    "clopper_pearson_units": 2,
     "delong": 1,
     "infinitesimal_jackknife": 1,
     "jackknife": 2,

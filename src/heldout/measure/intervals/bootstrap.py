@@ -9,7 +9,7 @@ from scipy import special
 from heldout.measure.combination import Part
 from heldout.measure.estimates import Estimates, Plan
 from heldout.measure.formulas import critical_value, two_sided_p
-from heldout.measure.intervals.methods import Spread, degrees_of_freedom
+from heldout.measure.intervals.spread import Spread
 from heldout.support import limits
 from heldout.support.arrays import Array
 from heldout.support.errors import InputError
@@ -86,8 +86,8 @@ def _percentiles(
 ) -> None:
     invalid = plan.draws - np.isfinite(drawn).sum(axis=-1)
     tail = np.full(estimates.value.shape, (1 - plan.level) / 2)
-    stretch, degrees = np.sqrt(units / (units - 1)), degrees_of_freedom(Spread("", 0, units))
-    if plan.interval == "auto":
+    stretch, degrees = np.sqrt(units / (units - 1)), Spread("", units, 0).degrees_of_freedom()
+    if plan.by_formula:
         # Plain percentiles are too narrow for few units; these match Student's t (Hesterberg 2015).
         tail[:] = np.nan_to_num(special.ndtr(-stretch * critical_value(plan.level, degrees)))
     drawn.sort(axis=-1)
@@ -98,7 +98,7 @@ def _percentiles(
         beyond = np.minimum((drawn <= 0).sum(axis=-1), (drawn >= 0).sum(axis=-1))
         share = np.minimum((beyond + 1) / (plan.draws + 1), 0.5)
         p_value = 2 * share
-        if plan.interval == "auto":
+        if plan.by_formula:
             p_value = two_sided_p(special.ndtri(share) / stretch, degrees)
         np.copyto(estimates.p_value, p_value, where=where & (invalid == 0))
     if plan.draws < (fewest := round(2 / (1 - plan.level)) - 1):  # no draw lies in either tail

@@ -8,7 +8,8 @@ import numpy as np
 
 from heldout.kernel.ranking import Ranking
 from heldout.measure.combination import Term, terms_of
-from heldout.measure.intervals.methods import Spread
+from heldout.measure.estimates import Plan
+from heldout.measure.intervals.spread import Spread, moments_of, scaled
 from heldout.measure.quantiles import Quantiles
 from heldout.support.arrays import Array
 from heldout.support.threads import in_threads
@@ -18,10 +19,11 @@ SIDES = 3
 _EXACT_UNITS = 30
 
 
-def choose_method(asked: Collection[str | None], independent: bool) -> str:
+def choose_method(asked: Collection[str | None], independent: bool, plan: Plan) -> str:
     """`asked` holds the textbook method of each statistic that a value is made of."""
     name = next(iter(asked)) if len(set(asked)) == 1 else None
-    return name if name and (independent or name == "woodruff") else "jackknife"
+    suited = name == "woodruff" or (independent and plan.interval == "classical")
+    return name if name and suited else plan.jackknife
 
 
 def inflation(method: str, share: Any, units: Any) -> Any:
@@ -42,36 +44,38 @@ class Deviations:
     def __init__(self) -> None:
         self._known: dict[tuple[Ranking, str, bool], tuple[Any, Any]] = {}
 
-    def spread(self, ranking: Ranking, *, exact: bool) -> Spread | None:
+    def spread(self, ranking: Ranking, plan: Plan, *, exact: bool) -> Spread | None:
         """None where only drawing can tell. With `exact`, a few units are really left out."""
         columns, target = terms_of(ranking), ranking.target
         terms = [term for column in columns for term in column]
         rows = (term.statistic.target for term in terms)
         independent = all(of_term.unit is None and of_term.weight is None for of_term in rows)
         independent &= all(term.lone is None for term in terms)
-        method = choose_method([term.statistic.classical for term in terms], independent)
+        method = choose_method([term.statistic.classical for term in terms], independent, plan)
         if isinstance(ranking, Quantiles) and independent:
-            return Spread(method, ranking.variance_of_independent_rows(), target.units)
+            return Spread(method, target.units, ranking.variance_of_independent_rows())
         sums = [self._add_up(column, target.units, method, exact) for column in columns]
-        if any(variance is None for variance, _ in sums):
+        if any(moments is None for moments, _ in sums):
             return None
-        variance, fewest = np.array(sums).swapaxes(0, 1).reshape(2, -1)
-        rarest = np.inf if all(term.averaged for term in terms) else fewest
-        return Spread(method, variance, target.units, rarest, max(term.folds for term in terms))
+        moments = np.concatenate([x.reshape(3, -1) for x, _ in sums], axis=1)
+        rarest = np.array([x for _, x in sums]).ravel()
+        averaged, folds = all(x.averaged for x in terms), max(x.folds for x in terms)
+        return Spread._make((method, target.units, *moments, rarest, averaged, folds))
 
     def _add_up(self, terms: Sequence[Term], units: int, method: str, exact: bool) -> Any:
-        """One value's variance, and the units of its rarest side."""
+        """One value's moments, and the units of its rarest side."""
         if len(terms) == 1:
             if (key := (terms[0].statistic, method, exact)) not in self._known:
                 self._of(method, exact, terms[0])
-            squares, rarest = self._known.get(key, (None, None))
-            return None if squares is None else terms[0].weight ** 2 * squares, rarest
+            moments, rarest = self._known.get(key, (None, None))
+            unchanged = moments is None or terms[0].weight == 1
+            return moments if unchanged else scaled(moments, terms[0].weight), rarest
         known = [(x.weight, self._known.get((x.statistic, method, exact))) for x in terms]
         apart = sum(term.statistic.target.units for term in terms) == units
         apart &= len({id(term.statistic.target) for term in terms}) == len(terms)
-        if apart and all(sums for _, sums in known):  # variances add where no unit is shared
-            pairs = [(weight**2 * sums[0], sums[1]) for weight, sums in known if sums]
-            return sum(variance for variance, _ in pairs), reduce(np.minimum, (x for _, x in pairs))
+        if apart and all(sums for _, sums in known):  # moments add where no unit is shared
+            pairs = [(scaled(sums[0], weight), sums[1]) for weight, sums in known if sums]
+            return sum(x for x, _ in pairs), reduce(np.minimum, (x for _, x in pairs))
         total, rarest = None, np.inf
         size = terms[0].statistic.target.rows * all(term.statistic.threads for term in terms)
         each = in_threads(partial(self._of, method, exact), terms, size)
@@ -82,15 +86,14 @@ class Deviations:
                 total = np.zeros((units, *deviations.shape[1:]))
             total[slice(None) if term.units is None else term.units] += term.weight * deviations
             rarest = np.minimum(rarest, fewest)
-        return (total**2).sum(axis=0), rarest  # type: ignore[operator]
+        return moments_of(total), rarest  # type: ignore[arg-type]
 
     def _of(self, method: str, exact: bool, term: Term) -> tuple[Array | None, Any]:
         if term.lone is not None:
             return np.array([term.lone]), np.inf + np.isnan(term.lone)
         deviations, rarest = _deviations(term.statistic, method, exact)
         if deviations is not None:
-            squares = np.einsum("u...,u...->...", deviations, deviations)
-            self._known[term.statistic, method, exact] = squares, rarest
+            self._known[term.statistic, method, exact] = moments_of(deviations), rarest
         return deviations, rarest
 
 

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from heldout.kernel.tally import Tally
+from heldout.measure.intervals.spread import scaled
 from heldout.measure.totals import Matrix, UnitTotals, as_matrix
 from heldout.support.arrays import Array
 
@@ -45,16 +46,16 @@ class Jackknife:
             self._slivers[group] = [size * sliver * (1 + 1e-9) for size in sizes]
             self._gradients[group] = [self._gradient(group, *pair) for pair in enumerate(sizes)]
 
-    def squares(self, cells: Sequence[Matrix], group: Array, times: Array | None) -> Array:
-        """Groups × values: the sum of these cells' squared shifts. They are sorted by group."""
-        squares, exact = np.zeros(self._value.shape), self._wanted[group]
+    def moments(self, cells: Sequence[Matrix], group: Array, times: Array | None) -> Array:
+        """3 × groups × values, of these cells' shifts. The cells are sorted by group."""
+        moments, exact = np.zeros((3, *self._value.shape)), self._wanted[group]
         for large, gradients in self._gradients.items():
             start, stop = group.searchsorted([large, large + 1])
             parts = [as_matrix(x if stop - start == len(group) else x[start:stop]) for x in cells]
             heavy = np.logical_or.reduce(list(map(_exceeds, parts, self._slivers[large])))
             shifts = sum(x @ gradient for x, gradient in zip(parts, gradients, strict=True))
             light = ~heavy * (1.0 if times is None else times[start:stop])
-            squares[large], exact[start:stop] = light @ shifts**2, heavy
+            moments[:, large], exact[start:stop] = [light @ x for x in _powers(shifts)], heavy
         chosen = exact.nonzero()[0]
         step = max(1, _CHUNK // self._slots)
         for start in range(0, len(chosen), step):
@@ -66,20 +67,20 @@ class Jackknife:
                 total[owners] - (x[span].toarray() if sparse.issparse(x) else x[span])
                 for total, x in zip(self._totals, cells, strict=True)
             ]
-            moved = (self._finish(remaining) - self._value[owners]) ** 2
+            moved = np.array(_powers(self._value[owners] - self._finish(remaining)))
             moved = moved if times is None else moved * times[span, None]
             firsts = np.diff(owners, prepend=-1).nonzero()[0] if len(owners) > 1 else [0]
-            squares[owners[firsts]] += np.add.reduceat(moved, firsts)
-        return squares
+            moments[:, owners[firsts]] += np.add.reduceat(moved, firsts, axis=1)
+        return moments
 
-    def variance(self, squares: Array) -> Array:
-        """From the squares of all cells. What is only rounding is 0."""
+    def scaled(self, moments: Array) -> Array:
+        """From the shifts of all cells to their deviations. What is only rounding is 0."""
         rounding = 1e-13 + 1e-15 * np.sqrt(self._units[:, None])
         if self._gradients:
             rounding[list(self._gradients)] = 1e-9
-        variance = squares * (1 - 1 / self._units)[:, None]
-        variance[variance <= (rounding * self._value) ** 2] = 0
-        return np.asarray(variance)
+        moments = scaled(moments, np.sqrt(1 - 1 / self._units[:, None]))
+        moments[:, moments[0] <= (rounding * self._value) ** 2] = 0
+        return moments
 
     def _gradient(self, group: int, position: int, sizes: Array) -> Matrix:
         """Slots × values for one tally, by central differences. Empty slots have none."""
@@ -99,6 +100,11 @@ class Jackknife:
             gradient[slots] = (results[:count] - results[count:]) / (2 * steps[slots, None])
         gradient[:, np.isnan(self._value[group])] = 0
         return sparse.csr_array(gradient) if gradient.shape[1] > 1 else gradient
+
+
+def _powers(shifts: Matrix) -> list[Matrix]:
+    squares = shifts * shifts
+    return [squares, squares * shifts, squares * squares]
 
 
 def _exceeds(cells: Matrix, limits: Array) -> Array:

@@ -1,10 +1,11 @@
-"""From a value and its variance to bounds. Degrees of freedom are set here and nowhere else."""
+"""From a value and its spread to bounds."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, TypeAlias
 
 import numpy as np
 
+from heldout.kernel.metric import Metric
 from heldout.measure.estimates import Estimates, Plan
 from heldout.measure.formulas import (
     clipped,
@@ -13,47 +14,62 @@ from heldout.measure.formulas import (
     on_fitting_scale,
     two_sided_p,
 )
+from heldout.measure.intervals.spread import Spread, scaled
 from heldout.measure.quantiles import Quantiles
 from heldout.support.arrays import Array
 
-
-class Spread(NamedTuple):
-    """What the units' deviations add up to. Each field broadcasts to groups × values."""
-
-    method: Any
-    variance: Any
-    units: Any
-    """Those that bear on the value: for sensitivity, only those with a positive row."""
-    rarest: Any = np.inf
-    """Of two samples that are held against each other, the units in the smaller."""
-    folds: Any = 1
-    """Each fold's deviations are taken from a value of its own."""
+AtEnd: TypeAlias = Callable[[], Array]
 
 
-def degrees_of_freedom(spread: Spread) -> Any:
-    degrees = np.maximum(spread.units - spread.folds, spread.units > 1, dtype=float)
-    if spread.rarest is not np.inf:
-        degrees = np.minimum(degrees, 2 * (spread.rarest - 1))
-    normal = spread.method == "delong"
-    return degrees if normal is False else np.where(normal, np.inf, degrees)
+def unseen_share(units: Any, plan: Plan) -> Any:
+    """The largest share of units that could differ, where none of this many did."""
+    return 1 - ((1 - plan.level) / 2) ** (1 / units)
 
 
-def add_bounds(estimates: Estimates, where: Array, spread: Spread, plan: Plan) -> None:
-    """Student's t on the metric's own scale or, for DeLong, the plain normal form."""
-    degrees, se = degrees_of_freedom(spread), np.sqrt(spread.variance)
-    value, limits = estimates.value, estimates.metric.range
+def from_the_end(estimates: Estimates, share: Array) -> Array:
+    """The value if this share of the units lay at the other end of its range."""
+    return np.asarray(estimates.value + share * (sum(estimates.metric.range) - 2 * estimates.value))
+
+
+def add_bounds(
+    estimates: Estimates, where: Array, spread: Spread, plan: Plan, effective_units: Array
+) -> None:
+    """Student's t on the metric's own scale or, for DeLong, the plain normal form.
+
+    By default, the degrees of freedom are the effective ones, and the interval reaches further
+    on the side to which the deviations are skewed (Johnson 1978).
+    """
+    value, limits, se = estimates.value, estimates.metric.range, np.sqrt(spread.variance)
+    adjusted, shift = plan.interval == "auto", 0.0
+    degrees = spread.effective_degrees(effective_units) if adjusted else spread.degrees_of_freedom()
     margin = critical_value(plan.level, usable := np.maximum(degrees, 1)) * se
     low, high = on_fitting_scale(value, margin, limits)
-    if degrees.max() == np.inf:
-        normal = np.isinf(degrees)
-        plain_low, plain_high = clipped(value, margin, limits)
-        low, high = np.where(normal, plain_low, low), np.where(normal, plain_high, high)
+    if adjusted:
+        skew = spread.third / np.maximum(spread.variance, 1e-300)
+        # Between two bounds, the logit has done most of this.
+        degrees_of_skew = np.inf if np.isfinite(sum(limits)) else np.maximum(usable, 5)
+        shift = skew * (2 * critical_value(plan.level, degrees_of_skew) ** 2 + 1) / 6
+        below, above = clipped(value + shift, margin, limits)
+        low = np.where(shift < 0, np.minimum(low, below), low)
+        high = np.where(shift > 0, np.maximum(high, above), high)
+        np.copyto(estimates.carriers, spread.variance**2 / spread.fourth, where=where)
+    elif degrees.max() == np.inf:
+        normal, (below, above) = np.isinf(degrees), clipped(value, margin, limits)
+        low, high = np.where(normal, below, low), np.where(normal, above, high)
     estimates.set_interval(where, spread.method, low, high, se)
     if plan.differences:
-        sure = np.maximum(np.abs(value) - np.nan_to_num(estimates.error_bound), 0)
-        np.copyto(estimates.p_value, two_sided_p(sure / se, usable), where=where)
+        doubt = np.fmax(estimates.error_bound, 0) + np.maximum(-np.sign(value) * shift, 0)
+        p_value = two_sided_p(np.maximum(np.abs(value) - doubt, 0) / se, usable)
+        np.copyto(estimates.p_value, p_value, where=where)
     if degrees.min() < 1 and (lone := where & (degrees < 1) & (spread.units > 0)).any():
         estimates.void_interval(lone, "no interval: it rests on a single unit")
+
+
+def allow_for_bias(estimates: Estimates, where: Array, bias: Array, plan: Plan) -> None:
+    """For a value that noise can only raise. No logarithm keeps its bound from the floor."""
+    reach = np.maximum(estimates.value - estimates.low, critical_value(plan.level) * estimates.se)
+    low = np.maximum(estimates.value - bias - reach, estimates.metric.range[0])
+    np.copyto(estimates.low, low, where=where & ~np.isnan(estimates.low))
 
 
 def add_binomial(estimates: Estimates, where: Array, part: Array, rows: Array, plan: Plan) -> None:
@@ -68,7 +84,7 @@ def add_t(
     metric, mean = estimates.metric, total / rows
     scatter = squares - total * mean
     se = np.sqrt(np.where(scatter > 1e-13 * squares, scatter, 0) / (rows * (rows - 1)))
-    degrees = degrees_of_freedom(Spread("t", se**2, rows))
+    degrees = Spread("t", rows, se**2).degrees_of_freedom()
     margin = critical_value(plan.level, degrees) * se
     if (then := metric.then) is None:
         low, high = clipped(mean, margin, metric.range)
@@ -81,17 +97,48 @@ def add_t(
         np.copyto(estimates.p_value, two_sided_p(mean / se, degrees), where=where)
 
 
+def spread_of_mean(metric: Metric, rows: Array, *powers: Array) -> Spread:
+    """For independent rows, from the sums of their first four powers."""
+    first, second, third, fourth = (total / rows for total in powers)
+    variance = np.where(second - first**2 > 1e-13 * second, second - first**2, 0)
+    # Under a large offset, the higher moments are lost to rounding.
+    known = variance > 1e-5 * second
+    skew = (third - first * (3 * second - 2 * first**2)) * known
+    tails = (fourth - first * (4 * third - first * (6 * second - 3 * first**2))) * known
+    factor = 1 / np.sqrt(rows * (rows - 1))
+    if metric.then is not None:
+        step = np.sqrt(variance / rows) / 1e3
+        factor *= np.nan_to_num(
+            (metric.then(first + step) - metric.then(first - step)) / (2 * step)
+        )
+    return Spread(
+        "adjusted_jackknife", rows, *scaled(np.array([variance, skew, tails]) * rows, factor)
+    )
+
+
 def add_woodruff(
-    estimates: Estimates, group: int, statistic: Quantiles, spread: Spread, plan: Plan
+    estimates: Estimates,
+    group: int,
+    statistic: Quantiles,
+    spread: Spread,
+    plan: Plan,
+    effective_units: float,
 ) -> None:
     """For one percentile: the interval of the share of rows below it, turned back into values."""
     ((share, slope),) = statistic.slopes.items()
     variance = np.ravel(spread.variance)[0]
     # Ties, or a few alike units, must not claim more than independent rows would give.
     of_share = np.fmax(share * (1 - share) / statistic.size.rows, variance / slope**2)
-    degrees = float(degrees_of_freedom(spread._replace(rarest=np.inf)))
+    degrees = Spread("", spread.units, 1.0).effective_degrees(effective_units)
     margin = critical_value(plan.level, degrees) * np.sqrt(of_share)
-    estimates.low[group], estimates.high[group], _ = statistic.around(share, margin)
+    low, high, slope = statistic.around(share, margin)
+    if plan.interval == "auto":
+        # The shares at which a test would not reject. Past the sample's end, the slope goes on.
+        shares = share + np.array([-1, 1]) * (margin + 0.25 / statistic.size.rows)
+        inside = shares.clip(0, 1)
+        ends = [statistic.percentile(x) for x in inside] + slope * (shares - inside)
+        low, high = ends.clip(*estimates.metric.range)
+    estimates.low[group], estimates.high[group] = low, high
     estimates.se[group], estimates.method[group] = np.sqrt(variance), spread.method
 
 
@@ -102,12 +149,10 @@ def widen(estimates: Estimates) -> None:
     estimates.high[:] = np.minimum(estimates.high + bound, ceiling)
 
 
-def settle(
-    estimates: Estimates, units: Array, plan: Plan, rarest: Callable[[], Array] | None = None
-) -> None:
+def settle(estimates: Estimates, units: Array, plan: Plan, at_end: AtEnd | None = None) -> None:
     """Replace or withdraw intervals of no width, and explain those that are missing.
 
-    `rarest` counts the units behind a tally's rarest class, which bound a perfect score.
+    `at_end` bounds a value at the end of its range.
     """
     value = estimates.value
     estimates.se[np.isinf(estimates.se)] = np.nan
@@ -119,11 +164,12 @@ def settle(
     if plan.differences:
         estimates.p_value[flat] = np.where(value[flat] == 0, 1, np.nan)
         flat &= value != 0
-    elif rarest and np.isfinite([floor, ceiling]).all() and (flat | lacking).any():
+    elif at_end and np.isfinite([floor, ceiling]).all() and (flat | lacking).any():
         perfect = (flat | lacking) & np.isin(value, (floor, ceiling))
         perfect &= ~(estimates.invalid_draws > 0) & (units > 1)[:, None]
-        shares = clopper_pearson((value == ceiling) * rarest(), rarest(), plan.level)
-        low, high = (floor + (ceiling - floor) * share for share in shares)
+        other = at_end()
+        perfect &= ~np.isnan(other)
+        low, high = np.minimum(value, other), np.maximum(value, other)
         estimates.set_interval(perfect, "clopper_pearson_units", low, high, np.nan)
         estimates.reason[perfect] = None
         flat &= ~perfect

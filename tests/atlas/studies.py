@@ -1,0 +1,170 @@
+"""Synthetic studies whose true values are known, for the atlas of coverage."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from scipy.special import expit, softmax
+
+
+@dataclass(frozen=True)
+class Study:
+    """Units differ in how hard they are and in an offset, whatever their size."""
+
+    name: str
+    task: str
+    units: int
+    sizes: str = "single"
+    """single, equal, unequal (log-normal with σ 1.1), or giant (one has a third of the rows)."""
+    mean_size: int = 30
+    weighted: bool = False
+    folds: int = 0
+    sliced: bool = False
+    """If so, one of two slices is checked, which has half of the rows."""
+    paired: bool = False
+    """If so, the differences from a second model are checked."""
+    settings: dict = field(default_factory=dict)
+
+    def population(self, rows):
+        """Many more units of the same kind."""
+        if self.sizes == "single":
+            return replace(self, units=rows, folds=0, sliced=False)
+        return replace(self, units=rows // 4, sizes="equal", mean_size=4, folds=0, sliced=False)
+
+    def draw(self, generator):
+        """A table, and the options for each of its models."""
+        sizes = np.full(self.units, 1 if self.sizes == "single" else self.mean_size)
+        if self.sizes == "unequal":
+            sizes = np.ceil(self.mean_size * generator.lognormal(-0.6, 1.1, self.units)).astype(int)
+        elif self.sizes == "giant":
+            sizes[0] = sizes.sum() // 2
+        unit = np.repeat(np.arange(self.units), sizes)
+        shared = generator.normal(size=(3, self.units))[:, unit] * (self.sizes != "single")
+        table, models = TASKS[self.task](generator, shared, **self.settings)
+        design = {"unit": unit} if self.sizes != "single" else {}
+        if self.weighted:
+            design["weight"] = generator.lognormal(0, 0.7, len(unit))
+        if self.folds:
+            design["fold"] = unit % self.folds
+        if self.sliced:
+            design["by"] = generator.integers(0, 2, len(unit))
+        views = len(next(iter(table.values()))) // len(unit)
+        table |= {f"study_{name}": np.tile(column, views) for name, column in design.items()}
+        return table, [model | {name: f"study_{name}" for name in design} for model in models]
+
+
+def _classification(generator, shared, classes=2, skill=1.5, offset=0.0, sharpen=1.0):
+    """Calibrated unless sharpened. The second model sees the same logits through noise."""
+    rows = shared.shape[1]
+    logits = generator.normal(size=(classes, rows)) * skill * np.exp(0.25 * shared[0])
+    logits /= np.sqrt(2) if classes == 2 else 1
+    logits[1] += offset + 0.5 * shared[1]
+    actual = logits + generator.gumbel(size=logits.shape)
+    actual[1] += 0.4 * shared[2]
+    table = {"y": actual.argmax(axis=0)}
+    for prefix, noise in (("p", 0), ("q", 0.5)):
+        seen = sharpen * logits + noise * generator.normal(size=logits.shape)
+        table |= {f"{prefix}_{k}": chance for k, chance in enumerate(softmax(seen, axis=0))}
+    return table, [{"truth": "y", "probabilities": f"{prefix}_*"} for prefix in "pq"]
+
+
+def _regression(generator, shared, tails=None):
+    rows = shared.shape[1]
+    errors = generator.standard_t(tails, rows) if tails else generator.normal(size=rows)
+    truth = 2 * generator.normal(size=rows) + shared[1]
+    claimed = generator.uniform(0.7, 1.3, rows) * np.exp(0.2 * shared[0])
+    first = truth + 0.2 + 0.4 * shared[2] + claimed * errors
+    table = {"y": truth, "a": first, "b": first + 0.5 * generator.normal(size=rows), "sd": claimed}
+    return table, [{"truth": "y", "prediction": name, "uncertainty": "sd"} for name in "ab"]
+
+
+def _survival(generator, shared, follow_up=2.5):
+    rows = shared.shape[1]
+    risk = generator.normal(size=rows) + 0.3 * shared[1]
+    death = generator.exponential(np.exp(-risk - 0.4 * shared[2]))
+    leaving = generator.exponential(follow_up, rows)
+    table = {"time": np.minimum(death, leaving), "event": death <= leaving}
+    for name, seen in (("a", risk), ("b", risk + 0.6 * generator.normal(size=rows))):
+        table |= {name: seen} | {f"{name}_{t}": np.exp(-t * np.exp(seen)) for t in (0.3, 0.8)}
+    shared_options = {"time": "time", "event": "event", "tau": 1}
+    return table, [shared_options | {"risk": x, "survival": f"{x}_*"} for x in "ab"]
+
+
+def _reconstruction(generator, shared):
+    truth = generator.uniform(1, 3, (shared.shape[1], 6))
+    size = 0.1 * np.exp(0.3 * shared[0] + 0.3 * generator.normal(size=len(truth)))[:, None]
+    first = truth * np.exp(0.02 * shared[2][:, None] + size * generator.normal(size=truth.shape))
+    table = {"x": truth, "a": first, "b": first * generator.lognormal(0, 0.04, truth.shape)}
+    return table, [{"truth": "x", "prediction": name} for name in "ab"]
+
+
+def _spectral(generator, shared):
+    table, models = _reconstruction(generator, shared)
+    axis = {"wavelength_range": "400:700", "radiometric_unit": "reflectance"}
+    return table, [model | axis for model in models]
+
+
+def _tta(generator, shared):
+    rows, views = shared.shape[1], ["original", "flip_h", "flip_v", "rot90"]
+    logit = 1.8 * generator.normal(size=rows) + 0.5 * shared[1]
+    truth = generator.random(rows) < expit(logit + 0.4 * shared[2])
+    seen = logit + 0.7 * np.exp(0.25 * shared[0]) * generator.normal(size=(len(views), rows))
+    table = {"item": np.tile(np.arange(rows), len(views)), "view": np.repeat(views, rows)}
+    table |= {"y": np.tile(truth, len(views)), "p": expit(seen).ravel()}
+    return table, [{"id": "item", "truth": "y", "probabilities": "p"}]
+
+
+TASKS = {
+    make.__name__[1:]: make
+    for make in (_classification, _regression, _survival, _reconstruction, _spectral, _tta)
+}
+
+
+def _of(task):
+    def study(name, units, sizes="single", mean_size=30, **more):
+        design = {x: more.pop(x) for x in ("weighted", "folds", "sliced", "paired") if x in more}
+        return Study(f"{task}, {name}", task, units, sizes, mean_size, **design, settings=more)
+
+    return study
+
+
+classes, numbers, times = map(_of, ("classification", "regression", "survival"))
+STUDIES = [
+    classes("30 rows", 30),
+    classes("100 rows", 100),
+    classes("1,000 rows", 1000),
+    classes("60 rows, AUC 0.95", 60, skill=4),
+    classes("300 rows, AUC 0.98", 300, skill=7),
+    classes("300 rows, 5% positive", 300, offset=-3.8),
+    classes("300 overconfident rows", 300, sharpen=2.5),
+    classes("150 rows, 5 classes", 150, classes=5, skill=2),
+    classes("200 weighted rows", 200, weighted=True),
+    classes("200 rows in 5 folds", 200, folds=5),
+    classes("a slice of 100 rows", 200, sliced=True),
+    classes("6 equal units", 6, "equal"),
+    classes("10 equal units", 10, "equal"),
+    classes("12 unequal units", 12, "unequal"),
+    classes("40 unequal units, 3 classes", 40, "unequal", 15, classes=3),
+    classes("100 units, one giant", 100, "giant", 5),
+    classes("5,000 units", 5000, "equal", 2),
+    classes("differences, 100 rows", 100, paired=True),
+    classes("differences, 12 unequal units", 12, "unequal", paired=True),
+    numbers("30 rows", 30),
+    numbers("100 rows", 100),
+    numbers("1,000 rows", 1000),
+    numbers("100 rows, heavy tails", 100, tails=5),
+    numbers("200 weighted rows", 200, weighted=True),
+    numbers("10 equal units", 10, "equal"),
+    numbers("12 unequal units", 12, "unequal"),
+    numbers("100 units, one giant", 100, "giant", 5),
+    numbers("differences, 100 rows", 100, paired=True),
+    numbers("differences, 12 unequal units", 12, "unequal", paired=True),
+    times("60 rows", 60),
+    times("1,000 rows", 1000),
+    times("200 rows, heavy censoring", 200, follow_up=0.7),
+    times("12 unequal units", 12, "unequal"),
+    times("differences, 200 rows", 200, paired=True),
+    _of("reconstruction")("30 rows", 30),
+    _of("spectral")("12 unequal units", 12, "unequal"),
+    _of("tta")("200 items", 200),
+    _of("tta")("15 equal units", 15, "equal"),
+]

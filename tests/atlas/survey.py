@@ -1,0 +1,42 @@
+"""How often each interval of a study holds the true value."""
+
+import numpy as np
+import pandas as pd
+
+import heldout
+
+
+def estimates(study, generator, interval):
+    """The bootstrap is the usual one around scikit-learn: of rows, whatever the units."""
+    table, models = study.draw(generator)
+    drawn = {"draws": 200} if interval == "bootstrap" else {}
+    models = [options | {"unit": None} for options in models] if drawn else models
+    if not study.paired:
+        result = heldout.evaluate(table, study.task, interval=interval, **drawn, **models[0])
+        return result.slice("study_by", 0) if study.sliced else result.metrics
+    results = [heldout.evaluate(table, study.task, interval="none", **x) for x in models]
+    method = interval.replace("none", "classical")
+    return heldout.compare(*results, interval=method, **drawn).differences
+
+
+def survey(study, runs, interval="auto", population=1_000_000):
+    """By key, in %: coverage and misses among the intervals given, and those withheld."""
+    generator = np.random.default_rng(0)
+    truth = estimates(study.population(population), generator, "none")
+    keys = [key for key in truth if not key.endswith("pairs") and key not in _COUNTS]
+    drawn = (estimates(study, generator, interval) for _ in range(runs))
+    ends = [[(x.value, x.low, x.high) for x in map(run.__getitem__, keys)] for run in drawn]
+    value, low, high = np.array(ends, float).transpose(2, 0, 1)
+    true, given = np.array([truth[key].value for key in keys]), (~np.isnan(low)).sum(axis=0)
+    above, below = (100 * missed.sum(axis=0) / given for missed in (low > true, high < true))
+    columns = {
+        "coverage": 100 - above - below,
+        "too_high": above,
+        "too_low": below,
+        "withheld": 100 * (1 - given / (~np.isnan(value)).sum(axis=0)),
+        "width": np.nanmedian(high - low, axis=0),
+    }
+    return pd.DataFrame({"study": study.name, "units": study.units, "metric": keys, **columns})
+
+
+_COUNTS = ("events", "zero_norm_spectra", "non_positive_spectra")
