@@ -8,6 +8,8 @@ from scipy import special
 
 from heldout.support.arrays import Array
 
+_RUN = 1 << 15
+
 
 def critical_value(level: float, degrees_of_freedom: Any = np.inf) -> Any:
     """The two-sided quantile of Student's t.
@@ -84,3 +86,14 @@ def holm(p_values: Array) -> Array:
     adjusted = np.empty(len(order))
     adjusted[order] = np.minimum(1, np.maximum.accumulate(p_values[order] * remaining))
     return adjusted
+
+
+def moments_of(values: Array) -> Array:
+    """The sums of the second, third and fourth powers, along the first axis."""
+    if len(values) > _RUN:  # a run's squares stay in the processor's cache
+        return np.asarray(
+            sum(moments_of(values[at : at + _RUN]) for at in range(0, len(values), _RUN))
+        )
+    squares = values * values
+    higher = (np.einsum("u...,u...->...", squares, x) for x in (values, squares))
+    return np.array([squares.sum(axis=0), *higher])

@@ -15,9 +15,9 @@ import numpy as np
 from heldout.kernel.tally import count
 from heldout.kernel.target import Target
 from heldout.measure.contrasts import sides_of
+from heldout.measure.formulas import moments_of
 from heldout.measure.histograms import slots_of
 from heldout.measure.intervals.influence import inflation
-from heldout.measure.intervals.spread import moments_of
 from heldout.measure.merging import UNITS, Keyed
 from heldout.measure.selection import Selection
 from heldout.support import limits

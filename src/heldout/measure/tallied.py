@@ -9,9 +9,10 @@ import numpy as np
 from heldout.kernel.metric import Classical, Metric
 from heldout.kernel.tally import Tally, count
 from heldout.measure.estimates import Estimates, Plan
+from heldout.measure.formulas import moments_of
 from heldout.measure.intervals import methods
 from heldout.measure.intervals.jackknife import Jackknife
-from heldout.measure.intervals.spread import Spread, moments_of
+from heldout.measure.intervals.spread import Spread
 from heldout.measure.intervals.unseen import with_each
 from heldout.measure.totals import UnitTotals
 from heldout.support.arrays import Array
@@ -84,7 +85,8 @@ class Tallied:
     def _with_unseen(self, moments: Array) -> Array:
         value, source = self.estimates.value, self.source
         weight = (source.totals(count) / source.grouping.rows)[:, None]
-        unseen = moments_of(np.nan_to_num(np.array([value, *self._with_each(weight)]) - value))
+        shifts = self._with_each(weight) - value
+        unseen = moments_of(np.where(np.isnan(shifts), 0, shifts))
         if np.isnan(moments).any() and not source.weighted:
             # Where one row alone is given a class, leaving it out tells nothing.
             support = source.totals(self.metric.tallies[1]).reshape(len(value), -1).min(axis=1)
@@ -93,9 +95,10 @@ class Tallied:
                 & ((support > 1) & (source.grouping.rows == self.units))[:, None]
             )
             moments = np.where(lone & (unseen[0] > 0), unseen, moments)
-        return np.asarray(moments + _UNSEEN * unseen * ~np.isin(value, self.metric.range))
+        floor, ceiling = self.metric.range
+        return np.asarray(moments + _UNSEEN * unseen * ((value > floor) & (value < ceiling)))
 
-    def _with_each(self, rows: Array) -> Iterator[Array]:
+    def _with_each(self, rows: Array) -> Array:
         size = len(self.estimates.keys)
         return with_each(self.metric.outcomes, self._totals, self._finish, size, rows)
 
@@ -157,7 +160,7 @@ class Tallied:
         behind = np.where(self._totals[1] > 0, self._totals[1], self._totals[-1]).reshape(
             value.shape
         )
-        shifts = np.array(list(self._with_each(behind * share / (1 - share)))) - value
+        shifts = self._with_each(behind * share / (1 - share)) - value
         return np.asarray(value + shifts.max(axis=0) + shifts.min(axis=0))
 
     def draws(self, counts: Array, shared: dict[object, Array]) -> Array:

@@ -9,6 +9,7 @@ from scipy import sparse
 
 from heldout.kernel.tally import Binned, Tally, count
 from heldout.kernel.target import Target
+from heldout.measure.formulas import moments_of
 from heldout.measure.grouping import Grouping
 from heldout.support import limits
 from heldout.support.arrays import Array
@@ -49,13 +50,10 @@ class UnitTotals:
 
     def summed(self, kind: str, tally: Tally) -> Array:
         """Per group, the sum over its cells of one of SUMS."""
-        return self._once((kind, tally), lambda: self._sum(kind, self.cells(tally)))
-
-    def _sum(self, kind: str, cells: Matrix) -> Array:
-        if kind in _POWERS and len(self.grouping) == cells.ndim == 1:  # needs no temporary
-            power = _POWERS.index(kind) + 2
-            return np.array([np.einsum(",".join("i" * power) + "->", *[cells] * power)])
-        return self.add_cells(SUMS[kind](cells))
+        if kind in _POWERS and len(self.grouping) == self.cells(tally).ndim == 1:  # all at once
+            moments = self._once(("moments", tally), lambda: moments_of(self.cells(tally)))
+            return moments[_POWERS.index(kind), None]
+        return self._once((kind, tally), lambda: self.add_cells(SUMS[kind](self.cells(tally))))
 
     def totals(self, tally: Tally) -> Array:
         return self.summed("totals", tally)

@@ -9,7 +9,8 @@ import numpy as np
 from heldout.kernel.ranking import Ranking
 from heldout.measure.combination import Term, terms_of
 from heldout.measure.estimates import Plan
-from heldout.measure.intervals.spread import Spread, moments_of, scaled
+from heldout.measure.formulas import moments_of
+from heldout.measure.intervals.spread import Spread, scaled
 from heldout.measure.quantiles import Quantiles
 from heldout.support.arrays import Array
 from heldout.support.threads import in_threads

@@ -1,5 +1,6 @@
 """From a value and its spread to bounds."""
 
+import math
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
@@ -47,11 +48,11 @@ def add_bounds(
     if adjusted:
         skew = spread.third / np.maximum(spread.variance, 1e-300)
         # Between two bounds, the logit has done most of this.
-        degrees_of_skew = np.inf if np.isfinite(sum(limits)) else np.maximum(usable, 5)
+        degrees_of_skew = np.inf if math.isfinite(sum(limits)) else np.maximum(usable, 5)
         shift = skew * (2 * critical_value(plan.level, degrees_of_skew) ** 2 + 1) / 6
         below, above = clipped(value + shift, margin, limits)
-        low = np.where(shift < 0, np.minimum(low, below), low)
-        high = np.where(shift > 0, np.maximum(high, above), high)
+        np.minimum(low, below, out=low, where=shift < 0)
+        np.maximum(high, above, out=high, where=shift > 0)
         np.copyto(estimates.carriers, spread.variance**2 / spread.fourth, where=where)
     elif degrees.max() == np.inf:
         normal, (below, above) = np.isinf(degrees), clipped(value, margin, limits)

@@ -10,16 +10,9 @@ _POWERS = np.array([2, 3, 4])
 _FEWEST_DEGREES = 1.5
 
 
-def moments_of(deviations: Array) -> Array:
-    """The sums of the second, third and fourth powers, along the first axis."""
-    squares = deviations * deviations
-    higher = (np.einsum("u...,u...->...", squares, x) for x in (deviations, squares))
-    return np.array([squares.sum(axis=0), *higher])
-
-
 def scaled(moments: Array, factor: Any) -> Array:
     """The moments of deviations that are multiplied by a factor."""
-    return np.asarray((moments.T * np.power.outer(np.transpose(factor), _POWERS)).T)
+    return np.asarray(moments * factor ** _POWERS.reshape(3, *[1] * (moments.ndim - 1)))
 
 
 class Spread(NamedTuple):
