@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+from scipy.signal import lfilter
 from scipy.special import expit, softmax
 
 
@@ -22,13 +23,16 @@ class Study:
     """If so, one of two slices is checked, which has half of the rows."""
     paired: bool = False
     """If so, the differences from a second model are checked."""
+    dependence: str = ""
+    """crossed (with as many readers as a unit has rows), seeds (likewise) or serial."""
     settings: dict = field(default_factory=dict)
 
     def population(self, rows):
         """Many more units of the same kind."""
-        if self.sizes == "single":
-            return replace(self, units=rows, folds=0, sliced=False)
-        return replace(self, units=rows // 4, sizes="equal", mean_size=4, folds=0, sliced=False)
+        plain = replace(self, folds=0, sliced=False, dependence="")
+        if self.sizes == "single" and not self.dependence:
+            return replace(plain, units=rows)
+        return replace(plain, units=rows // 4, sizes="equal", mean_size=4)
 
     def draw(self, generator):
         """A table, and the options for each of its models."""
@@ -39,8 +43,15 @@ class Study:
             sizes[0] = sizes.sum() // 2
         unit = np.repeat(np.arange(self.units), sizes)
         shared = generator.normal(size=(3, self.units))[:, unit] * (self.sizes != "single")
-        table, models = TASKS[self.task](generator, shared, **self.settings)
         design = {"unit": unit} if self.sizes != "single" else {}
+        if self.dependence == "serial":  # each day keeps 0.7 of the one before
+            fresh = generator.normal(size=(3, 50 + self.units)) * np.sqrt(1 - 0.7**2)
+            shared, design["timestamp"] = lfilter([1], [1, -0.7], fresh)[:, 50:], unit
+        elif self.dependence:
+            other = np.arange(len(unit)) % self.mean_size
+            shared = (shared + generator.normal(size=(3, self.mean_size))[:, other]) / np.sqrt(2)
+            design["repeat" if self.dependence == "seeds" else "cluster"] = other
+        table, models = TASKS[self.task](generator, shared, **self.settings)
         if self.weighted:
             design["weight"] = generator.lognormal(0, 0.7, len(unit))
         if self.folds:
@@ -121,7 +132,11 @@ TASKS = {
 
 def _of(task):
     def study(name, units, sizes="single", mean_size=30, **more):
-        design = {x: more.pop(x) for x in ("weighted", "folds", "sliced", "paired") if x in more}
+        design = {
+            x: more.pop(x)
+            for x in ("weighted", "folds", "sliced", "paired", "dependence")
+            if x in more
+        }
         return Study(f"{task}, {name}", task, units, sizes, mean_size, **design, settings=more)
 
     return study
@@ -146,6 +161,8 @@ STUDIES = [
     classes("40 unequal units, 3 classes", 40, "unequal", 15, classes=3),
     classes("100 units, one giant", 100, "giant", 5),
     classes("5,000 units", 5000, "equal", 2),
+    classes("30 cases × 10 readers", 30, "equal", 10, dependence="crossed"),
+    classes("300 days in a row", 300, dependence="serial"),
     classes("differences, 100 rows", 100, paired=True),
     classes("differences, 12 unequal units", 12, "unequal", paired=True),
     numbers("30 rows", 30),
@@ -156,6 +173,9 @@ STUDIES = [
     numbers("10 equal units", 10, "equal"),
     numbers("12 unequal units", 12, "unequal"),
     numbers("100 units, one giant", 100, "giant", 5),
+    numbers("30 cases × 10 readers", 30, "equal", 10, dependence="crossed"),
+    numbers("300 days in a row", 300, dependence="serial"),
+    numbers("60 cases × 5 seeds", 60, "equal", 5, dependence="seeds"),
     numbers("differences, 100 rows", 100, paired=True),
     numbers("differences, 12 unequal units", 12, "unequal", paired=True),
     times("60 rows", 60),

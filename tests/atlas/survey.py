@@ -10,7 +10,8 @@ def estimates(study, generator, interval):
     """The bootstrap is the usual one around scikit-learn: of rows, whatever the units."""
     table, models = study.draw(generator)
     drawn = {"draws": 200} if interval == "bootstrap" else {}
-    models = [options | {"unit": None} for options in models] if drawn else models
+    rows_alone = dict.fromkeys(("unit", "cluster", "timestamp", "repeat")) if drawn else {}
+    models = [options | rows_alone for options in models]
     if not study.paired:
         result = heldout.evaluate(table, study.task, interval=interval, **drawn, **models[0])
         return result.slice("study_by", 0) if study.sliced else result.metrics

@@ -18,6 +18,7 @@ QUICK = [
     "classification, 300 rows, 5% positive",
     "classification, 12 unequal units",
     "regression, 30 rows",
+    "regression, 30 cases × 10 readers",
     "regression, 100 units, one giant",
     "regression, differences, 12 unequal units",
     "survival, 60 rows",

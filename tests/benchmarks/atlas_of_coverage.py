@@ -2,6 +2,7 @@
 
     python tests/benchmarks/atlas_of_coverage.py [RUNS [FOLDER]]
 
+The other methods get a quarter of the runs.
 The folder gets atlas.png, and atlas.csv with each interval's misses, withheld share and width.
 """
 
@@ -47,7 +48,11 @@ if __name__ == "__main__":
         table = pd.concat(
             part.assign(interval=method)
             for method in METHODS
-            for part in pool.map(partial(survey, runs=runs, interval=method), STUDIES, 1)
+            for part in pool.map(
+                partial(survey, runs=runs // (1 if method == "auto" else 4), interval=method),
+                STUDIES,
+                1,
+            )
         )
         alarms = pd.concat(pool.map(partial(false_alarms, runs=runs), plain, 1))
     table.to_csv(folder / "atlas.csv", index=False)

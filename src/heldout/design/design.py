@@ -87,6 +87,8 @@ class Design:
     implied: Sequence[Level] = ()
     """What the ids and the files' contents tell."""
     clock: Clock | None = None
+    groupings: Sequence[Labels | None] = ()
+    """What `groupings_of` gives, where rows depend on more than their units."""
     sizes: Array | None = None
     """How many rows each entry stands for, where the design holds only distinct identities."""
     is_part: bool = False
@@ -99,6 +101,21 @@ class Design:
     @scored.default
     def _scored(self) -> Role:
         return Role.TEST if self.roles is None or (self.roles == Role.TEST).any() else Role.TRAIN
+
+    def sampled(self, grouping: int = 0) -> Labels | None:
+        """The units of an interval."""
+        return self.groupings[grouping] if self.groupings else self.units
+
+    @property
+    def models(self) -> Labels | None:
+        """Which fitted model predicted each row: that of its fold, or of its seed."""
+        return self.folds or self.repeats
+
+    @property
+    def cases(self) -> Labels | None:
+        """What may be held out only once: an id or, with seeds, an id under one seed."""
+        seeded = self.ids and self.repeats and not self.folds
+        return self.ids.crossed(self.repeats) if seeded else self.ids  # type: ignore[union-attr,arg-type]
 
     def having(self, role: Role) -> Array:
         """A mask of the rows in a role. Without a split, all rows are test rows."""
@@ -150,7 +167,9 @@ class Design:
         return Design(
             rows=len(rows),
             units=self.units and self.units.take(rows),
+            groupings=[labels and labels.take(rows) for labels in self.groupings],
             folds=self.folds and self.folds.take(rows),
+            repeats=self.repeats.take(rows) if self.repeats and not self.folds else None,
             roles=None if self.roles is None else self.roles[rows],
             redrawn=None if self.redrawn is None else self.redrawn[rows],
             scored=self.scored,

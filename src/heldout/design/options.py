@@ -7,7 +7,16 @@ import attrs
 
 from heldout.support.option import option
 
-_ORDINARY_WORDS = ("source", "window", "content", "root", "features", "timestamp", "embargo")
+_ORDINARY_WORDS = (
+    "source",
+    "window",
+    "content",
+    "root",
+    "features",
+    "timestamp",
+    "embargo",
+    "cluster",
+)
 """A task that declares one of these anew means something of its own by it."""
 
 
@@ -53,7 +62,9 @@ class HoldOutOptions(IdentityOptions):
     """How a table's columns show a split that has been made."""
 
     fold: str | None = option("Column of the cross-validation fold.", None)
-    repeat: str | None = option("Column of the repetition, in repeated cross-validation.", None)
+    repeat: str | None = option(
+        "Column of the repetition of cross-validation, or of the seed.", None
+    )
     split: str | None = option("Column of train, calibration, test or excluded.", None)
     features: tuple[str, ...] = option("Column or pattern, such as x_*, to find equal rows by.", ())
 
@@ -62,7 +73,14 @@ class HoldOutOptions(IdentityOptions):
 class DesignOptions(HoldOutOptions):
     """All that a Design is read from."""
 
-    timestamp: str | None = option("Column of numbers or dates. Training must come first.", None)
+    timestamp: str | None = option(
+        "Column of numbers or dates. Training must come first, and intervals allow for serial "
+        "correlation.",
+        None,
+    )
+    cluster: tuple[str, ...] = option(
+        "Column of dependent rows that may lie on both sides of a split. Several are crossed.", ()
+    )
     by: tuple[str, ...] = option(
         "Column to slice the metrics by, or a pattern such as in_* over yes/no columns.", ()
     )

@@ -2,16 +2,18 @@
 
 from collections.abc import Iterator
 
+import attrs
 import numpy as np
 import pyarrow as pa
 
 from heldout.design.clock import read_clock
 from heldout.design.copies import content_level
+from heldout.design.dependence import groupings_of, periods
 from heldout.design.design import Design, Role
 from heldout.design.levels import name_levels
 from heldout.design.names import Suffixes, derive_identities
 from heldout.design.options import DesignOptions, IdentityOptions
-from heldout.design.units import declared_levels, linked_units
+from heldout.design.units import declared_levels, linked_units, unit_level
 from heldout.support import limits
 from heldout.support.arrays import Array
 from heldout.support.errors import InputError
@@ -45,8 +47,8 @@ def with_identities(table: Table, options: IdentityOptions, suffixes: Suffixes) 
 
 def read(table: Table, options: DesignOptions, suffixes: Suffixes, recurring: bool) -> Design:
     """The table has its derived columns. With `recurring`, an id may name several rows."""
-    if options.repeat and not (options.fold and (options.unit or options.id)):
-        raise InputError("repeat needs fold, and id or unit to tell which rows recur. Add them.")
+    if options.repeat and not (options.unit or options.id):
+        raise InputError("repeat needs id or unit, to tell which rows recur. Add one.")
     levels = declared_levels(table, options)
     folds = read_folds(table, options.fold) if options.fold else None
     repeats = read_folds(table, options.repeat) if options.repeat else None
@@ -54,8 +56,13 @@ def read(table: Table, options: DesignOptions, suffixes: Suffixes, recurring: bo
     ids = None
     if options.id:
         # Across folds or sides, a repeated id is leakage, which the audit reports as such.
-        audited = recurring or options.fold or options.split
+        audited = recurring or options.fold or options.split or options.repeat
         ids = table.ids(options.id) if audited else unique_ids(table, options.id)
+    if ids and repeats and not (folds or options.split):
+        cases = ids.codes * len(repeats) + repeats.codes
+        again = np.ones(table.rows, bool)
+        again[np.unique(cases, return_index=True)[1]] = False
+        table.refuse(again, options.id or "", "'{}' comes twice in one repeat. Keep one.")
     implied = [
         *name_levels(table, ids, options.identities, levels, suffixes),
         content_level(table, options.content),
@@ -66,7 +73,7 @@ def read(table: Table, options: DesignOptions, suffixes: Suffixes, recurring: bo
     weight = read_weights(table, options.weight) if options.weight else None
     if weight is not None:
         refuse_tiny_weights(table, weight.max(), options.weight)
-    return Design(
+    design = Design(
         rows=table.rows,
         ids=ids,
         levels=levels,
@@ -80,6 +87,10 @@ def read(table: Table, options: DesignOptions, suffixes: Suffixes, recurring: bo
         clock=read_clock(table, options),
         redrawn=_redrawn(ids, folds, roles),
     )
+    clusters = [unit_level(table, key) for key in dict.fromkeys(options.cluster)]
+    times = periods(design.clock, design.having(design.scored)) if design.clock else None
+    groupings = groupings_of(design.units, clusters, [times, None if folds else repeats])
+    return attrs.evolve(design, groupings=groupings) if groupings else design
 
 
 def _redrawn(ids: Labels | None, folds: Labels | None, roles: Array | None) -> Array | None:

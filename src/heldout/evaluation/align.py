@@ -56,6 +56,10 @@ def align(first: Side, second: Side, observed: Sequence[str]) -> Selection:
         if name in ours:
             refuse(_unequal_truth(ours, theirs, name), "truth", name)
     refuse(_first_of_unit(ours) != _first_of_unit(theirs), "units", "unit")
+    if len(first.test.design.groupings) != len(test.design.groupings):
+        raise InputError(
+            f"{both} differ in how rows depend. {_REMEDY} cluster, timestamp and repeat."
+        )
     refuse(_unequal(*(_relative_weight(side) for side in (ours, theirs))), "weights", "weight")
     return attrs.evolve(test, target=attrs.evolve(theirs, unit=ours.unit, weight=ours.weight))
 
@@ -91,7 +95,7 @@ def _reordered(first: Side, second: Side) -> Selection:
 
 def _order(side: Side, ids: Array) -> Array:
     """By id and, where an id is tested more than once, by repetition and fold."""
-    folds = side.test.codes(side.test.design.folds)
+    folds = side.test.codes(side.test.design.models)
     return np.argsort(ids if folds is None else ids * (folds.max() + 1) + folds, kind="stable")
 
 

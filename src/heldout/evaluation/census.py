@@ -76,7 +76,8 @@ def scored_for_any(numbers: Sequence[int], piece: Piece) -> list[Any]:
     design, mask = piece.design, np.zeros(piece.design.rows, bool)
     for rows in (piece.select(number).rows for number in numbers):
         mask[slice(None) if rows is None else rows] = True
-    units = design.units and np.bincount(design.units.codes[mask], minlength=len(design.units)) > 0
+    labels = design.sampled()
+    units = labels and np.bincount(labels.codes[mask], minlength=len(labels)) > 0
     return [np.count_nonzero(mask), units]
 
 

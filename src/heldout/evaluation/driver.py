@@ -12,6 +12,7 @@ import attrs
 import numpy as np
 
 from heldout.design.design import Role, Subset
+from heldout.design.options import DesignOptions
 from heldout.evaluation import census
 from heldout.evaluation.assembly import Measurements, assemble
 from heldout.evaluation.baselines import Baselines, expect_fits
@@ -225,6 +226,6 @@ def _early_findings(
     if undone := dict.fromkeys(what for run in runs for what in run.undone):
         message = f"Not checked, as they need all rows at once: the task's {' and '.join(undone)}."
         yield Finding("IN_PARTS", "note", message, "Evaluate a sample from a single file too.")
-    if not prepared.design.levels:
+    if not (prepared.design.levels or DesignOptions.of(prepared.options).cluster):
         columns = suspects(prepared.source.columns, prepared.table.used, prepared.options)
         yield from identity_findings(prepared.source.values_of(columns))

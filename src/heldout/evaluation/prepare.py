@@ -136,7 +136,7 @@ def _audit(job: Job, source: Source) -> Leakage:
     evidence = Evidence.of(
         design,
         features,
-        ids=design.ids,
+        ids=design.cases,
         labels=_true_classes(job.task, piece.targets[0]) if job.table is not None else None,
         allow_leakage=job.options.allow_leakage,
         time_option="timestamp",

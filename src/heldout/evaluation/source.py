@@ -15,6 +15,7 @@ from heldout.kernel.inputs import check_shapes
 from heldout.kernel.options import Options
 from heldout.kernel.target import Target
 from heldout.kernel.task import Task
+from heldout.measure.intervals.crossed import combine
 from heldout.measure.request import Answer, Request, measure_whole
 from heldout.measure.selection import Selection, usable
 from heldout.review.identity import Values, values_of
@@ -94,7 +95,30 @@ class Source(ABC):
         """`work` gets each piece. Its results must merge."""
 
     @abstractmethod
-    def measure(self, request: Request) -> Later[Answer]: ...
+    def measure_once(self, request: Request) -> Later[Answer]:
+        """With the units of the request's grouping."""
+
+    def measure(self, request: Request) -> Later[Answer]:
+        """With intervals that allow for every way in which the rows depend."""
+        first, groupings = self.measure_once(request), self.design.groupings
+        if len(groupings) < 2 or request.plan.interval == "none":
+            return first
+        others = [
+            self.measure_once(attrs.evolve(request, grouping=at, by_fold=False))
+            if labels
+            else first
+            for at, labels in enumerate(groupings[1:], 1)
+        ]
+
+        @cache
+        def crossed() -> Answer:
+            answers = [later() for later in (first, *others)]
+            for measured in zip(*([x.overall, *x.slices] for x in answers), strict=True):
+                for *each, common in zip(*(x.metrics for x in measured), strict=True):
+                    combine(each, common, request.plan)
+            return answers[0]
+
+        return crossed
 
     @abstractmethod
     def view(self, rows: Rows, *, gathering: bool = False) -> Target:
@@ -128,7 +152,7 @@ class Whole(Source):
     def add_up(self, work: Callable[[Any], T]) -> Later[T]:
         return cache(partial(work, self.sample))
 
-    def measure(self, request: Request) -> Later[Answer]:
+    def measure_once(self, request: Request) -> Later[Answer]:
         return self.add_up(partial(measure_whole, request))
 
     def view(self, rows: Rows, *, gathering: bool = False) -> Target:

@@ -41,9 +41,9 @@ def measure_in_parts(request: Request, design: Design) -> Passes[Answer]:
     if first is None:
         return request.nothing()
     units, plan = None, request.plan
-    if design.units is not None:
+    if labels := design.sampled(request.grouping):
         units = first[0]["tallies"].keys % UNITS
-        plan = attrs.evolve(plan, unit_ranks=partial(unit_ranks, design.units, units))
+        plan = attrs.evolve(plan, unit_ranks=partial(unit_ranks, labels, units))
     groupings = {
         at: _Grouped(request, at, grouping, units, design) for at, grouping in first.items()
     }
@@ -100,7 +100,7 @@ def _bits(grouping: int) -> int:
 
 
 def _first_pass(request: Request, piece: Any) -> dict[int, dict[Any, Any]] | None:
-    selection, sketches = request.select(piece), _sketches(request.metrics)
+    selection, sketches = request.selection(piece), _sketches(request.metrics)
     target, totals = selection.target, dict[int, dict[Any, Any]]()
     for at, codes in _groupings(request, selection).items() if target.rows else ():
         totals[at] = {"tallies": add_up(selection, codes, _needs(request, at))}
@@ -118,7 +118,7 @@ Asked: TypeAlias = tuple[
 
 
 def _second_pass(request: Request, asked: dict[int, Asked], piece: Any) -> dict[int, Any]:
-    selection, squares = request.select(piece), {}
+    selection, squares = request.selection(piece), {}
     target = selection.target
     for at, codes in _groupings(request, selection).items() if target.rows else ():
         jackknives, lookups = asked[at]

@@ -28,6 +28,12 @@ class Request:
     plan: Plan
     by_slice: bool = False
     by_fold: bool = False
+    grouping: int = 0
+    """Which of the design's gives the units."""
+
+    def selection(self, piece: Any) -> Selection:
+        selection = self.select(piece)
+        return selection.regrouped(self.grouping) if self.grouping else selection
 
     def groupings(self, selection: Selection) -> list[Array | None]:
         """Each row's group: overall, and then in each slice column."""
@@ -54,12 +60,12 @@ class Answer:
 
 def measure_whole(request: Request, piece: Any) -> Answer:
     """Where the piece holds every row."""
-    selection, plan = request.select(piece), request.plan
+    selection, plan = request.selection(piece), request.plan
     design, target = selection.design, selection.target
     if not target.rows:
         return request.nothing()
-    if design.units is not None and selection.units is not None:
-        plan = attrs.evolve(plan, unit_ranks=partial(unit_ranks, design.units, selection.units))
+    if (labels := design.sampled(request.grouping)) and selection.units is not None:
+        plan = attrs.evolve(plan, unit_ranks=partial(unit_ranks, labels, selection.units))
     elif (ids := design.ids) is not None:
         plan = attrs.evolve(
             plan, unit_ranks=lambda: unit_ranks(ids, ids.take(selection.rows).codes)

@@ -27,14 +27,16 @@ class Selection:
     def of(cls, whole: Target, design: Design, mask: Array, *, pooled: bool = True) -> Selection:
         """Unless `pooled`, rankings are averaged over the design's folds."""
         rows = None if mask.all() else np.flatnonzero(mask)
-        unit = units = None
-        if design.units is not None:
-            unit, units = renumber(codes := design.units.take(rows).codes)
-            unit, units = (None, codes) if len(units) == len(unit) else (unit, units)
         weight = design.weight if design.weight is None or rows is None else design.weight[rows]
-        fold = None if pooled or design.folds is None else design.folds.take(rows).codes
+        fold = None if pooled or design.models is None else design.models.take(rows).codes
+        unit, units = _numbered(design.sampled(), rows)
         target = attrs.evolve(whole.take(rows), unit=unit, weight=weight, fold=fold)
         return cls(design, target, rows, units)
+
+    def regrouped(self, grouping: int) -> Selection:
+        """With the units of another of the design's groupings."""
+        unit, units = _numbered(self.design.sampled(grouping), self.rows)
+        return Selection(self.design, attrs.evolve(self.target, unit=unit), self.rows, units)
 
     @cached_property
     def numbered(self) -> Target:
@@ -47,6 +49,14 @@ class Selection:
     def codes(self, labels: Labels | None) -> Array | None:
         """A column of the design, for these rows."""
         return None if labels is None else labels.take(self.rows).codes
+
+
+def _numbered(labels: Labels | None, rows: Array | None) -> tuple[Array | None, Array | None]:
+    """Each row's unit from 0, or None where each is its own; and the design's code for each."""
+    if labels is None:
+        return None, None
+    unit, units = renumber(codes := labels.take(rows).codes)
+    return (None, codes) if len(units) == len(unit) else (unit, units)
 
 
 def unit_ranks(labels: Labels, codes: Array) -> Array:

@@ -46,7 +46,7 @@ def inspect(source: Any, options: AuditOptions, cv: Any = None) -> Leakage:
     if options.stored:
         return _restored(table, options).audit(features, labels)
     table, design = designed(table, options, recurring=True)
-    ids = design.ids if cv is None else design.ids or numbered(table.rows)
+    ids = design.cases if cv is None else design.ids or numbered(table.rows)
     evidence = Evidence.of(
         design, features, ids=ids, labels=labels, allow_leakage=options.allow_leakage
     )

@@ -65,8 +65,8 @@ class Divided(Source):
 
         return self._start(once())
 
-    def measure(self, request: Request) -> Later[Answer]:
-        if request.plan.interval == "bootstrap" and self.design.units is None:
+    def measure_once(self, request: Request) -> Later[Answer]:
+        if request.plan.interval == "bootstrap" and self.design.sampled(request.grouping) is None:
             raise _refusal("A bootstrap of single rows")
         return self._start(measure_in_parts(request, self.design))
 
@@ -207,7 +207,7 @@ def with_parts(
     like = design.take(np.zeros(1, np.intp))
     if like.roles is not None:
         like.roles[0] = Role.TRAIN if design.lists_training else design.scored
-    like = attrs.evolve(like, units=None)
+    like = attrs.evolve(like, units=None, groupings=())
     make = partial(Binder, task, options, plan, name=parts[0].name, like=like)
     binder = sampled(make, rows, parts, scheduler)
     for _ in range(_ATTEMPTS):

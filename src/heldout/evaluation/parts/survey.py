@@ -87,7 +87,14 @@ class Survey:
 
         fields = template_fields(options.identities)[:-1] if options.identities else []
         single = [options.id, options.timestamp, *options.window] * apart
-        own = spelled(*options.unit, options.source, options.fold, options.repeat, options.split)
+        own = spelled(
+            *options.unit,
+            *options.cluster,
+            options.source,
+            options.fold,
+            options.repeat,
+            options.split,
+        )
         keys, flags = [spelled(*own, *fields, *single)], list[str]()
         for key in dict.fromkeys(options.by):
             if is_pattern(key, table):
@@ -191,8 +198,10 @@ def survey(
     for key in dict.fromkeys(options.by):
         slices += read.read_slices(head if is_pattern(key, head) else next(plain), key)
         named += [] if is_pattern(key, head) else [slices[-1][1]]
-    nameless = design.units and Labels(design.units.codes, pa.nulls(len(design.units)))
-    light = attrs.evolve(design, units=nameless)
+    units, *groupings = (
+        x and Labels(x.codes, pa.nulls(len(x))) for x in (design.units, *design.groupings)
+    )
+    light = attrs.evolve(design, units=units, groupings=groupings)  # workers need no names
 
     def known(piece: int) -> Known:
         own, *others = (np.arange(*ends[piece : piece + 2]) for ends in starts)

@@ -9,6 +9,7 @@ REVISIONS = {
     "bootstrap": 2,
     "clopper_pearson": 1,
     "clopper_pearson_units": 2,
+    "crossed": 1,
     "delong": 1,
     "infinitesimal_jackknife": 1,
     "jackknife": 2,
