@@ -72,7 +72,8 @@ def _item_columns(
     table: Table, options: TtaOptions, outputs: Target
 ) -> Iterator[tuple[str, Array]]:
     """Read what must hold for a whole item, each column in the way that the design will."""
-    for key in (*options.unit_keys(), *options.hierarchy, *options.by):
+    linking = (*options.unit_keys(), *options.cluster, *filter(None, [options.source]))
+    for key in (*linking, *options.hierarchy, *options.by):
         if "*" in key and key not in table:
             yield from ((name, table.flags(name)) for name in table.match(key).values())
         for name in _parts(table, key):

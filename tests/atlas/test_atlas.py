@@ -90,3 +90,21 @@ def test_a_finding_says_when_few_rows_carry_a_value(tails, least, most):
     ]
     raised = [any(x.code == "FEW_CARRY_THE_VALUE" for x in run.findings) for run in runs]
     assert least <= np.mean(raised) <= most
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_p_value_is_the_same_at_any_level_and_agrees_with_the_interval(seed):
+    table = simple(50, seed=seed).assign(other=lambda x: x["mu"] + 0.6 * np.sin(x.index))
+    models = [regress(table, prediction=name, unit="unit") for name in ("mu", "other")]
+    gaps = {x: heldout.compare(*models, level=x).differences for x in (0.5, 0.8, 0.95)}
+    for level, by_key in gaps.items():
+        for key in ("mae", "mse", "r2"):
+            gap = by_key[key]
+            assert gap.p_value == pytest.approx(gaps[0.95][key].p_value)
+            assert (gap.low < 0 < gap.high) == (gap.p_value > 1 - level)
+
+
+def test_a_difference_of_shares_lies_between_minus_one_and_one():
+    table = {"y": [0, 1, 0, 1], "a": [0, 1, 0, 0], "b": [1, 1, 0, 1], "unit": [1, 1, 2, 2]}
+    gap = heldout.compare(*(classify(table, prediction=x, unit="unit") for x in "ab")).differences
+    assert (gap["accuracy"].low, gap["accuracy"].high) == (-1, 1)

@@ -107,3 +107,29 @@ def test_models_that_declare_other_dependence_are_not_compared():
     table = forecasts()
     with pytest.raises(heldout.InputError, match="differ in how rows depend"):
         heldout.compare(regress(table, cluster="city"), regress(table, cluster=["city", "day"]))
+
+
+@pytest.mark.parametrize("interval", ["auto", "bootstrap"])
+def test_seeds_that_agree_add_nothing(interval):
+    table, options = classifier_table(200, 2), {"id": "id", "interval": interval, "draws": 99}
+    thrice = pd.concat(table.assign(seed=seed) for seed in range(3))
+    seeds, once = classify(thrice, repeat="seed", by="seed", **options), classify(table, **options)
+    for metrics in (seeds.metrics, seeds.slice("seed", 1)):
+        for key in ("roc_auc", "log_loss"):
+            assert metrics[key].low == pytest.approx(once.metrics[key].low, abs=2e-3)
+
+
+def test_a_slice_within_one_period_gets_no_interval():
+    table = forecasts().assign(early=lambda x: x["day"] < 5)
+    result = regress(table, timestamp="day", by="early")
+    assert "one period" in result.slice("early", "true")["mae"].reason
+    assert result.slice("early", "false")["mae"].low and "independent" not in result.summary.verdict
+
+
+@pytest.mark.parametrize("option", ["cluster", "timestamp", "source"])
+def test_a_task_that_reshapes_keeps_the_designs_columns(option, tmp_path):
+    items = classifier_table(60, 2).assign(day=np.arange(60) // 2).drop(columns="unit")
+    views = pd.concat(items.assign(view=view) for view in ("original", "flip_h"))
+    options = {"id": "id", "truth": "y", "probabilities": "p_*", option: "day", "report": False}
+    folder = heldout.save(heldout.evaluate(views, "tta", **options), tmp_path / "b")
+    assert heldout.validate(folder, recompute=True)[0].problems == ()

@@ -147,7 +147,8 @@ def stored_tables(
 ) -> tuple[tuple[str, ...], Mapping[str, pa.Table]]:
     """The names of the input columns, and the tables for the bundle."""
     table = prepared.table
-    read = source.used if prepared.reshaped else {**source.used, **table.used}
+    carried = {name: source.columns[name] for name in table.used if name in source.columns}
+    read = carried | source.used if prepared.reshaped else {**source.used, **table.used}
     inputs = {name: read[name] for name in source.columns if name in read}
     columns = {name: table.used[name] for name in table.columns if name in table.used}
     if prepared.options.identities:

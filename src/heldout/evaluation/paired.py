@@ -49,9 +49,16 @@ def measure_paired(
             )
             for key, log_ratio in differences(second().overall, pair).items():
                 gaps[key] = tested_by_ratio(gaps[key], log_ratio)
-        return Paired(gaps, measured)
+        reach = {metric.name: metric.range[1] - metric.range[0] for metric in metrics}
+        return Paired({key: _within(gap, reach[key.name]) for key, gap in gaps.items()}, measured)
 
     return result
+
+
+def _within(gap: Difference, reach: float) -> Difference:
+    if gap.low is None or gap.high is None or -reach <= gap.low <= gap.high <= reach:
+        return gap
+    return attrs.evolve(gap, low=max(gap.low, -reach), high=min(gap.high, reach))
 
 
 def _is_loss(metric: Metric) -> bool:

@@ -103,8 +103,12 @@ class Source(ABC):
         first, groupings = self.measure_once(request), self.design.groupings
         if len(groupings) < 2 or request.plan.interval == "none":
             return first
+        # Seeds and periods are too few to draw from.
+        plan = (
+            request.plan if request.plan.by_formula else attrs.evolve(request.plan, interval="auto")
+        )
         others = [
-            self.measure_once(attrs.evolve(request, grouping=at, by_fold=False))
+            self.measure_once(attrs.evolve(request, grouping=at, by_fold=False, plan=plan))
             if labels
             else first
             for at, labels in enumerate(groupings[1:], 1)
@@ -115,7 +119,7 @@ class Source(ABC):
             answers = [later() for later in (first, *others)]
             for measured in zip(*([x.overall, *x.slices] for x in answers), strict=True):
                 for *each, common in zip(*(x.metrics for x in measured), strict=True):
-                    combine(each, common, request.plan)
+                    combine(each, common, request.plan, nested=groupings[0] is None)
             return answers[0]
 
         return crossed

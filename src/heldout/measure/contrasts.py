@@ -90,7 +90,7 @@ def tested_by_ratio(gap: Any, log_ratio: Any) -> Any:
     end = "low" if gap.value > 0 else "high"
     near, ratio = getattr(gap, end) / gap.value, getattr(log_ratio, end) / log_ratio.value
     if ratio <= 0:
-        near = min(near, 0)
+        near = min(near, ratio)
     elif near <= 0:
         near = min(ratio, math.exp(near - 1))  # on the scale of the difference's logarithm
     return attrs.evolve(gap, p_value=log_ratio.p_value, **{end: near * gap.value})

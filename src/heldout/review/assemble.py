@@ -7,6 +7,7 @@ import attrs
 import numpy as np
 
 from heldout.design.leakage import Leakage
+from heldout.design.options import DesignOptions
 from heldout.kernel.key import Key
 from heldout.kernel.options import Options
 from heldout.kernel.results import Finding
@@ -126,6 +127,7 @@ def review(case: Case) -> Review:
     )
     baselines = tuple(judged.result for subject in case.subjects for judged in subject.judged)
     leading = [(reviewed.subject.results, reviewed.leading) for reviewed in each]
+    in_time = bool(DesignOptions.of(options).timestamp)
     telling = [
         judged.result
         for subject in case.subjects
@@ -133,7 +135,9 @@ def review(case: Case) -> Review:
         if judged.telling and (judged.result.verdict or judged.result.folds_compared)
     ]
     return Review(
-        verdict=verdict(leading, samples, table, telling or baselines, findings, options.level)
+        verdict=verdict(
+            leading, samples, table, telling or baselines, findings, options.level, in_time
+        )
         if held_out
         else UNTESTED,
         algorithm=fitting.algorithm if fitting else None,

@@ -26,6 +26,7 @@ def verdict(
     baselines: Sequence[BaselineResult],
     findings: Sequence[Finding],
     level: float,
+    dependent: bool,
 ) -> str:
     """Each target comes with its leading keys."""
     leading = [key for _, keys in targets for key in keys]
@@ -34,7 +35,7 @@ def verdict(
     sentences = [
         _against_baseline([results for results, _ in targets], ranked, level),
         _overfitting(targets, rows),
-        _support(min(samples, key=lambda sample: sample.units), findings),
+        _support(min(samples, key=lambda sample: sample.units), findings, dependent),
     ]
     return " ".join(filter(None, sentences))
 
@@ -120,9 +121,9 @@ def _overfitting(
     return ""
 
 
-def _support(sample: Sample, findings: Sequence[Finding]) -> str:
+def _support(sample: Sample, findings: Sequence[Finding], dependent: bool) -> str:
     text = f"This rests on {size(sample.rows, sample.units)}"
-    text += ", taken as independent" * (sample.rows == sample.units)
+    text += ", taken as independent" * (sample.rows == sample.units and not dependent)
     text += "; that is too few to bear a claim." if sample.units < FEWEST_UNITS else "."
     if any(finding.code in ("LEAKAGE_ALLOWED", "TUNED_ON_TEST") for finding in findings):
         text += " The test rows were not fully held out, so the result is likely too good."

@@ -19,6 +19,8 @@ from heldout.measure.intervals.spread import Spread, scaled
 from heldout.measure.quantiles import Quantiles
 from heldout.support.arrays import Array
 
+ONE_UNIT = "no interval: there is only one independent unit"
+NO_VARIATION = "no interval: the value does not vary between units"
 AtEnd: TypeAlias = Callable[[], Array]
 
 
@@ -41,15 +43,17 @@ def add_bounds(
     on the side to which the deviations are skewed (Johnson 1978).
     """
     value, limits, se = estimates.value, estimates.metric.range, np.sqrt(spread.variance)
-    adjusted, shift = plan.interval == "auto", 0.0
+    adjusted, stretch = plan.interval == "auto", 0.0
     degrees = spread.effective_degrees(effective_units) if adjusted else spread.degrees_of_freedom()
     margin = critical_value(plan.level, usable := np.maximum(degrees, 1)) * se
     low, high = on_fitting_scale(value, margin, limits)
     if adjusted:
-        skew = spread.third / np.maximum(spread.variance, 1e-300)
-        # Between two bounds, the logit has done most of this.
-        degrees_of_skew = np.inf if math.isfinite(sum(limits)) else np.maximum(usable, 5)
-        shift = skew * (2 * critical_value(plan.level, degrees_of_skew) ** 2 + 1) / 6
+        # Between two bounds, the logit has done most of the work. The stretch is set at 95%, so
+        # that no p-value depends on the level.
+        t = critical_value(0.95, np.inf if math.isfinite(sum(limits)) else np.maximum(usable, 5))
+        skew = spread.third / np.maximum(spread.variance * se, 1e-300)
+        stretch = skew * (2 * t**2 + 1) / 6 / critical_value(0.95, usable)
+        shift = stretch * margin
         below, above = clipped(value + shift, margin, limits)
         np.minimum(low, below, out=low, where=shift < 0)
         np.maximum(high, above, out=high, where=shift > 0)
@@ -59,8 +63,8 @@ def add_bounds(
         low, high = np.where(normal, below, low), np.where(normal, above, high)
     estimates.set_interval(where, spread.method, low, high, se)
     if plan.differences:
-        doubt = np.fmax(estimates.error_bound, 0) + np.maximum(-np.sign(value) * shift, 0)
-        p_value = two_sided_p(np.maximum(np.abs(value) - doubt, 0) / se, usable)
+        sure = np.maximum(np.abs(value) - np.fmax(estimates.error_bound, 0), 0)
+        p_value = two_sided_p(sure / se / (1 + np.maximum(-np.sign(value) * stretch, 0)), usable)
         np.copyto(estimates.p_value, p_value, where=where)
     if degrees.min() < 1 and (lone := where & (degrees < 1) & (spread.units > 0)).any():
         estimates.void_interval(lone, "no interval: it rests on a single unit")
@@ -175,8 +179,8 @@ def settle(estimates: Estimates, units: Array, plan: Plan, at_end: AtEnd | None 
         estimates.reason[perfect] = None
         flat &= ~perfect
     single = np.broadcast_to((units < 2)[:, None], flat.shape)
-    estimates.void_interval(single, "no interval: there is only one independent unit")
-    estimates.void_interval(flat, "no interval: the value does not vary between units")
+    estimates.void_interval(single, ONE_UNIT)
+    estimates.void_interval(flat, NO_VARIATION)
     estimates.void_interval(
         ~np.isfinite(estimates.high - estimates.low),
         "no interval: the value is undefined once one of the units is left out",
