@@ -9,6 +9,7 @@ from harness import Race
 from scipy import stats
 
 import heldout
+from heldout.plugin import registry
 from heldout.review.document import Review
 
 UNDER_A_FIFTH_MORE = 1 / 1.2
@@ -19,7 +20,11 @@ def _reviewed(work, table, task, target=UNDER_A_FIFTH_MORE, **options):
         return heldout.evaluate(table, task, **options)
 
     def without_review():
-        with mock.patch("heldout.evaluation.driver.review", lambda case: Review()):
+        with (
+            mock.patch("heldout.evaluation.driver.review", lambda case: Review()),
+            mock.patch("heldout.evaluation.driver._Run.fit_baselines", lambda run: None),
+            mock.patch.object(type(registry().get("task", task)), "findings", lambda *_: ()),
+        ):
             return evaluate()
 
     def agree(ours, bare):
