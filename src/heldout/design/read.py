@@ -59,9 +59,7 @@ def read(table: Table, options: DesignOptions, suffixes: Suffixes, recurring: bo
         audited = recurring or options.fold or options.split or options.repeat
         ids = table.ids(options.id) if audited else unique_ids(table, options.id)
     if ids and repeats and not (folds or options.split):
-        cases = ids.codes * len(repeats) + repeats.codes
-        again = np.ones(table.rows, bool)
-        again[np.unique(cases, return_index=True)[1]] = False
+        again = _seen_before(ids.codes * len(repeats) + repeats.codes)
         table.refuse(again, options.id or "", "'{}' comes twice in one repeat. Keep one.")
     implied = [
         *name_levels(table, ids, options.identities, levels, suffixes),
@@ -99,8 +97,14 @@ def _redrawn(ids: Labels | None, folds: Labels | None, roles: Array | None) -> A
     redrawn = np.asarray(roles == Role.TRAIN)
     rows = np.flatnonzero(redrawn)
     cases = ids.codes[rows] + (0 if folds is None else folds.codes[rows] * len(ids))
-    redrawn[rows[np.unique(cases, return_index=True)[1]]] = False
+    redrawn[rows] = _seen_before(cases)
     return redrawn
+
+
+def _seen_before(keys: Array) -> Array:
+    seen = np.ones(len(keys), bool)
+    seen[np.unique(keys, return_index=True)[1]] = False
+    return seen
 
 
 def refuse_tiny_weights(table: Table, largest: float, column: str | None) -> None:

@@ -8,7 +8,6 @@ import numpy as np
 
 from heldout.kernel.ranking import Ranking
 from heldout.kernel.sketch import Sketch
-from heldout.kernel.tally import count
 from heldout.measure.combination import in_some_fold, lone_deviation, own_means
 from heldout.measure.contrasts import sides_of
 from heldout.measure.histograms import as_bins
@@ -69,7 +68,7 @@ class Sketched:
     ) -> None:
         """Rank each histogram."""
         blocks, rows, units = sizes.grouping.present, sizes.grouping.rows, sizes.grouping.units
-        effective = sizes.totals(count) ** 2 / sizes.summed("squares", count)
+        effective = sizes.effective_units[:, 0]
         wanted = self._jobs[0].plan.interval != "none"
         self._values, self._bounds = np.zeros((2, len(blocks), len(merged)))
         self._reasons = np.full(self._values.shape, None)

@@ -14,10 +14,9 @@ from heldout.measure.intervals import methods
 from heldout.measure.intervals.jackknife import Jackknife
 from heldout.measure.intervals.spread import Spread
 from heldout.measure.intervals.unseen import with_each
-from heldout.measure.totals import UnitTotals
+from heldout.measure.totals import POWERS, UnitTotals
 from heldout.support.arrays import Array
 
-_POWERS = ("squares", "cubes", "fourths")
 _UNSEEN = 0.5
 """Each outcome counts towards the variance as if this many rows more had it."""
 
@@ -27,7 +26,7 @@ def sums_needed(metric: Metric, plan: Plan) -> Iterator[tuple[str, Tally]]:
     kinds = ["totals", *(["occupied", "magnitudes"] if plan.interval != "none" else [])]
     yield from ((kind, tally) for tally in metric.tallies for kind in kinds)
     if plan.interval != "none" and metric.classical == "t":
-        yield from ((kind, metric.tallies[0]) for kind in _POWERS)
+        yield from ((kind, metric.tallies[0]) for kind in POWERS)
     if plan.interval != "none" and metric.bias:
         yield "squares", metric.tallies[0]
     if plan.interval != "none" and isinstance(metric.classical, Classical):
@@ -122,7 +121,7 @@ class Tallied:
         if rule == "binomial":
             methods.add_binomial(estimates, suited[:, None], total, rows, self.plan)
         elif self.plan.interval == "auto":
-            sums = (self.source.summed(x, self.metric.tallies[0]) for x in _POWERS)
+            sums = (self.source.summed(x, self.metric.tallies[0]) for x in POWERS)
             powers = (x.reshape(total.shape) for x in sums)
             spread = methods.spread_of_mean(self.metric, rows, total, *powers)
             methods.add_bounds(estimates, suited[:, None], spread, self.plan, rows)

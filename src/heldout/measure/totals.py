@@ -27,7 +27,7 @@ SUMS: dict[str, Callable[[Matrix], Matrix]] = {
     "magnitudes": abs,
     "occupied": lambda cells: cells != 0,
 }
-_POWERS = ("squares", "cubes", "fourths")
+POWERS = ("squares", "cubes", "fourths")
 
 
 class UnitTotals:
@@ -50,9 +50,9 @@ class UnitTotals:
 
     def summed(self, kind: str, tally: Tally) -> Array:
         """Per group, the sum over its cells of one of SUMS."""
-        if kind in _POWERS and len(self.grouping) == self.cells(tally).ndim == 1:  # all at once
+        if kind in POWERS and len(self.grouping) == self.cells(tally).ndim == 1:  # all at once
             moments = self._once(("moments", tally), lambda: moments_of(self.cells(tally)))
-            return moments[_POWERS.index(kind), None]
+            return moments[POWERS.index(kind), None]
         return self._once((kind, tally), lambda: self.add_cells(SUMS[kind](self.cells(tally))))
 
     def totals(self, tally: Tally) -> Array:
