@@ -14,7 +14,7 @@ from heldout.measure.grouping import Grouping
 from heldout.support import limits
 from heldout.support.arrays import Array
 from heldout.support.errors import InputError
-from heldout.tables.labels import renumber
+from heldout.tables.labels import example_rows, renumber
 
 T = TypeVar("T")
 Matrix: TypeAlias = Any
@@ -88,8 +88,7 @@ class UnitTotals:
             kind += digit if grouping.members is None else digit[grouping.members]
             kinds *= base
         times = np.bincount(kind := renumber(kind)[0])
-        example = np.empty(len(times), np.intp)
-        example[kind] = np.arange(len(kind))
+        example = example_rows(kind, len(times))
         return [column[example] for column in cells], grouping.cell_group[example], times
 
     def _digits(self, tally: Tally) -> list[tuple[Any, int]]:

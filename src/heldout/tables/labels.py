@@ -140,6 +140,13 @@ def renumber(keys: Array) -> tuple[Array, Array]:
     return codes, distinct
 
 
+def example_rows(codes: Array, kinds: int) -> Array:
+    """One row with each code from 0 to `kinds` - 1, all of which occur. It needs no sort."""
+    example = np.empty(kinds, np.intp)
+    example[codes] = np.arange(len(codes))
+    return example
+
+
 def _compact_whole_numbers(column: Array) -> tuple[Array, pa.Array]:
     codes, distinct = renumber(column.astype(np.intp))
     return codes, pa.array(distinct).cast(pa.string())

@@ -23,7 +23,7 @@ from heldout.measure.merging import Collected
 from heldout.support.arrays import Array
 from heldout.support.errors import InputError
 from heldout.tables.hashing import count_distinct, text_hashes
-from heldout.tables.labels import Labels, renumber
+from heldout.tables.labels import Labels, example_rows, renumber
 from heldout.tables.parts import Part, concatenated
 from heldout.tables.read import read_table
 from heldout.tables.table import Table, to_arrow
@@ -127,8 +127,7 @@ class Survey:
                 table.ids(key)  # to name the row of a missing value
             for number, keys in enumerate(self.keys):
                 sizes = np.bincount(entry := self.entries(table, table.rows, number))
-                example = np.empty(len(sizes), np.intp)
-                example[entry] = np.arange(len(entry))
+                example = example_rows(entry, len(sizes))
                 columns = table.take(example, keys if number else None).columns
                 examples.append((pa.table({n: to_arrow(x) for n, x in columns.items()}), sizes))
             weight = read.read_weights(table, options.weight).max() if options.weight else 1
