@@ -62,14 +62,15 @@ SUMS = (_confidence_gaps, _expected)
 
 def _clear_gaps(sums: list[Any], level: float, tests: int = 0) -> Array:
     """Those beyond chance. Bonferroni's method shares the risk between both kinds of test."""
-    gaps, implied, observed = sums
+    (gaps, implied, observed), degrees = sums, np.inf
     if sparse.issparse(observed):
-        row = np.repeat(np.arange(len(gaps)), np.diff(observed.indptr))
-        observed = np.bincount(row, observed.data**2, len(gaps))
+        units = np.diff(observed.indptr)
+        squares = np.bincount(np.repeat(np.arange(len(gaps)), units), observed.data**2, len(gaps))
+        observed, degrees = np.nan_to_num((units * squares - gaps**2) / (units - 1)), units - 1
     # The variance that calibration implies is too small where errors are rare or units alike.
     variance = np.maximum(observed, implied)
     risk = (1 - level) / (2 * (tests or int(np.count_nonzero(variance))))
-    return np.asarray(gaps[np.abs(gaps) > critical_value(1 - risk) * np.sqrt(variance)])
+    return np.asarray(gaps[np.abs(gaps) > critical_value(1 - risk, degrees) * np.sqrt(variance)])
 
 
 def _by_confidence(test: Target, ece: float, level: float) -> str | None:

@@ -1,5 +1,7 @@
 """How often a test fires where there is nothing to find."""
 
+from collections import ChainMap
+
 import numpy as np
 import pandas as pd
 
@@ -40,9 +42,20 @@ def _sound_model(study, generator):
     return {code: any(x.code == code for x in findings) for code in [*codes, "WEAK_SLICE"]}
 
 
+def _useless_model(study, generator):
+    """Its predictions belong to other rows."""
+    (table, (options, _)), (other, _) = study.draw(generator), study.draw(generator)
+    sizes = [len(next(iter(columns.values()))) for columns in (other, table)]
+    rows = generator.integers(0, sizes[0], sizes[1])
+    table |= {name: x[rows] for name, x in other.items() if name[0] in "pa"}
+    baselines = heldout.evaluate(table, study.task, **options).baselines
+    return {f"beats baseline {x.metric}": x.verdict == "better" for x in baselines}
+
+
 def false_alarms(study, runs):
     """By test, the share of runs in which it fired, in %."""
     generator = np.random.default_rng(0)
-    each = (_equal_models(study, generator) | _sound_model(study, generator) for _ in range(runs))
+    tests = (_equal_models, _sound_model, _useless_model)
+    each = (dict(ChainMap(*(test(study, generator) for test in tests))) for _ in range(runs))
     rates = 100 * pd.DataFrame(each).mean()
     return pd.DataFrame({"study": study.name, "test": rates.index, "rate": rates.to_numpy()})

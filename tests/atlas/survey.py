@@ -24,11 +24,17 @@ def survey(study, runs, interval="auto", population=1_000_000):
     """By key, in %: coverage and misses among the intervals given, and those withheld."""
     generator = np.random.default_rng(0)
     truth = estimates(study.population(population), generator, "none")
-    keys = [key for key in truth if not key.endswith("pairs") and key not in _COUNTS]
-    drawn = (estimates(study, generator, interval) for _ in range(runs))
-    ends = [[(x.value, x.low, x.high) for x in map(run.__getitem__, keys)] for run in drawn]
+    results = [estimates(study, generator, interval) for _ in range(runs)]
+    return coverage(study, results, [truth])
+
+
+def coverage(study, results, truths):
+    """There is one set of true values for all runs, or one for each."""
+    keys = [key for key in truths[0] if not key.endswith("pairs") and key not in _COUNTS]
+    ends = [[(x.value, x.low, x.high) for x in map(run.__getitem__, keys)] for run in results]
     value, low, high = np.array(ends, float).transpose(2, 0, 1)
-    true, given = np.array([truth[key].value for key in keys]), (~np.isnan(low)).sum(axis=0)
+    true = np.array([[truth[key].value for key in keys] for truth in truths], float)
+    given = (~np.isnan(low)).sum(axis=0)
     above, below = (100 * missed.sum(axis=0) / given for missed in (low > true, high < true))
     columns = {
         "coverage": 100 - above - below,

@@ -8,6 +8,7 @@ from scipy import stats
 import heldout
 from atlas.studies import STUDIES, TASKS
 from atlas.survey import survey
+from atlas.trained import TRAINED, survey_trained
 from heldout.plugin import registry
 from regression_tables import regress, simple
 from synthetic import classifier_table, classify
@@ -37,6 +38,13 @@ def test_intervals_hold(name):
     assert table["coverage"].min() >= 100 * stats.binom.ppf(0.001, RUNS, 0.93) / RUNS
     assert table["coverage"].median() >= 94
     assert table["withheld"].max() <= 5
+
+
+def test_cross_validated_intervals_hold_the_final_models_values():
+    held, fired = survey_trained(TRAINED[1], 100)
+    assert held["coverage"].min() >= stats.binom.ppf(0.001, 100, 0.93)
+    assert held["coverage"].median() >= 94
+    assert fired["rate"].max() <= stats.binom.ppf(0.999, 100, 0.065)
 
 
 def test_on_many_plain_rows_the_default_is_hardly_wider():

@@ -19,6 +19,7 @@ sys.path.insert(0, str(Path(__file__).parent.parent))
 from atlas.false_alarms import false_alarms
 from atlas.studies import STUDIES
 from atlas.survey import survey
+from atlas.trained import REFITTED, TRAINED, survey_trained
 
 METHODS = {"auto": "default", "classical": "classical", "bootstrap": "percentile bootstrap of rows"}
 
@@ -40,9 +41,24 @@ def picture(table):
     return figure
 
 
+def _print_trained(held, fired, method):
+    coverage = held.set_index("metric")["coverage"]
+    print(
+        f"| {held['study'][0]} | {METHODS[method]} | {coverage.median():.1f}% | "
+        f"{coverage.min():.1f}% ({coverage.idxmin()}) | {fired['rate'].median():.1f}% | "
+        f"{fired['rate'].max():.1f}% |"
+    )
+
+
 if __name__ == "__main__":
     runs, folder = int([*sys.argv[1:], 1000][0]), Path([*sys.argv[2:], "."][0])
-    small = ("classification, 30 rows", "regression, 30 rows", "10 equal units")
+    small = (
+        "classification, 30 rows",
+        "regression, 30 rows",
+        "10 equal units",
+        "10 readers",
+        "in a row",
+    )
     plain = [x for x in STUDIES if x.paired or x.name.endswith(small)]
     with Pool() as pool:
         table = pd.concat(
@@ -55,9 +71,15 @@ if __name__ == "__main__":
             )
         )
         alarms = pd.concat(pool.map(partial(false_alarms, runs=runs), plain, 1))
+        for studies, method in ((TRAINED, "classical"), (TRAINED + REFITTED, "auto")):
+            surveyed = pool.map(partial(survey_trained, runs=runs, interval=method), studies, 1)
+            for held, fired in surveyed:
+                _print_trained(held, fired, method)
+            table = pd.concat([table, *(held.assign(interval=method) for held, _ in surveyed)])
     table.to_csv(folder / "atlas.csv", index=False)
     with drawing.style():
         picture(table).savefig(folder / "atlas.png", dpi=100)
+    table = table[table["study"].isin([study.name for study in STUDIES])]
     print("| Intervals | Pairs | Median | Lowest | Under 93% | Under 90% | Most withheld |")
     print("|---|--:|--:|--:|--:|--:|--:|")
     for method, rows in table[table["units"] >= 10].groupby("interval", sort=False):

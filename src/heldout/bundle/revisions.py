@@ -1,6 +1,7 @@
 """Set aside what another revision of a metric or method rightly gives otherwise."""
 
 from collections.abc import Iterator, Mapping
+from functools import cached_property
 from typing import Any
 
 import attrs
@@ -49,10 +50,14 @@ class Revised:
         relinked = was.revisions.design != now.revisions.design and units[0] != units[1]
         return "the linking of units" if relinked else None
 
-    @property
+    @cached_property
     def _methods(self) -> set[str]:
         was, now = (result.summary.revisions.methods for result in (self.stored, self.fresh))
         return {name for name, revision in now.items() if was.get(name, 1) != revision}
+
+    def _revised(self, method: str) -> str | None:
+        """Of a method and what was added to it, as in jackknife+folds, one that was revised."""
+        return min(self._methods.intersection(str(method).split("+")), default=None)
 
     def has_table(self, name: str) -> bool:
         was, now = (result.summary.revisions.tables for result in (self.stored, self.fresh))
@@ -67,12 +72,11 @@ class Revised:
             if key in stored[part]
         ]
         each = zip(stored["baselines"], fresh["baselines"], strict=False)
-        methods = self._methods
         for key, was, now in [*pairs, *((now["metric"], was, now) for was, now in each)]:
-            if revised := methods & {was["method"], now["method"]} or self.step:
+            if revised := self.step or self._revised(now["method"]) or self._revised(was["method"]):
                 interval = {name: was[name] for name in _INTERVAL if name in was}
                 if any(data_differences("", {**now, **interval}, now, skip=["reason"])):
-                    self.intervals[key] = self.step or min(revised)
+                    self.intervals[key] = revised
                 now.update(interval)
                 if self.step and was.get("error_bound") and now["value"] is not None:
                     reach = was["error_bound"] + (now["error_bound"] or 0)
@@ -98,8 +102,13 @@ class Revised:
         at = was.get_indexer(now)
         fresh, at = (fresh[at >= 0], at[at >= 0]) if self.step else (fresh.copy(), at)
         old = stored.iloc[at].set_axis(fresh.index)
-        method = fresh["method"].where(fresh["method"].isin(self._methods), old["method"])
-        revised = (at >= 0) & (method.isin(self._methods).to_numpy() | bool(self.step))
+        names = {
+            name: self._revised(name)
+            for x in (old, fresh)
+            for name in x["method"].dropna().unique()
+        }
+        method = fresh["method"].map(names).combine_first(old["method"].map(names))
+        revised = (at >= 0) & (method.notna().to_numpy() | bool(self.step))
         then, today = (x[list(_NUMBERS)].to_numpy(float, na_value=np.nan) for x in (old, fresh))
         differs = ~np.isclose(then, today, RELATIVE, ABSOLUTE, equal_nan=True).all(axis=1)
         for key, own in zip(

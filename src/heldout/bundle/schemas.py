@@ -15,6 +15,11 @@ from heldout.review.document import Review
 from heldout.support.structuring import unstructure
 
 
+def _config_2(old: dict[str, Any]) -> dict[str, Any]:
+    fitting = old["fitting"] and {**old["fitting"], "refits": None}
+    return {**old, "options_version": 1, "fitting": fitting}
+
+
 def _summary_2(old: dict[str, Any]) -> dict[str, Any]:
     """Format 1 held only the text of each key, so its parts are told from the other keys."""
     keys = [Key.parse(text) for text in old["metrics"] if re.fullmatch(r"\w+(\[.*\])?", text, re.S)]
@@ -31,7 +36,7 @@ def _summary_2(old: dict[str, Any]) -> dict[str, Any]:
         label = rest[len(target) + 1 :] if target else rest
         series_of = {"metric": key.name, "target": target, "variant": variant, "revision": 1}
         series.append({**series_of, "labels": [label]})
-    revisions = Revisions(methods={"adjusted_jackknife": 0})  # which was yet to come
+    revisions = Revisions(methods={"adjusted_jackknife": 0, "folds": 0})  # yet to come
     return {**old, "series": series, "revisions": unstructure(revisions)}
 
 
@@ -40,7 +45,7 @@ def heldout_schemas() -> list[Schema]:
     return [
         Schema.shipped("manifest", 1, Manifest),
         Schema.shipped("config", 1),
-        Schema.shipped("config", 2, Config, lambda old: {**old, "options_version": 1}),
+        Schema.shipped("config", 2, Config, _config_2),
         Schema.shipped("summary", 1),
         Schema.shipped("summary", 2, Summary, _summary_2),
         Schema.shipped("leakage", 1, Leakage),

@@ -127,6 +127,12 @@ class Design:
         return self.scored == Role.TEST and bool(self.having(Role.TRAIN).any())
 
     @cached_property
+    def cross_validated(self) -> bool:
+        """Whether several models, each trained without its own fold, are scored together."""
+        several = self.folds is not None and self.scored == Role.TEST
+        return several and int(np.count_nonzero(self.rows_per_fold(Role.TEST))) > 1
+
+    @cached_property
     def repeat_of_folds(self) -> Array:
         """For each fold, its repetition."""
         repeat = np.zeros(len(self.folds or [0]), np.intp)

@@ -9,7 +9,16 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from heldout.evaluation.documents import STEPS, Config, Counts, Input, Revisions, Series, Summary
+from heldout.evaluation.documents import (
+    FIXED_PREDICTIONS,
+    STEPS,
+    Config,
+    Counts,
+    Input,
+    Revisions,
+    Series,
+    Summary,
+)
 from heldout.evaluation.job import Job
 from heldout.evaluation.prepare import Prepared
 from heldout.evaluation.result import Evaluation, Lazy
@@ -67,7 +76,7 @@ def assemble(
         files = list(dict.fromkeys(part.file for part in job.parts if part.file))
         inputs = tuple(map(Input, (x.name for x in files), in_threads(digest_of, files, 10**9)))
     return Evaluation(
-        summary=_summary(prepared, measurements, reviewed),
+        summary=_summary(job, prepared, measurements, reviewed),
         config=Config(
             task=task.name,
             options=unstructure(job.options),
@@ -87,7 +96,7 @@ def assemble(
     )
 
 
-def _summary(prepared: Prepared, measurements: Measurements, reviewed: Review) -> Summary:
+def _summary(job: Job, prepared: Prepared, measurements: Measurements, reviewed: Review) -> Summary:
     task, options = prepared.task, prepared.options
     estimates = {
         key: value for part in measurements.results for key, value in part.estimates.items()
@@ -106,6 +115,7 @@ def _summary(prepared: Prepared, measurements: Measurements, reviewed: Review) -
         metrics=estimates,
         level=options.level,
         interval=options.interval,
+        interval_note=_interval_note(job, prepared),
         differences=dict(measurements.differences),
         baselines=reviewed.baselines,
         findings=reviewed.findings,
@@ -129,6 +139,17 @@ def _summary(prepared: Prepared, measurements: Measurements, reviewed: Review) -
     )
     _ = summary.crosstab  # a faulty one is refused now, and not when it is first shown
     return summary
+
+
+def _interval_note(job: Job, prepared: Prepared) -> str:
+    if job.fitting and job.fitting.refits:
+        return "Intervals marked +refits count the variation from training and tuning."
+    if prepared.design.cross_validated and prepared.options.interval == "auto":
+        return (
+            "Intervals are widened because the folds share training rows. "
+            "They leave out the variation from choosing the model."
+        )
+    return FIXED_PREDICTIONS
 
 
 def _frame(pieces: Sequence[tuple[Target, Mapping[str, Any]]]) -> pd.DataFrame:

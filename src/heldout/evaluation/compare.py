@@ -21,8 +21,10 @@ from heldout.kernel.results import Difference, Estimate
 from heldout.measure.contrasts import Pair as Both
 from heldout.measure.estimates import Plan
 from heldout.measure.formulas import holm
+from heldout.measure.intervals.training import with_refits
 from heldout.measure.results import plain
 from heldout.review.baselines import verdict_on
+from heldout.review.case import Refits
 from heldout.review.comparison import Comparison, Contrast, Pair
 from heldout.review.document import Gate
 from heldout.review.gates import Requirement, check_field, find_keys, names_slice, parse_gate
@@ -104,6 +106,11 @@ def _compare(
     named = [_gated_keys(gate, keys) for gate in gates]
     plan = Plan(level, options.interval, options.draws, options.seed, differences=True)
     gaps = _differences(targets, keys, list(dict.fromkeys(metrics.values())), plan, source)
+    if refits := _paired_refits(models):
+        for one, other in gaps:
+            gaps[one, other] = _of_methods(
+                gaps[one, other], refits[one], refits[other], keys, level
+            )
     values = {name: _values(evaluation, keys) for name, evaluation in models.items()}
     pairs = tuple(_adjusted(gaps, metrics, values, level))
     with_first = pairs[: len(models) - 1]
@@ -170,6 +177,30 @@ def _differences(
     return gaps
 
 
+def _paired_refits(models: Mapping[str, Evaluation]) -> dict[str, Refits]:
+    """Each model's, if all were refitted on the same halves."""
+    fittings = {name: model.config.fitting for name, model in models.items()}
+    refits = {name: x.refits for name, x in fittings.items() if x and x.refits}
+    alike = len({own.halves for own in refits.values()}) == 1
+    return refits if alike and len(refits) == len(models) else {}
+
+
+def _of_methods(
+    gaps: Mapping[str, Difference],
+    first: Refits,
+    second: Refits,
+    keys: Mapping[str, Key],
+    level: float,
+) -> dict[str, Difference]:
+    widened = {}
+    for text, gap in gaps.items():
+        each = zip(*(x.gaps.get(keys[text].explicit(), ()) for x in (first, second)), strict=False)
+        halves = [None if one is None or other is None else one - other for one, other in each]
+        changes = with_refits(attrs.asdict(gap), halves, (-np.inf, np.inf), level)
+        widened[text] = attrs.evolve(gap, **changes)
+    return widened
+
+
 def _values(evaluation: Evaluation, keys: Mapping[str, Key]) -> dict[str, Estimate]:
     by_key = {key: evaluation.metrics[text] for text, key in evaluation.summary.keys.items()}
     return {text: by_key[key] for text, key in keys.items() if key in by_key}
@@ -223,10 +254,13 @@ def _notes(
     options: CompareOptions,
 ) -> Iterator[str]:
     first = next(iter(models.values()))
-    yield (
-        "The tests compare these fixed predictions, not the methods that made them: "
-        "they leave out the variation from training."
-    )
+    if _paired_refits(models):
+        yield "The tests marked +refits compare the methods, with the variation from training."
+    else:
+        yield (
+            "The tests compare these predictions. To compare the methods that made them, train "
+            "each with the same folds, seed and number of refits."
+        )
     if len(models) > 2:
         yield "For each metric, p-values are Holm-adjusted over all pairs. Intervals are not."
     if first.units < FEWEST_UNITS:

@@ -79,6 +79,11 @@ class Revisions:
 
 STEPS = {"design": 2, "parts": 2}
 
+FIXED_PREDICTIONS = (
+    "Intervals are conditional on these fixed predictions: "
+    "they leave out the variation from training and from choosing the model."
+)
+
 
 @attrs.frozen(kw_only=True)
 class Summary:
@@ -91,10 +96,7 @@ class Summary:
     metrics: dict[str, Estimate]
     level: float
     interval: Literal["auto", "classical", "bootstrap", "none"]
-    interval_note: str = (
-        "Intervals are conditional on these fixed predictions: "
-        "they leave out the variation from training and from choosing the model."
-    )
+    interval_note: str = FIXED_PREDICTIONS
     differences: dict[str, Difference] = attrs.field(factory=dict)
     """A main metric minus its paired variant, keyed by the variant: log_loss[raw]."""
     baselines: tuple[BaselineResult, ...] = ()

@@ -26,14 +26,16 @@ from heldout.kernel.key import Key, spell
 from heldout.kernel.metric import Metric
 from heldout.kernel.registry import registry
 from heldout.kernel.results import Difference, Finding
+from heldout.kernel.target import Target
 from heldout.measure.contrasts import Pair
 from heldout.measure.engine import VALUES_ONLY
 from heldout.measure.estimates import Plan
+from heldout.measure.intervals.training import allow_for_refits
 from heldout.measure.request import Request
 from heldout.measure.results import Results
 from heldout.measure.selection import Selection
 from heldout.review.assemble import check_names, review
-from heldout.review.case import Case, Subject
+from heldout.review.case import Case, Refits, Subject
 from heldout.review.identity import identity_findings, suspects
 from heldout.support.arrays import Array
 from heldout.support.errors import NeedsAllRowsError
@@ -58,7 +60,8 @@ def _assess(job: Job, prepared: Prepared) -> Evaluation:
     texts = {key: text for text, key in keys.items()}
     plan = Plan(options.level, options.interval, options.draws, options.seed)
     sliced = source.add_up(census.rows_to_score)
-    runs = [_Run(prepared, x, metrics, plan, texts, sliced) for x in range(len(targets))]
+    refits = job.fitting.refits if job.fitting else None
+    runs = [_Run(prepared, x, metrics, plan, texts, sliced, refits) for x in range(len(targets))]
     mains = [run for run in runs if not run.target.variant]
     gaps = [_against_variant(prepared, mains, run, plan) for run in runs if run.target.paired]
     union = source.add_up(partial(census.scored_for_any, [run.number for run in mains]))
@@ -105,8 +108,9 @@ class _Run:
         plan: Plan,
         texts: Mapping[Key, str],
         sliced: Later[Sequence[Array]],
+        refits: Refits | None,
     ) -> None:
-        self._sliced = sliced
+        self._sliced, self._refits = sliced, refits
         self._prepared, self.number, self._plan, self._texts = prepared, number, plan, texts
         task, source, self.target = prepared.task, prepared.source, prepared.targets[number]
         target, design = self.target, source.design
@@ -149,6 +153,9 @@ class _Run:
     def finish(self) -> Results:
         prepared, task, design = self._prepared, self._prepared.task, self._prepared.design
         results = Results.of(self.target, self._test(), design, self._texts)
+        if self._refits:
+            for estimates in results.overall.metrics:
+                allow_for_refits(estimates, self._refits.gaps, self._plan.level)
         if any(len(measured.groups) < len(names) for _, names, measured in results.slices):
             reason = "none of its rows has truth, a prediction and weight"
             slices = [
@@ -169,13 +176,24 @@ class _Run:
         if results.rows and not self.target.variant:
             findings: list[Finding] = []
             with self._where_possible("own findings"):
-                findings += task.findings(test, results.estimates, prepared.options)
+                findings += self._findings(test)
             judged = self._baselines.judge(results) if self._baselines else []
             counted = census.census_of(task, self.target, design, self.counted())
             self.subject = Subject(results, counted, judged, findings)
         if len(prepared.targets) > 1:
             test.forget()
         return results
+
+    def _findings(self, test: Target) -> list[Finding]:
+        """The task's own. A test sees one kind of unit, so it must fire under each."""
+        prepared, estimates = self._prepared, self.results.estimates
+        findings = list(prepared.task.findings(test, estimates, prepared.options))
+        for at, labels in enumerate(prepared.design.groupings[1:-1], 1):
+            if findings and labels:
+                rows = prepared.source.view(Rows(self.number, grouping=at))
+                codes = {x.code for x in prepared.task.findings(rows, estimates, prepared.options)}
+                findings = [finding for finding in findings if finding.code in codes]
+        return findings
 
 
 def _against_variant(

@@ -16,6 +16,7 @@ from heldout.kernel.options import Options
 from heldout.kernel.target import Target
 from heldout.kernel.task import Task
 from heldout.measure.intervals.crossed import combine
+from heldout.measure.intervals.training import FOLD_EFFECT, mark_folds
 from heldout.measure.request import Answer, Request, measure_whole
 from heldout.measure.selection import Selection, usable
 from heldout.review.identity import Values, values_of
@@ -68,9 +69,12 @@ class Rows:
     predicted: bool = True
     """Whether they need a prediction, as well as truth."""
     through: Callable[[Target], Target] | None = None
+    grouping: int = 0
+    """Which of the design's gives the units."""
 
     def __call__(self, piece: Piece) -> Selection:
         selection = piece.select(self.number, self.subset, self.predicted)
+        selection = selection.regrouped(self.grouping) if self.grouping else selection
         if self.through is None or not selection.target.rows:
             return selection
         return attrs.evolve(selection, target=self.through(selection.target))
@@ -100,6 +104,22 @@ class Source(ABC):
 
     def measure(self, request: Request) -> Later[Answer]:
         """With intervals that allow for every way in which the rows depend."""
+        if request.plan.interval != "auto" or not self.design.cross_validated:
+            return self._measure_crossed(request)
+        plan = attrs.evolve(request.plan, design_effect=FOLD_EFFECT)
+        later = self._measure_crossed(attrs.evolve(request, plan=plan))
+
+        @cache
+        def marked() -> Answer:
+            answer = later()
+            for measured in (answer.overall, *answer.slices):
+                for estimates in measured.metrics:
+                    mark_folds(estimates)
+            return answer
+
+        return marked
+
+    def _measure_crossed(self, request: Request) -> Later[Answer]:
         first, groupings = self.measure_once(request), self.design.groupings
         if len(groupings) < 2 or request.plan.interval == "none":
             return first

@@ -27,6 +27,8 @@ class Plan:
     seed: int = 0
     differences: bool = False
     """Whether values are paired differences, to be tested against zero."""
+    design_effect: float = 1.0
+    """What multiplies each variance, for dependence that the units do not show."""
     unit_ranks: Callable[[], Array] | None = None
     """Each unit's place by name, so that draws do not depend on the order of the rows."""
 

@@ -35,8 +35,8 @@ def clopper_pearson(successes: Any, trials: Any, level: float) -> tuple[Array, A
     array([0.692, 1.   ])
     """
     tail, failures = (1 - level) / 2, trials - successes
-    low = special.betaincinv(np.maximum(successes, 1), failures + 1, tail)
-    high = special.betaincinv(successes + 1, np.maximum(failures, 1), 1 - tail)
+    low = special.betaincinv(np.maximum(successes, 1e-9), failures + 1, tail)
+    high = special.betaincinv(successes + 1, np.maximum(failures, 1e-9), 1 - tail)
     return np.where(successes > 0, low, 0), np.where(failures > 0, high, 1)
 
 

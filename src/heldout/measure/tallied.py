@@ -110,7 +110,8 @@ class Tallied:
         if isinstance(rule, Classical):
             suited &= rule.by_default or self.plan.interval == "classical"
             estimates.totals = [*self._totals, *map(self.source.totals, rule.tallies)]
-            ends = rule.bounds(self.plan.level, *estimates.totals, **self._given)
+            worth = (total / self.plan.design_effect for total in estimates.totals)
+            ends = rule.bounds(self.plan.level, *worth, **self._given)
             low, high, se, *tested = (np.reshape(x, (len(suited), -1)) for x in ends)
             suited &= ~np.isnan(low).all(axis=1)
             estimates.set_interval(suited[:, None], rule.method, low, high, se)

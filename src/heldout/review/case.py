@@ -27,6 +27,16 @@ class Searched:
     """The setting's own limits, where known."""
 
 
+@attrs.frozen
+class Refits:
+    """The whole run again, on each half of the units, for several random halvings."""
+
+    halves: str
+    """A digest of the halvings. Two methods can be compared where theirs agree."""
+    gaps: dict[str, tuple[float | None, ...]]
+    """By key: for each halving, the first half's value minus the second's."""
+
+
 @attrs.frozen(kw_only=True)
 class Fitting:
     """What a training run knows about its model, and a table of predictions cannot show."""
@@ -39,6 +49,7 @@ class Fitting:
     """False for a learner that is unfit for more columns than cases."""
     searched: tuple[Searched, ...] = ()
     tuned_on_test: bool = False
+    refits: Refits | None = None
 
 
 @attrs.frozen(eq=False)

@@ -100,6 +100,7 @@ def _run(job: Job, settings: Settings, scheduler: Any) -> Evaluation:
     from heldout.training.nested import train_folds
     from heldout.training.predictions import as_job
     from heldout.training.preparation import set_up
+    from heldout.training.refits import refit
     from heldout.training.saving import check_saving, save_fits
 
     if (
@@ -112,7 +113,8 @@ def _run(job: Job, settings: Settings, scheduler: Any) -> Evaluation:
     check_saving(setup)
     with pointing_at_gaps(setup.study.features, setup.study.inputs):
         trained = train_folds(setup, scheduler)
-    evaluation = assess(as_job(setup, trained))
+        refits = refit(setup, scheduler)
+    evaluation = assess(as_job(setup, trained, refits))
     if settings.save_fit:
         save_fits(setup, trained)
     return evaluation

@@ -72,7 +72,7 @@ class Trained:
 def train_folds(setup: Setup, scheduler: Any) -> list[Trained]:
     """One result per outer fold and then, where it is to be saved, one for all rows."""
     settings, study = setup.settings, setup.study
-    folds: list[Fold | Whole] = list(setup.split.folds)
+    folds: list[Fold | Whole] = [fold for fold in setup.split.folds if len(setup.tested(fold))]
     if settings.save_fit and len(folds) > 1:
         folds.append(_whole(setup.split))
     store = Store(Path(settings.resume), _digest(setup)) if settings.resume else None
@@ -118,7 +118,7 @@ def learnable(setup: Setup, rows: Array, label: str) -> Array:
 def _rows(setup: Setup, fold: Fold | Whole) -> dict[str, Array]:
     if isinstance(fold, Whole):
         return {}
-    rows, wanted = {"test": fold.test}, setup.settings.training_scores
+    rows, wanted = {"test": setup.tested(fold)}, setup.settings.training_scores
     if wanted is None:  # leave-one-out would predict rows² of them
         study, folds = setup.study, len(setup.split.folds)
         values = study.features.size if study.learning.rebuilds else len(study.features)

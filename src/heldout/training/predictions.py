@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from heldout.evaluation.job import Job
-from heldout.review.case import Fitting, Searched
+from heldout.review.case import Fitting, Refits, Searched
 from heldout.splitting.folds import Fold
 from heldout.splitting.make import designed
 from heldout.support.arrays import Array
@@ -23,8 +23,8 @@ from heldout.training.preparation import Setup
 from heldout.training.study import stacked
 
 
-def as_job(setup: Setup, trained: Sequence[Trained]) -> Job:
-    outer = trained[: len(setup.split.folds)]
+def as_job(setup: Setup, trained: Sequence[Trained], refits: Refits | None = None) -> Job:
+    outer = [model for model in trained if isinstance(model.fold, Fold)]
     table, changes = _predictions(setup, outer)
     study = setup.study
     fitting = Fitting(
@@ -34,6 +34,7 @@ def as_job(setup: Setup, trained: Sequence[Trained]) -> Job:
         suits_wide_data=setup.workflow.suits_wide_data,
         searched=tuple(_searched(setup, outer)),
         tuned_on_test=setup.optimistic,
+        refits=refits,
     )
     return attrs.evolve(
         setup.job,
@@ -48,7 +49,8 @@ def as_job(setup: Setup, trained: Sequence[Trained]) -> Job:
 
 def _predictions(setup: Setup, outer: Sequence[Trained]) -> tuple[Table, dict[str, Any]]:
     """The table, and the options that point into it."""
-    study, options, folds = setup.study, setup.job.options, setup.split.folds
+    study, options = setup.study, setup.job.options
+    folds = [model.fold for model in outer if isinstance(model.fold, Fold)]
     axis = outer[0].axis(study.inputs.unit)
     if study.learning.rebuilds and any(model.about["names"] != axis.names for model in outer):
         raise InputError(

@@ -16,6 +16,7 @@ from heldout.kernel.linking import read_design, with_identities
 from heldout.kernel.registry import registry
 from heldout.kernel.transform import Calibrator
 from heldout.review.gates import parse_gate
+from heldout.splitting.folds import Fold
 from heldout.splitting.make import audit_split
 from heldout.splitting.split import Split
 from heldout.support.arrays import Array
@@ -44,6 +45,11 @@ class Setup:
     """A mask of the rows that have an outcome and a positive weight."""
     named: frozenset[str]
     """The columns that an option names."""
+    half: Array | None = None
+    """A mask of the only rows to use, in a refit."""
+
+    def tested(self, fold: Fold) -> Array:
+        return fold.test if self.half is None else fold.test[self.half[fold.test]]
 
     @property
     def optimistic(self) -> bool:

@@ -3,6 +3,7 @@
 from typing import Any, Literal
 
 import attrs
+from attrs import validators as check
 
 from heldout.support.option import option
 
@@ -36,6 +37,12 @@ class Settings:
     early_stopping: bool = option("Give the learner an inner fold to stop on.", False)
     weigh_fit: bool = option("Fit the learner with the weights, as well as scoring by them.", True)
     training_scores: bool | None = option("Also predict each fold's training rows.", None)
+    refits: int = option(
+        "Run all again on both halves of the units, this many times, so that intervals count the "
+        "variation from training. 10 is enough.",
+        0,
+        validator=[check.ge(0), check.le(1000)],
+    )
     jobs: int | None = option("Processes to fit in; -1 for all cores.", None, validator=_not_zero)
     resume: str | None = option("A folder in which to keep finished work.", None, file=True)
     save_fit: str | None = option("A new folder for the fitted model.", None, file=True)

@@ -11,10 +11,12 @@ REVISIONS = {
     "clopper_pearson_units": 2,
     "crossed": 1,
     "delong": 1,
+    "folds": 1,
     "infinitesimal_jackknife": 1,
     "jackknife": 2,
     "mcnemar": 1,
     "paired_t": 1,
+    "refits": 1,
     "t": 1,
     "woodruff": 2,
 }

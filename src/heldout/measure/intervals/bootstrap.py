@@ -86,7 +86,8 @@ def _percentiles(
 ) -> None:
     invalid = plan.draws - np.isfinite(drawn).sum(axis=-1)
     tail = np.full(estimates.value.shape, (1 - plan.level) / 2)
-    stretch, degrees = np.sqrt(units / (units - 1)), Spread("", units, 0).degrees_of_freedom()
+    stretch = np.sqrt(plan.design_effect * units / (units - 1))
+    degrees = Spread("", units, 0).degrees_of_freedom()
     if plan.by_formula:
         # Plain percentiles are too narrow for few units; these match Student's t (Hesterberg 2015).
         tail[:] = np.nan_to_num(special.ndtr(-stretch * critical_value(plan.level, degrees)))

@@ -26,7 +26,7 @@ AtEnd: TypeAlias = Callable[[], Array]
 
 def unseen_share(units: Any, plan: Plan) -> Any:
     """The largest share of units that could differ, where none of this many did."""
-    return 1 - ((1 - plan.level) / 2) ** (1 / units)
+    return 1 - ((1 - plan.level) / 2) ** (plan.design_effect / units)
 
 
 def from_the_end(estimates: Estimates, share: Array) -> Array:
@@ -42,7 +42,8 @@ def add_bounds(
     By default, the degrees of freedom are the effective ones, and the interval reaches further
     on the side to which the deviations are skewed (Johnson 1978).
     """
-    value, limits, se = estimates.value, estimates.metric.range, np.sqrt(spread.variance)
+    value, limits = estimates.value, estimates.metric.range
+    se = np.sqrt(spread.variance * plan.design_effect)
     adjusted, stretch = plan.interval == "auto", 0.0
     degrees = spread.effective_degrees(effective_units) if adjusted else spread.degrees_of_freedom()
     margin = critical_value(plan.level, usable := np.maximum(degrees, 1)) * se
@@ -51,7 +52,7 @@ def add_bounds(
         # Between two bounds, the logit has done most of the work. The stretch is set at 95%, so
         # that no p-value depends on the level.
         t = critical_value(0.95, np.inf if math.isfinite(sum(limits)) else np.maximum(usable, 5))
-        skew = spread.third / np.maximum(spread.variance * se, 1e-300)
+        skew = spread.third / np.maximum(spread.variance**1.5, 1e-300)
         stretch = skew * (2 * t**2 + 1) / 6 / critical_value(0.95, usable)
         shift = stretch * margin
         below, above = clipped(value + shift, margin, limits)
@@ -78,6 +79,7 @@ def allow_for_bias(estimates: Estimates, where: Array, bias: Array, plan: Plan) 
 
 
 def add_binomial(estimates: Estimates, where: Array, part: Array, rows: Array, plan: Plan) -> None:
+    part, rows = part / plan.design_effect, rows / plan.design_effect
     se = np.sqrt(part / rows * (1 - part / rows) / rows)
     estimates.set_interval(where, "clopper_pearson", *clopper_pearson(part, rows, plan.level), se)
 
@@ -135,7 +137,7 @@ def add_woodruff(
     # Ties, or a few alike units, must not claim more than independent rows would give.
     of_share = np.fmax(share * (1 - share) / statistic.size.rows, variance / slope**2)
     degrees = Spread("", spread.units, 1.0).effective_degrees(effective_units)
-    margin = critical_value(plan.level, degrees) * np.sqrt(of_share)
+    margin = critical_value(plan.level, degrees) * np.sqrt(of_share * plan.design_effect)
     low, high, slope = statistic.around(share, margin)
     if plan.interval == "auto":
         # The shares at which a test would not reject. Past the sample's end, the slope goes on.
@@ -144,7 +146,10 @@ def add_woodruff(
         ends = [statistic.percentile(x) for x in inside] + slope * (shares - inside)
         low, high = ends.clip(*estimates.metric.range)
     estimates.low[group], estimates.high[group] = low, high
-    estimates.se[group], estimates.method[group] = np.sqrt(variance), spread.method
+    estimates.se[group], estimates.method[group] = (
+        np.sqrt(variance * plan.design_effect),
+        spread.method,
+    )
 
 
 def widen(estimates: Estimates) -> None:
