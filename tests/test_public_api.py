@@ -45,7 +45,7 @@ def test_its_example_runs(item, tmp_path, monkeypatch):
 def test_it_names_its_parameters(item):
     if inspect.isfunction(item):
         described = set(re.findall(r"\w+", item.__doc__.partition(">>>")[0]))
-        assert set(inspect.signature(item).parameters) <= described
+        assert set(inspect.signature(item).parameters) - {"_"} <= described
 
 
 def test_the_help_of_evaluate_has_every_shared_option():

@@ -1,9 +1,13 @@
 """Classification: labels, probabilities, logits or scores against true classes."""
 
+import attrs
+
 from heldout.plugin import Calibrator, Estimator, Metric, hookimpl
 from heldout_classification.binding import bind_classifier
 from heldout_classification.calibrators import CALIBRATORS
+from heldout_classification.columns import is_one_column
 from heldout_classification.decisions import bin_of, decide, first_largest, pick
+from heldout_classification.descriptions import DESCRIPTIONS
 from heldout_classification.hierarchy import HIERARCHICAL_ACCURACY
 from heldout_classification.label_metrics import LABEL_METRICS, correct
 from heldout_classification.options import ClassificationOptions
@@ -20,6 +24,7 @@ __all__ = [
     "correct",
     "decide",
     "first_largest",
+    "is_one_column",
     "pick",
 ]
 
@@ -32,6 +37,7 @@ def heldout_tasks() -> list[Classification]:
 @hookimpl
 def heldout_metrics() -> list[Metric]:
     metrics = [*LABEL_METRICS, *PROBABILITY_METRICS, *RANKING_METRICS, HIERARCHICAL_ACCURACY]
+    metrics = [attrs.evolve(x, description=x.description or DESCRIPTIONS[x.name]) for x in metrics]
     return sorted(metrics, key=lambda metric: metric.per is not None)
 
 

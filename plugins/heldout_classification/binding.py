@@ -6,12 +6,24 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from heldout.plugin import Array, InputError, Table, Target, canonical, in_runs, limits, listing
-from heldout_classification.classes import find_classes, find_positive, position_of, read_labels
+from heldout.plugin import (
+    Array,
+    Columns,
+    InputError,
+    Table,
+    Target,
+    in_runs,
+    listing,
+)
+from heldout_classification.classes import find_classes, find_positive, matrix_classes
+from heldout_classification.coding import onto_classes, predicted_labels, true_labels
+from heldout_classification.columns import class_columns, in_class_order
+from heldout_classification.decisions import log_odds
+from heldout_classification.misreadings import refuse_other_meaning
 from heldout_classification.options import ClassificationOptions
 
 _RUN_VALUES = 1 << 18
-_OUTPUTS = ("probabilities", "logits", "score")
+_OUTPUTS = ("probabilities", "logits", "score", "confidence")
 
 
 def bind_classifier(table: Table, options: ClassificationOptions) -> Target:
@@ -23,35 +35,41 @@ def bind_classifier(table: Table, options: ClassificationOptions) -> Target:
     ['cat', 'dog']
     """
     kind, spec = _output_of(options)
-    columns = _class_columns(table, spec, options) if spec and "*" in spec else {}
-    classes = find_classes(table, options, list(columns), binary=bool(spec and not columns))
+    columns = class_columns(table, spec, options)
+    one = spec if isinstance(spec, str) and not columns else None
+    width = table.width(one) if one else 0
+    if one and width > 1:
+        classes = matrix_classes(table, options, one, width)
+    else:
+        classes = find_classes(table, options, list(columns), binary=bool(one))
     if not classes:
         raise table.error("no row has a label. Check the column.", options.truth)
-    positive = find_positive(classes, options)
-    arrays: dict[str, Array] = {}
-    known: dict[str, Array] = {}
-    for name, column in (("truth", options.truth), ("label", options.prediction)):
-        if column:
-            codes = read_labels(table, column, classes).codes
-            arrays[name], known[name] = np.maximum(codes, 0), codes >= 0
+    positive, labels = find_positive(classes, options), _labels(table, options, classes)
+    arrays = {name: np.maximum(codes, 0) for name, codes in labels.items()}
+    known = {name: codes >= 0 for name, codes in labels.items()}
+    if kind == "confidence":
+        arrays |= _from_confidence(table, str(one), classes, arrays["label"])
+    elif one and width == 1:
+        arrays |= _from_column(table, kind, one, classes, positive, labels)
+    elif spec:
+        arrays |= _from_matrix(
+            table, kind, one or in_class_order(columns, classes), classes, arrays
+        )
     if spec:
-        if columns:
-            arrays |= _from_pattern(table, kind, _in_class_order(columns, classes), arrays)
-        else:
-            arrays |= _from_column(table, kind, spec, classes, positive)
-        output = arrays.get("probabilities", arrays.get("score"))
-        assert output is not None
+        output = next(arrays[x] for x in ("probabilities", "score", "confidence") if x in arrays)
         # Rescaling leaves a row of probabilities with all of its values, or none.
         first = (
-            output if output.ndim == 1 else output.sum(axis=1) if kind == "score" else output[:, 0]
+            output if output.ndim == 1 else output.max(axis=1) if kind == "score" else output[:, 0]
         )
         known["output"] = ~np.isnan(first)
-    _check_threshold(options, classes, positive, "probabilities" in arrays)
+    _check_threshold(
+        options, classes, positive, bool({"probabilities", "confidence"} & set(arrays))
+    )
     has_truth = known.pop("truth", None)
     has_prediction = np.logical_and.reduce(list(known.values()))
     return Target(
         arrays | _hierarchy(table, options),
-        _facts(classes, positive, options, kind),
+        _facts(classes, positive, options, kind, bool({"probabilities", "score"} & set(arrays))),
         labels=plain_labels(classes),
         has_truth=None if has_truth is None or has_truth.all() else has_truth,
         has_prediction=None if has_prediction.all() else has_prediction,
@@ -59,60 +77,49 @@ def bind_classifier(table: Table, options: ClassificationOptions) -> Target:
     )
 
 
-def _output_of(options: ClassificationOptions) -> tuple[str, str | None]:
+def _output_of(options: ClassificationOptions) -> tuple[str, Columns]:
     given = [kind for kind in _OUTPUTS if getattr(options, kind)]
     if len(given) > 1:
         raise InputError(f"{' and '.join(given)} each give the model's output. Keep one.")
+    if options.confidence and not options.prediction:
+        raise InputError("confidence belongs to a predicted class. Name that with prediction.")
     if not given and not options.prediction:
         raise InputError("Name the model's output with prediction, probabilities, logits or score.")
     return (given[0], getattr(options, given[0])) if given else ("", None)
 
 
-def _class_columns(table: Table, pattern: str, options: ClassificationOptions) -> dict[str, str]:
-    matched = table.match(pattern)
-    others = [options.truth, options.prediction, options.id, options.fold, options.split]
-    others += [options.weight, *options.unit, *options.by]
-    for other in others:
-        if other and other in table and table.find(other) in matched.values():
-            raise table.error(
-                f"the pattern {pattern!r} takes in {other!r}, which is not a class. Narrow it."
-            )
-    columns = {canonical(star): name for star, name in matched.items()}
-    if len(columns) < len(matched) or not 2 <= len(columns) <= limits.CLASSES:
-        raise table.error(
-            f"the pattern {pattern!r} matches {listing(matched.values())}, but must match one "
-            f"column for each of 2 to {limits.CLASSES:,} classes. Name a single column without a *."
-        )
-    return columns
+def _labels(table: Table, options: ClassificationOptions, classes: list[str]) -> dict[str, Array]:
+    """Each row's true and stated class, or -1."""
+    codes, truth = {}, None
+    if options.truth:
+        truth = true_labels(table, options, classes)
+        codes["truth"] = onto_classes(table, options.truth, truth, classes).codes
+    if options.prediction:
+        predicted = predicted_labels(table, options, truth, classes)
+        codes["label"] = onto_classes(table, options.prediction, predicted, classes).codes
+    return codes
 
 
-def _in_class_order(columns: Mapping[str, str], classes: list[str]) -> list[str]:
-    if sorted(columns) == sorted(classes):
-        return [columns[name] for name in classes]
-    placed = {
-        position_of(star, classes, "A column's class"): name for star, name in columns.items()
-    }
-    if lacking := [name for position, name in enumerate(classes) if position not in placed]:
-        raise InputError(f"The pattern matches no column for {listing(lacking)}. Add one.")
-    return [placed[position] for position in range(len(classes))]
-
-
-def _from_pattern(
-    table: Table, kind: str, names: list[str], labels: Mapping[str, Array]
+def _from_matrix(
+    table: Table, kind: str, names: str | list[str], classes: list[str], labels: Mapping[str, Array]
 ) -> dict[str, Array]:
+    """From a column for each class, or from one column that holds them all."""
     try:
-        matrix = table.matrix(names)
+        matrix = table.matrix(names, ranked=kind == "score")
         if kind == "score":
             return {"score": matrix}
-        if kind == "logits":
-            return {"probabilities": special.softmax(matrix, axis=1)}
+        matrix = matrix.astype(float, copy=False)
+        if kind == "logits":  # the log odds still rank where a softmax has saturated
+            return {"probabilities": special.softmax(matrix, axis=1), "score": log_odds(matrix)}
         if not _is_flawless(matrix):
-            _refuse_non_probabilities(table, matrix, names)
+            _refuse_non_probabilities(
+                table, matrix, [names] * len(classes) if isinstance(names, str) else names
+            )
             matrix = _rescaled(table, matrix)
         return {"probabilities": matrix}
     except InputError as error:
-        seen = np.bincount(labels["truth"], minlength=len(names)) if "truth" in labels else None
-        if seen is None or seen.all():
+        seen = np.bincount(labels["truth"], minlength=len(classes)) if "truth" in labels else None
+        if seen is None or seen.all() or isinstance(names, str):
             raise
         strangers = listing(name for name, rows in zip(names, seen, strict=True) if not rows)
         raise InputError(
@@ -121,14 +128,30 @@ def _from_pattern(
         ) from None
 
 
-def _from_column(
-    table: Table, kind: str, name: str, classes: list[str], positive: int | None
-) -> dict[str, Array]:
+def _from_confidence(table: Table, name: str, classes: list[str], label: Array) -> dict[str, Array]:
+    """Of two classes, it settles both probabilities."""
     values = table.numbers(name)
+    _refuse_non_probabilities(table, values[:, None], [name])
+    if len(classes) != 2:
+        return {"confidence": values}
+    return {"probabilities": np.array([np.where(label == k, values, 1 - values) for k in (0, 1)]).T}
+
+
+def _from_column(
+    table: Table,
+    kind: str,
+    name: str,
+    classes: list[str],
+    positive: int | None,
+    labels: dict[str, Array],
+) -> dict[str, Array]:
+    values = table.matrix(name, ranked=kind == "score")[:, 0].astype(float, copy=False)
     if len(classes) > 2:
         raise InputError(
             f"One column of {kind} cannot describe the {len(classes):,} classes "
-            f"{listing(classes)}. Give a pattern such as 'p_*', whose * is the class."
+            f"{listing(classes)}. Give a pattern such as 'p_*', whose * is the class, or "
+            "give the predicted class's probability as confidence. A label that marks rows without "
+            "truth goes in ignore."
         )
     if kind == "probabilities":
         _refuse_non_probabilities(table, values[:, None], [name])
@@ -137,6 +160,7 @@ def _from_column(
             f"Column {name!r} belongs to one of the classes {listing(classes)}. "
             "Say which with positive (--positive)."
         )
+    refuse_other_meaning(table, name, values, classes, positive, labels)
     if kind == "score":
         return {"score": values}
     matrix = np.empty((len(values), 2), order="F")
@@ -206,14 +230,19 @@ def _hierarchy(table: Table, options: ClassificationOptions) -> dict[str, Array]
 
 
 def _facts(
-    classes: list[str], positive: int | None, options: ClassificationOptions, output: str
+    classes: list[str],
+    positive: int | None,
+    options: ClassificationOptions,
+    output: str,
+    ranked: bool,
 ) -> dict[str, Any]:
     return ({} if positive is None else {"positive": positive}) | {
         "classes": classes,
         "bins": options.bins,
         "skip_absent": options.absent_classes == "skip",
         "multiclass": len(classes) > 2,
-        "scores": bool(output),
+        "scores": ranked,
+        "first_wins": options.ties == "first",
         "decided": bool(options.prediction) or options.threshold is not None,
         "logits": output == "logits",
         "calibrated": False,
@@ -224,5 +253,8 @@ def plain_labels(classes: list[str]) -> Array:
     """The labels as a plugin's own function would expect them."""
     if sorted(classes) == ["false", "true"]:
         return np.array([name == "true" for name in classes])
-    whole = all(len(name) < 18 and name.isdecimal() and str(int(name)) == name for name in classes)
+    whole = all(
+        len(name) < 18 and name.removeprefix("-").isdecimal() and str(int(name)) == name
+        for name in classes
+    )
     return np.array([int(name) for name in classes] if whole else classes)

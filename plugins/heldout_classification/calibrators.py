@@ -177,7 +177,8 @@ def _apply_isotonic(parameters: Mapping[str, Any], raw: Array) -> Array:
 
 def _bind(table: Table, options: ClassificationOptions, facts: Mapping[str, Any]) -> list[Target]:
     """Without labels, one column of probabilities cannot tell its classes: the frozen ones do."""
-    pattern = "*" in (options.probabilities or options.logits or "")
+    spec = options.probabilities or options.logits
+    pattern = isinstance(spec, str) and "*" in spec
     if not (pattern or options.classes or options.truth):
         options = attrs.evolve(options, classes=tuple(map(str, facts.get("classes", ()))))
     return [bind_classifier(table, options)]

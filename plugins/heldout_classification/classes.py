@@ -3,7 +3,9 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from heldout.plugin import InputError, Labels, Table, canonical, limits, listing, natural_key
+from heldout.plugin import InputError, Table, canonical, limits, listing, natural_key
+from heldout_classification.coding import predicted_labels, recoded, true_labels
+from heldout_classification.misreadings import refuse_marks, refuse_other_coding
 from heldout_classification.options import ClassificationOptions
 
 _SELF_EVIDENT = (["0", "1"], ["false", "true"])
@@ -18,27 +20,26 @@ def find_classes(
     if named:
         return sorted(_as_truth_spells(table, options.truth, named), key=natural_key)
     positive = [] if options.positive is None else [canonical(options.positive)]
+    kept = [name for name in positive if name == "NA"]
+    truth = true_labels(table, options, kept) if options.truth else None
+    predicted = predicted_labels(table, options, truth, kept) if options.prediction else None
     spellings: dict[str, str] = {}
-    seen: list[list[str]] = []
-    for column in filter(None, (options.prediction, options.truth)):
-        names = table.labels(column, [name for name in positive if name == "NA"]).names
-        folded = Counter(name.casefold() for name in names)
-        twins = [name for name in names if folded[name.casefold()] > 1]
-        if twins and column == options.prediction:
+    for labels in filter(None, (predicted, truth)):
+        spellings = spellings | {name.casefold(): name for name in reversed(labels.names)}
+    if predicted:
+        folded = Counter(name.casefold() for name in predicted.names)
+        if twins := [name for name in predicted.names if folded[name.casefold()] > 1]:
             raise table.error(
                 f"{listing(twins)} differ only by letter case. Name each class with classes "
                 "(--classes), once if they are the same and in both spellings if they are not.",
-                column,
+                options.prediction,
             )
-        spellings = {name.casefold(): name for name in reversed(names)} | spellings
-        seen.append(names)
-    if len(seen) == 2 and min(map(len, seen)) > 1 and len(spellings) == sum(map(len, seen)):
-        raise table.error(
-            f"no predicted class ({listing(seen[0], 4)}) is a true one ({listing(seen[1], 4)}). "
-            "Name the classes alike in both columns, or give numbers as probabilities "
-            "(--probabilities). If every row is indeed wrong, name all with classes (--classes).",
-            options.prediction,
+    if truth:
+        refuse_marks(
+            table, str(options.truth), truth, predicted.names if predicted else list(spellings)
         )
+    if truth and predicted:
+        refuse_other_coding(table, str(options.prediction), truth, predicted)
     classes = sorted(spellings.values(), key=natural_key)
     for pair in _SELF_EVIDENT:
         if classes and {*classes, *positive} <= set(pair) and (binary or len(classes) == 2):
@@ -47,6 +48,36 @@ def find_classes(
         other = f"not {classes[0]}" if positive[0].casefold() in spellings else positive[0]
         classes = sorted([*classes, other], key=natural_key)
     return classes
+
+
+def matrix_classes(
+    table: Table, options: ClassificationOptions, column: str, width: int
+) -> list[str]:
+    """The class of each column of a matrix: as declared, or else in scikit-learn's sorted order."""
+    classes = find_classes(table, options, [], binary=width == 2)
+    if not options.classes:
+        counted = [str(number) for number in range(width)]
+        classes = counted if set(classes) <= set(counted) else in_sorted_order(classes)
+        stated = (
+            getattr(table.columns[table.find(options.truth)], "type", "") if options.truth else ""
+        )
+        as_text = table.typed and str(stated).endswith("string")
+        if as_text and classes != sorted(classes):  # "10" comes before "2", unless they are numbers
+            raise table.error("the order of its classes is unclear. Give it with classes.", column)
+    if len(classes) != width:
+        raise table.error(
+            f"this has {width:,} values in each row, but the classes are {listing(classes)}. Name "
+            "the class of each value in order, with classes (such as model.classes_).",
+            column,
+        )
+    return classes
+
+
+def in_sorted_order(classes: list[str]) -> list[str]:
+    try:
+        return sorted(classes, key=float)
+    except ValueError:
+        return sorted(classes)
 
 
 def _as_truth_spells(table: Table, truth: str | None, named: Sequence[str]) -> Sequence[str]:
@@ -66,7 +97,10 @@ def find_positive(classes: list[str], options: ClassificationOptions) -> int | N
         return next(
             (classes.index(pair[1]) for pair in _SELF_EVIDENT if sorted(classes) == pair), None
         )
-    return position_of(options.positive, classes, "The positive class")
+    name = canonical(options.positive)
+    if name not in classes:
+        name = recoded([name], options, classes)[name]
+    return position_of(name, classes, "The positive class")
 
 
 def position_of(name: str, classes: list[str], what: str) -> int:
@@ -75,16 +109,3 @@ def position_of(name: str, classes: list[str], what: str) -> int:
     if len(alike) != 1:
         raise InputError(f"{what} {name!r} is not among the classes {listing(classes)}. Name one.")
     return classes.index(alike[0])
-
-
-def read_labels(table: Table, column: str, classes: list[str]) -> Labels:
-    labels = table.labels(column, classes)
-    known = set(classes)
-    if strangers := [name for name in labels.names if name not in known]:
-        raise table.error(
-            f"the label {strangers[0]!r} is not among the classes {listing(classes)}. "
-            "Correct it, or give that class a column of its own.",
-            table.find(column),
-            labels.first_row(strangers[0]),
-        )
-    return labels.onto(classes)

@@ -1,6 +1,7 @@
 """From a model's outputs to its decisions."""
 
 import numpy as np
+from scipy import special
 
 from heldout.plugin import Array, Target
 
@@ -16,11 +17,30 @@ def decide(target: Target, threshold: float | None) -> Array | None:
     output = target["probabilities" if has_probabilities else "score"]
     if "positive" in target and not target["multiclass"]:
         positive = target["positive"]
-        threshold = 0.5 if threshold is None and has_probabilities else threshold
+        usual = has_probabilities and not target.facts.get("first_wins")
+        threshold = 0.5 if threshold is None and usual else threshold
         if threshold is not None:
             chosen = (output if output.ndim == 1 else output[:, positive]) >= threshold
             return np.asarray(chosen if positive else ~chosen, np.intp)
     return None if output.ndim == 1 else first_largest(output)
+
+
+def log_odds(logits: Array) -> Array:
+    """Of each class against the rest, exact however far apart the logits lie."""
+    if logits.shape[1] == 2:
+        return np.array([logits[:, 0] - logits[:, 1], logits[:, 1] - logits[:, 0]]).T
+    rows, top = np.arange(len(logits)), first_largest(logits)
+    shifted = logits - logits[rows, top][:, None]
+    terms = np.exp(shifted)
+    terms[rows, top] = 0
+    # The rest holds the largest class, which counts 1, unless it is that class's own.
+    rest = terms.sum(axis=1)
+    odds: Array = shifted - np.log1p(np.maximum(rest[:, None] - terms, 0))
+    odds[rows, top] = -np.log(np.maximum(rest, 1e-300))
+    if len(far := np.flatnonzero(rest < 1e-300)):
+        shifted[far, top[far]] = -np.inf
+        odds[far, top[far]] = -special.logsumexp(shifted[far], axis=1)
+    return odds
 
 
 def first_largest(matrix: Array) -> Array:

@@ -7,7 +7,9 @@ INPUTS = (
     Input("prediction", "rows", "The predicted class, likewise."),
     Input("label", "rows", "The predicted class, where the table states it."),
     Input("probabilities", "rows classes", "Each class's probability."),
-    Input("score", "rows classes?", "Any ranking: of each class, or of the positive one alone."),
+    Input(
+        "score", "rows classes?", "A ranking or log odds: of each class, or of the positive one."
+    ),
     Input("confidence", "rows", "The probability of the predicted class."),
     Input("accepted", "rows", "Whether the confidence reaches `abstain`."),
     Input("subject", "rows", "The first level of `hierarchy`."),
@@ -19,6 +21,7 @@ INPUTS = (
     Input("multiclass", "", "Whether there are more than two classes."),
     Input("scores", "", "Whether there are probabilities or scores to rank."),
     Input("decided", "", "Whether the user chose the classes, by a threshold or a column."),
+    Input("first_wins", "", "Whether a tie at 0.5 goes to the first class, not the positive one."),
     Input("logits", "", "Whether the probabilities were made from logits."),
     Input("calibrated", "", "Whether a calibrator has changed them."),
 )

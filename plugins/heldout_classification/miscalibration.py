@@ -101,7 +101,9 @@ def _by_class(test: Target, level: float) -> str | None:
 
 
 def findings(test: Target, ece: float, level: float) -> Iterator[Finding]:
-    if message := _by_confidence(test, ece, level) or _by_class(test, level):
+    if message := _by_confidence(test, ece, level) or (
+        "probabilities" in test and _by_class(test, level)
+    ):
         remedy = "Try another calibrator." if test["calibrated"] else "Calibrate them: --calibrate."
         advice = f"Do not read the probabilities as they stand. {remedy}"
         yield Finding("MISCALIBRATION", "warning", message, advice)

@@ -5,7 +5,7 @@ from typing import Literal
 import attrs
 from attrs import validators as check
 
-from heldout.plugin import SHARE, Options, limits, option
+from heldout.plugin import SHARE, Columns, Options, limits, option
 
 
 @attrs.frozen(kw_only=True)
@@ -18,23 +18,35 @@ class ClassificationOptions(Options):
 
     truth: str | None = option("Column of true classes.", None)
     prediction: str | None = option("Column of predicted classes.", None)
-    probabilities: str | None = option(
-        "Pattern such as 'p_*', whose * is the class, or one column for the positive class.", None
+    probabilities: Columns = option(
+        "Pattern such as 'p_*', whose * is the class; a column for each class; a column of lists; "
+        "or one column, for the positive class.",
+        None,
     )
-    logits: str | None = option("As probabilities, before the softmax or sigmoid.", None)
-    score: str | None = option("As probabilities, for any ranking: higher is more likely.", None)
+    logits: Columns = option("As probabilities, before the softmax or sigmoid.", None)
+    score: Columns = option("As probabilities, for any ranking: higher is more likely.", None)
+    confidence: str | None = option("Column of the predicted class's probability.", None)
     positive: str | None = option("The positive class. Needed unless 0/1 or false/true.", None)
     threshold: float | None = option(
         "A probability or score at or above this is positive. For probabilities, 0.5 if not given.",
         None,
     )
-    classes: tuple[str, ...] = option("A class, where the columns cannot tell them all.", ())
+    ties: Literal["positive", "first"] = option(
+        "Without a threshold, the class that wins at 0.5. scikit-learn takes the first.", "positive"
+    )
+    classes: tuple[str, ...] = option(
+        "A class, where the columns cannot tell them all, or the order of a matrix's columns.", ()
+    )
+    relabel: tuple[str, ...] = option("Read one label as another, as OLD=NEW.", ())
+    ignore: tuple[str, ...] = option("A true label that means no truth, such as -100.", ())
     bins: int = option("Reliability bins.", 10, validator=[check.ge(1), check.le(limits.BINS)])
     absent_classes: Literal["undefined", "skip"] = option(
         "What a class without true rows does to a class average.", "undefined"
     )
     hierarchy: tuple[str, ...] = option(
-        "The subject column, then the acquisition column, for hierarchical_accuracy.", ()
+        "The subject column, then the acquisition column, for hierarchical_accuracy.",
+        (),
+        columns=True,
     )
     abstain: float | None = option(
         "Abstain below this confidence, and report coverage and risk.",

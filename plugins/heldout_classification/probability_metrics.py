@@ -11,11 +11,24 @@ from heldout_classification.label_metrics import actually_positive, correct
 _EPSILON = np.finfo(float).eps
 
 
+def log_scale_revision(target: Target) -> int:
+    """The first took logits through a softmax, which may saturate."""
+    return 2 if target["logits"] else 1
+
+
 def _on_truth(target: Target) -> Array:
     return pick(target["probabilities"], target["truth"])
 
 
 def _log_loss(target: Target) -> Array:
+    if target["logits"] and "score" in target:  # exact, where a probability would be clipped
+        odds, truth = target["score"], target["truth"]
+        own = (
+            pick(odds, truth)
+            if odds.ndim == 2
+            else np.where(truth == target["positive"], odds, -odds)
+        )
+        return np.asarray(np.logaddexp(0, -own))
     return np.asarray(-np.log(np.clip(target.cached(_on_truth), _EPSILON, 1 - _EPSILON)))
 
 
@@ -34,7 +47,7 @@ def likeliest(target: Target) -> tuple[Array, Array]:
 
     Calibration is a property of the probabilities, so no threshold or stated class has a say.
     """
-    if not target["decided"]:
+    if not target["decided"] or "probabilities" not in target:
         return target["confidence"], target.cached(correct)
     chosen: Any = decide(target, None)
     return pick(target["probabilities"], chosen), target["truth"] == chosen
@@ -79,7 +92,11 @@ def _loss(*needs: str, ceiling: float = 1) -> Traits:
 PROBABILITY_METRICS = [
     Metric.mean_of_tally("brier", _brier, **_loss("probabilities", ceiling=2)),
     Metric.mean_of_tally("brier_binary", _brier_binary, **_loss("probabilities", "positive")),
-    Metric.mean_of_tally("log_loss", _log_loss, **_loss("probabilities", ceiling=np.inf)),
+    Metric.mean_of_tally(
+        "log_loss",
+        _log_loss,
+        **(_loss("probabilities", ceiling=np.inf) | {"revision": log_scale_revision}),
+    ),
     Metric.from_totals(
         "ece",
         _ece,

@@ -19,6 +19,7 @@ from heldout.plugin import (
     running_total,
 )
 from heldout_classification.label_metrics import absent_reason
+from heldout_classification.probability_metrics import log_scale_revision
 
 
 def class_score(target: Target, position: int) -> Array:
@@ -186,6 +187,7 @@ def _ranking(sketch: Sketch, *needs: str) -> Traits:
         "needs": ("truth", *needs),
         "when": ("scores",),
         "within_folds": True,
+        "revision": log_scale_revision,
     }
 
 

@@ -41,7 +41,8 @@ def _as_shares(target: Target, matrix: Array) -> dict[str, Any]:
 
 def _reliability_sums(target: Target) -> list[Array]:
     """Rows, predicted and observed totals per bin: for the predicted class, then for each class."""
-    bins, truth, probabilities = target["bins"], target["truth"], target["probabilities"]
+    bins, truth = target["bins"], target["truth"]
+    probabilities = target["probabilities"] if "probabilities" in target else np.empty((0, 0))
 
     def sums(index: Array, chance: Array, happened: Array) -> Array:
         observed = None if target.weight is None else target.weight[happened]
@@ -62,7 +63,7 @@ def _reliability_sums(target: Target) -> list[Array]:
 
 
 def _reliability(target: Target, rows: Array, chance: Array, observed: Array) -> dict[str, Any]:
-    bins, classes = target["bins"], target["classes"]
+    bins, classes = target["bins"], target["classes"] if "probabilities" in target else []
     position = np.arange(len(rows)) % bins
     return {
         "kind": np.repeat(["top_label", "class"], [bins, bins * len(classes)]),
@@ -144,5 +145,5 @@ SHEETS = (
     Sheet("confusion_normalized", _as_shares, _confusion, _LABELS),
     Sheet("calibration", _reliability, _reliability_sums, _CONFIDENCE, variants=True, revision=2),
     Sheet("coverage_risk", _coverage_risk, _coverage_sums, _CONFIDENCE, variants=True),
-    Sheet("curves", _curves, needs=("truth",), when=("scores",)),
+    Sheet("curves", _curves, needs=("truth",), when=("scores",), revision=2),
 )

@@ -15,17 +15,32 @@ from heldout.plugin import (
     InputError,
     Labels,
     Learning,
+    Suggestion,
     Table,
     Target,
     Task,
 )
 from heldout_classification import review
 from heldout_classification.binding import bind_classifier
-from heldout_classification.decisions import decide, pick
+from heldout_classification.decisions import decide, log_odds, pick
+from heldout_classification.functions import adapt
 from heldout_classification.inputs import INPUTS
 from heldout_classification.options import ClassificationOptions
 from heldout_classification.sheets import SHEETS
 from heldout_classification.training import ClassificationLearning
+
+
+def _decision(target: Target, positive: str | None, options: ClassificationOptions) -> str:
+    if "label" in target:
+        return "The predicted classes were given."
+    if positive is None or target["multiclass"] or (options.score and options.threshold is None):
+        return "The likeliest class is predicted."
+    threshold = (
+        "the default threshold, 0.5"
+        if options.threshold is None
+        else f"the threshold {options.threshold:g}"
+    )
+    return f"{positive!r} is predicted from {threshold}."
 
 
 class Classification(Task[ClassificationOptions]):
@@ -45,8 +60,14 @@ class Classification(Task[ClassificationOptions]):
     sheets = SHEETS
     sums = review.SUMS
     in_parts = True
+    adapt = staticmethod(adapt)
     baselines = staticmethod(review.baselines)
     findings = staticmethod(review.findings)
+
+    def suggest(self, table: Table) -> Suggestion | None:
+        from heldout_classification.suggestion import suggest
+
+        return suggest(table)
 
     def bind(self, table: Table, options: ClassificationOptions, design: Design) -> list[Target]:
         if not options.truth:
@@ -60,8 +81,14 @@ class Classification(Task[ClassificationOptions]):
             added["prediction"] = prediction
         if prediction is not None and "probabilities" in target:
             added["confidence"] = pick(target["probabilities"], prediction)
-            if options.abstain is not None:
-                added["accepted"] = added["confidence"] >= options.abstain
+        if options.abstain is not None:
+            added["accepted"] = (added if "confidence" in added else target)[
+                "confidence"
+            ] >= options.abstain
+        if target["logits"] and "score" not in target:  # they have been calibrated or averaged
+            added["score"] = log_odds(
+                np.log(np.maximum(target["probabilities"], np.finfo(float).tiny))
+            )
         return [target.with_arrays(**added)]
 
     def columns(self, target: Target, options: ClassificationOptions) -> dict[str, Any]:
@@ -94,13 +121,20 @@ class Classification(Task[ClassificationOptions]):
             order = "confidence" * ("confidence" in targets[0])
             labels = "true_class", "predicted_class"
             details["crosstab"] = Crosstab("Confusion", "confusion_counts", *labels, order)
-        if "probabilities" in targets[0]:
+        if "prediction" in targets[0]:
+            details["decision"] = _decision(targets[0], positive, options)
+        if "confidence" in targets[0]:
             details["confidence_note"] = "Confidence does not detect out-of-distribution inputs."
         return details
 
     def leading(self, target: Target) -> Sequence[str]:
         free = () if target["decided"] else ("roc_auc", "brier_binary", "brier")
         return (*free, *self.headline)
+
+    def featured(self, target: Target) -> Sequence[str]:
+        binary = "positive" in target and not target["multiclass"]
+        decisions = ("sensitivity", "specificity") if binary else ("balanced_accuracy", "f1_macro")
+        return ("roc_auc", "accuracy", *decisions, "log_loss", "ece", "coverage", "selective_risk")
 
     def classes(self, target: Target) -> Labels | None:
         return Labels(target["truth"], pa.array(target["classes"])) if "truth" in target else None

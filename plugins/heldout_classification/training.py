@@ -19,28 +19,34 @@ from heldout.plugin import (
     Outputs,
     Table,
     Target,
+    canonical,
 )
 from heldout_classification.binding import plain_labels
-from heldout_classification.classes import find_classes, find_positive, read_labels
+from heldout_classification.classes import find_classes, find_positive
+from heldout_classification.coding import onto_classes, true_labels
 from heldout_classification.decisions import decide, pick
+from heldout_classification.learners import ask, detects_outliers
 from heldout_classification.options import ClassificationOptions
 
 _PREFIXES = {"probabilities": "probability_", "score": "class_score_"}
 
 
 class ClassificationLearning(Learning):
-    outputs = ("prediction", "probabilities", "logits", "score")
+    outputs = ("prediction", "probabilities", "logits", "score", "confidence")
     methods = ("predict_proba", "decision_function", "predict")
 
     def outcome(self, table: Table, options: ClassificationOptions, settings: Any) -> Outcome:
         if not options.truth:
             raise InputError("Name the column of true classes with truth.")
         classes = find_classes(table, options, [], binary=False)
-        codes = read_labels(table, options.truth, classes).codes
-        if len(np.unique(codes[codes >= 0])) < 2:
+        codes = onto_classes(
+            table, options.truth, true_labels(table, options, classes), classes
+        ).codes
+        if len(classes) < 2 or (len(np.unique(codes[codes >= 0])) < 2 and not options.classes):
             raise table.error("a classifier needs two classes or more. Check it.", options.truth)
         facts = {
             "classes": classes,
+            "declared": bool(options.classes),
             "positive": find_positive(classes, options),
             "threshold": options.threshold,
             "abstain": options.abstain,
@@ -48,37 +54,49 @@ class ClassificationLearning(Learning):
         return Outcome(plain_labels(classes)[codes], facts, codes >= 0, options.truth)
 
     def metric(self, learner: Any, facts: Facts) -> str:
+        if detects_outliers(learner):
+            return "roc_auc"
         return "log_loss" if hasattr(learner, "predict_proba") else "balanced_accuracy"
 
+    def fit(self, learner: Any, features: Any, y: Array | None, **keywords: Any) -> None:
+        parts = [learner, *getattr(learner, "get_params", dict)().values()]
+        if y is None or not any(type(x).__module__.startswith("xgboost") for x in parts):
+            learner.fit(features, y, **keywords)
+            return
+        known = np.unique(y)  # XGBoost takes only the labels 0, 1, 2...
+        if "eval_set" in keywords:
+            ((rows, truth),) = keywords["eval_set"]
+            keywords["eval_set"] = [(rows, known.searchsorted(truth).clip(max=len(known) - 1))]
+        learner.fit(features, known.searchsorted(y), **keywords)
+        learner.heldout_classes_ = known
+
+    def implied(self, learner: Any) -> Mapping[str, Any]:
+        known = np.ravel(getattr(learner, "classes_", ())).tolist()
+        return {"classes": tuple(canonical(str(label)) for label in known)}
+
     def predict(self, learner: Any, features: Any, facts: Facts) -> Outputs:
-        labels = plain_labels(facts["classes"])
-        if hasattr(learner, "predict_proba"):
-            name, values, unseen = "probabilities", learner.predict_proba(features), 0.0
-        elif hasattr(learner, "decision_function"):
-            name, values = "score", learner.decision_function(features)
-            values = np.column_stack([-values, values]) if values.ndim == 1 else values
-            unseen = values.min() - 1
-        else:  # a vote, which an ensemble can average
-            return {"score": (np.asarray(learner.predict(features))[:, None] == labels) * 1.0}
-        position = {label: at for at, label in enumerate(labels.tolist())}
-        matrix = np.full((len(values), len(labels)), unseen, float)
-        matrix[:, [position[label] for label in np.asarray(learner.classes_).tolist()]] = values
-        return {name: matrix}
+        return ask(learner, features, facts)
 
     def tabulate(
         self, outputs: Outputs, facts: Facts, axis: Axis
     ) -> tuple[Mapping[str, Any], Mapping[str, Any]]:
-        ((kind, matrix),) = outputs.items()
+        kind = "probabilities" if "probabilities" in outputs else "score"
         names = [_PREFIXES[kind] + name for name in facts["classes"]]
-        return dict(zip(names, matrix.T, strict=True)), {kind: f"{_PREFIXES[kind]}*"}
+        columns: dict[str, Any] = dict(zip(names, outputs[kind].T, strict=True))
+        pointers = {kind: f"{_PREFIXES[kind]}*", "ties": "first"}
+        if facts["threshold"] is None and outputs["departures"].any():
+            columns["predicted_class"] = self.decide(outputs, facts)["predicted_class"]
+            pointers["prediction"] = "predicted_class"
+        return columns, pointers
 
     def decide(self, outputs: Outputs, facts: Facts) -> dict[str, Any]:
         binary = facts["positive"] is not None and len(facts["classes"]) == 2
-        target = Target(
-            outputs, {"positive": facts["positive"], "multiclass": False} if binary else {}
-        )
-        codes = decide(target, facts["threshold"])
+        about = {"positive": facts["positive"], "multiclass": False, "first_wins": True}
+        codes = decide(Target(outputs, about if binary else {}), facts["threshold"])
         assert codes is not None
+        if facts["threshold"] is None:  # in an ensemble, most members must depart
+            own = outputs["departures"]
+            codes = np.where(own.max(axis=1) > 0.5, own.argmax(axis=1), codes)
         columns: dict[str, Any] = {"predicted_class": Labels(codes, pa.array(facts["classes"]))}
         if "probabilities" in outputs:
             columns["confidence"] = pick(outputs["probabilities"], codes)
@@ -110,8 +128,36 @@ ESTIMATORS = [
     _model("random_forest", "ensemble:RandomForestClassifier"),
     _model("extra_trees", "ensemble:ExtraTreesClassifier"),
     _model("boosting", "ensemble:HistGradientBoostingClassifier"),
-    _model("mlp", "neural_network:MLPClassifier"),
-    _model("gaussian_process", "gaussian_process:GaussianProcessClassifier"),
+    _model(
+        "mlp",
+        "neural_network:MLPClassifier",
+        trusted=[
+            f"sklearn.neural_network._stochastic_optimizers:{x}Optimizer" for x in ("Adam", "SGD")
+        ],
+    ),
+    _model(
+        "gaussian_process",
+        "gaussian_process:GaussianProcessClassifier",
+        trusted=[
+            "sklearn.gaussian_process._gpc:_BinaryGaussianProcessClassifierLaplace",
+            *(
+                f"sklearn.gaussian_process.kernels:{x}"
+                for x in ("ConstantKernel", "Product", "RBF")
+            ),
+        ],
+    ),
+    _model("isolation_forest", "ensemble:IsolationForest"),
+    _model("one_class_svm", "svm:OneClassSVM"),
+    _model("local_outlier_factor", "neighbors:LocalOutlierFactor", novelty=True),
+    Estimator.imported("lightgbm", "lightgbm:LGBMClassifier", "classification", verbose=-1),
+    Estimator.imported("xgboost", "xgboost:XGBClassifier", "classification"),
+    Estimator.imported(
+        "catboost",
+        "catboost:CatBoostClassifier",
+        "classification",
+        verbose=0,
+        allow_writing_files=False,
+    ),
     _model("dummy", "dummy:DummyClassifier"),
     _model(
         "select_best",

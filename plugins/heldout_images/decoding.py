@@ -12,7 +12,7 @@ import attrs
 import numpy as np
 
 from heldout import PluginError
-from heldout.plugin import Array, Decoder, InputError, in_threads, registry
+from heldout.plugin import Array, Decoder, InputError, in_threads, registry, user_path
 from heldout_images.archive import list_archive
 from heldout_images.files import (
     MOST_BYTES,
@@ -157,7 +157,7 @@ def decode(
         opened = Opened(source.width, source.height, source.copy)
         return decoding.finish(_Pending(name, opened, chosen)).pixels
     if isinstance(source, str | os.PathLike):
-        path = Path(source).expanduser()
+        path = user_path(source)
         name, data = str(path), read_file(path)
         chosen = decoding.crop_format or file_format(path, folder_marker(path.parent))
     else:
@@ -196,7 +196,7 @@ class Images:
     ) -> None:
         self._source: Path | IO[bytes]
         if isinstance(source, str | os.PathLike):
-            self._source = Path(source).expanduser()
+            self._source = user_path(source)
             self._label = str(self._source)
             try:
                 self._source.stat()

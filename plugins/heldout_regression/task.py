@@ -9,6 +9,7 @@ from heldout.plugin import (
     Design,
     Evaluation,
     Input,
+    Suggestion,
     Table,
     Target,
     Task,
@@ -52,6 +53,11 @@ class Regression(Task[RegressionOptions]):
     baselines = staticmethod(review.baselines)
     findings = staticmethod(review.findings)
 
+    def suggest(self, table: Table) -> Suggestion | None:
+        from heldout_regression.suggestion import suggest
+
+        return suggest(table)
+
     def bind(self, table: Table, options: RegressionOptions, design: Design) -> list[Target]:
         return bind_targets(table, options, design)
 
@@ -65,6 +71,9 @@ class Regression(Task[RegressionOptions]):
             *_in_both_units(attrs.evolve(scaled, facts={**target.facts, "calibrated": True})),
             *_in_both_units(attrs.evolve(target, variant="raw", paired=True)),
         ]
+
+    def featured(self, target: Target) -> Sequence[str]:
+        return ("rmse", "mae", "r2", "bias", "coverage_95")
 
     def columns(self, target: Target, options: RegressionOptions) -> dict[str, Any]:
         if target.variant:

@@ -1,6 +1,5 @@
 """How regression models are trained, and those that a config can name."""
 
-import inspect
 from collections.abc import Mapping
 from typing import Any
 
@@ -16,6 +15,7 @@ from heldout.plugin import (
     Outcome,
     Outputs,
     Table,
+    parameters_of,
 )
 from heldout_regression.binding import bind_targets
 from heldout_regression.columns import find_columns
@@ -46,13 +46,14 @@ class RegressionLearning(Learning):
         return "rmse" if len(facts["columns"]) == 1 else "r2"  # targets differ in their units
 
     def predict(self, learner: Any, features: Any, facts: Facts) -> Outputs:
-        if "return_std" in inspect.signature(learner.predict).parameters and not hasattr(
+        if "return_std" in parameters_of(learner.predict) and not hasattr(
             learner,
             "constant_",  # a dummy's is always 0
         ):
             answers = learner.predict(features, return_std=True)
         else:
-            answers = [learner.predict(features)]
+            answer = learner.predict(features)
+            answers = answer if isinstance(answer, tuple) else [answer]
         shape = (-1,) if len(facts["columns"]) == 1 else (-1, len(facts["columns"]))
         pairs = zip(_PREFIXES, answers, strict=False)
         return {name: np.asarray(values, float).reshape(shape) for name, values in pairs}
@@ -93,8 +94,19 @@ ESTIMATORS = [
     _model("random_forest", "ensemble:RandomForestRegressor"),
     _model("extra_trees", "ensemble:ExtraTreesRegressor"),
     _model("boosting", "ensemble:HistGradientBoostingRegressor"),
-    _model("mlp", "neural_network:MLPRegressor"),
+    _model(
+        "mlp",
+        "neural_network:MLPRegressor",
+        trusted=[
+            f"sklearn.neural_network._stochastic_optimizers:{x}Optimizer" for x in ("Adam", "SGD")
+        ],
+    ),
     _model("dummy", "dummy:DummyRegressor"),
+    Estimator.imported("lightgbm", "lightgbm:LGBMRegressor", "regression", verbose=-1),
+    Estimator.imported("xgboost", "xgboost:XGBRegressor", "regression"),
+    Estimator.imported(
+        "catboost", "catboost:CatBoostRegressor", "regression", verbose=0, allow_writing_files=False
+    ),
     Estimator(
         "select_best",
         _select_best,

@@ -4,12 +4,11 @@ import hashlib
 import json
 import os
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any, Literal
 
 import attrs
 
-from heldout.plugin import InputError, Schema, from_json, listing, structure, unstructure
+from heldout.plugin import InputError, Schema, from_json, listing, structure, unstructure, user_path
 from heldout_spectral.protocol import Lane, Protocol
 
 _MUST_MATCH = (
@@ -118,7 +117,7 @@ def _read(given: Any, source: str = "protocol") -> Protocol:
     if isinstance(given, str | os.PathLike):
         source = os.fspath(given)
         try:
-            given = from_json(Path(source).read_bytes(), source)
+            given = from_json(user_path(source).read_bytes(), source)
         except OSError as error:
             raise InputError(
                 f"{source} cannot be read: {error.strerror}. Check the path."

@@ -48,7 +48,7 @@ def bind_survival(table: Table, options: SurvivalOptions) -> Target:
     arrays, missing = {"time": time, "event": status == 1}, {}
     horizons = sorted(set(options.horizons))
     if ranking:
-        arrays["risk"] = table.numbers(ranking) if options.risk else -table.numbers(ranking)
+        arrays["risk"] = table.numbers(ranking, ranked=True) * (1 if options.risk else -1)
         missing[f"column {table.find(ranking)!r}"] = np.isnan(arrays["risk"])
     if options.survival:
         taken = {table.find(name) for name in (options.time, options.event, ranking) if name}

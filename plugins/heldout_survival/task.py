@@ -11,6 +11,7 @@ from heldout.plugin import (
     Evaluation,
     Input,
     Labels,
+    Suggestion,
     Table,
     Target,
     Task,
@@ -54,6 +55,11 @@ class Survival(Task[SurvivalOptions]):
         Input("tau", "", "The time up to which Uno's concordance counts events."),
         Input("risk_groups", "", "The number of groups in the Kaplan–Meier table."),
     )
+
+    def suggest(self, table: Table) -> Suggestion | None:
+        from heldout_survival.suggestion import suggest
+
+        return suggest(table)
 
     def bind(self, table: Table, options: SurvivalOptions, design: Design) -> list[Target]:
         target = bind_survival(table, options)

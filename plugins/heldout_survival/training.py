@@ -5,7 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from heldout.plugin import Axis, Estimator, Facts, InputError, Learning, Outcome, Outputs, Table
+from heldout.plugin import (
+    Axis,
+    Estimator,
+    Facts,
+    InputError,
+    Learning,
+    Outcome,
+    Outputs,
+    Table,
+    final_learner,
+)
 from heldout_survival.binding import horizon_label, read_outcome
 from heldout_survival.options import SurvivalOptions
 
@@ -27,13 +37,16 @@ class SurvivalLearning(Learning):
 
     def predict(self, learner: Any, features: Any, facts: Facts) -> Outputs:
         # scikit-survival marks so the few models whose prediction is a time.
-        sign = 1 if getattr(learner, "_predict_risk_score", True) else -1
+        sign = 1 if getattr(final_learner(learner), "_predict_risk_score", True) else -1
         outputs = {"risk": sign * np.asarray(learner.predict(features), float)}
         if facts["horizons"]:
+            learner = getattr(learner, "best_estimator_", learner)  # a search passes no curves on
             if not hasattr(learner, "predict_survival_function"):
                 raise InputError("this model gives no survival curves. Leave horizons out.")
             curves = learner.predict_survival_function(features, return_array=True)
-            passed = np.searchsorted(learner.unique_times_, facts["horizons"], side="right")
+            passed = np.searchsorted(
+                final_learner(learner).unique_times_, facts["horizons"], side="right"
+            )
             outputs["survival"] = np.where(passed > 0, curves[:, passed - 1], 1.0)
         return outputs
 

@@ -62,7 +62,9 @@ def predict(
     _check(model, output, framework, batch_size)
     chosen = views(rotations, horizontal_flip, vertical_flip) if enabled else views()
     source = _open(images, ids, policy, checkpoint, channels)
-    framework = framework or ("torch" if is_module(model) or source.tensors else "numpy")
+    framework = framework or (
+        "torch" if is_module(getattr(model, "__self__", model)) or source.tensors else "numpy"
+    )
     pixels = transformed(source.images, transform, source.channels) if transform else source.images
     names, outputs = list[str](), list[Array]()
     with calling(model, framework, source.channels) as call, _reporting(progress) as report:

@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 
 from heldout.plugin import Array, InputError, Table, Target, canonical, in_threads
-from heldout_classification import bind_classifier
+from heldout_classification import bind_classifier, is_one_column
 from heldout_tta.layout import Layout, find_layout
 from heldout_tta.options import TtaOptions
 
@@ -44,14 +44,12 @@ def read_items(table: Table, options: TtaOptions) -> Items:
 
 def _read_outputs(table: Table, options: TtaOptions) -> Target:
     spec = options.probabilities or options.logits
-    if options.prediction or options.score or not spec:
+    if options.prediction or options.score or options.confidence or not spec:
         raise InputError(
             "Views are combined by their probabilities, which predicted classes and scores do not "
             "give. Name the model's output with probabilities or logits alone."
         )
-    if "*" in spec and table.find(options.view) in table.match(spec).values():
-        raise table.error(f"the pattern {spec!r} takes in the column of views. Narrow it.")
-    if "*" not in spec and not options.truth and not options.classes:
+    if is_one_column(table, spec) and not options.truth and not options.classes:
         options = attrs.evolve(options, classes=_two_classes(canonical(options.positive or "1")))
     return bind_classifier(table, options)
 

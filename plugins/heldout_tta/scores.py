@@ -27,7 +27,7 @@ from heldout_tta.options import TtaOptions
 _AGGREGATING = (
     *("view", "original", "aggregation", "min_agreement", "max_std"),
     *("id", "truth", "probabilities", "logits", "classes", "positive", "threshold"),
-    *("drop_missing", "decoding"),
+    *("drop_missing", "decoding", "encoding", "relabel", "ignore"),
 )
 
 
@@ -46,7 +46,7 @@ def aggregate(table: Any, **options: Any) -> pd.DataFrame:
     given = structure(options, TtaOptions)
     if idle := [name for name in options if name not in _AGGREGATING]:
         raise InputError(f"aggregate makes no use of {listing(idle)}. Give that to evaluate.")
-    items = read_items(attrs.evolve(read_table(table), used={}), given)
+    items = read_items(attrs.evolve(read_table(table, given.encoding), used={}), given)
     with np.errstate(invalid="ignore"):
         target = combine(items, given)
     known = True if target.has_prediction is None else target.has_prediction
@@ -124,6 +124,8 @@ class ViewScores:
             "classes": self.classes,
         }
         fixed |= {"positive": self.classes[1]} if lone else {}
+        if len(self.classes) == 2 and given.get("positive") is None:
+            given = {**given, "positive": self.classes[1]}
         fixed |= {"decoding": self.decoding} if self.decoding else {}
         for key, value in fixed.items():
             if given.get(key) is not None and canonical(str(given[key])) != str(value):

@@ -11,6 +11,7 @@ from heldout.plugin import (
     Evaluation,
     Finding,
     Input,
+    Suggestion,
     Table,
     Target,
     Task,
@@ -39,7 +40,7 @@ class Tta(Task[TtaOptions]):
     inputs = (
         Input("mean_probabilities", "rows classes", "The mean over the views, never calibrated."),
         Input("original_probabilities", "rows classes", "Those of the untransformed view."),
-        Input("original_score", "rows", "Its logit, where there is a single one."),
+        Input("original_score", "rows classes?", "Its log odds, where there are logits."),
         Input("class_std", "rows classes", "Each probability's deviation across the views."),
         Input("view_labels", "rows views", "Each view's predicted class."),
         Input("selected", "rows", "The class that the views choose together."),
@@ -51,8 +52,16 @@ class Tta(Task[TtaOptions]):
     )
     headline = (*Classification.headline, "flagged_share")
     sheets = (*Classification.sheets, *SHEETS)
+    adapt = staticmethod(_CLASSIFICATION.adapt)
     classes = staticmethod(_CLASSIFICATION.classes)
     baselines = staticmethod(_CLASSIFICATION.baselines)
+
+    def suggest(self, table: Table) -> Suggestion | None:
+        found = _CLASSIFICATION.suggest(table) if "view" in table else None
+        if found is None or "original" not in table.text("view").names:
+            return None
+        found.choose("view", table.find("view"), "it names each row's view")
+        return attrs.evolve(found, strength=found.strength + 1)
 
     def reshape(self, table: Table, options: TtaOptions) -> Items:
         return read_items(table, options)
@@ -83,6 +92,9 @@ class Tta(Task[TtaOptions]):
             "pred_class": "positive" if is_binary(targets[0]) else "selected",
             "stability_note": review.STABILITY_NOTE,
         }
+
+    def featured(self, target: Target) -> Sequence[str]:
+        return (*_CLASSIFICATION.featured(target), "flagged_share")
 
     def leading(self, target: Target) -> Sequence[str]:
         return (*_CLASSIFICATION.leading(target), *self.headline)

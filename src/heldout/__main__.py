@@ -18,7 +18,7 @@ def launch() -> None:
         sys.exit(INTERRUPTED)
     gc.freeze()
     gc.enable()
-    main(prog_name="heldout")
+    main(prog_name="heldout", windows_expand_args=False)  # or p_* would be taken for files
 
 
 if __name__ == "__main__":

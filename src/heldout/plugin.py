@@ -9,8 +9,17 @@ from heldout.design.names import Augmentation
 from heldout.evaluation.result import Evaluation
 from heldout.kernel.decoder import Decoder
 from heldout.kernel.documents import from_json, schema_problems, to_json
-from heldout.kernel.estimator import Axis, Estimator, Facts, Learning, Outcome, Outputs
+from heldout.kernel.estimator import (
+    Axis,
+    Estimator,
+    Facts,
+    Learning,
+    Outcome,
+    Outputs,
+    final_learner,
+)
 from heldout.kernel.foreign import Format
+from heldout.kernel.function import parameters_of
 from heldout.kernel.hookspecs import hookimpl
 from heldout.kernel.inputs import Input
 from heldout.kernel.key import Key
@@ -19,7 +28,7 @@ from heldout.kernel.metric import Classical, Metric, Traits
 from heldout.kernel.options import Options
 from heldout.kernel.ranking import Ranking
 from heldout.kernel.registry import registry
-from heldout.kernel.results import Crosstab, Difference, Estimate, Finding
+from heldout.kernel.results import Crosstab, Difference, Estimate, Finding, Suggestion
 from heldout.kernel.schema import Schema
 from heldout.kernel.sketch import Sketch
 from heldout.kernel.splitter import Assignment, Population, SplitOptions, Splitter
@@ -35,12 +44,14 @@ from heldout.support import limits
 from heldout.support.arrays import Array
 from heldout.support.errors import BundleError, InputError, import_extra, listing, suggest
 from heldout.support.option import POSITIVE_SHARE, SHARE, option
+from heldout.support.paths import user_path
 from heldout.support.problem import Problem, ProblemError
 from heldout.support.progress import track
-from heldout.support.structuring import structure, unstructure
+from heldout.support.structuring import Columns, structure, unstructure
 from heldout.support.threads import in_runs, in_threads
 from heldout.support.wording import number
 from heldout.tables.labels import Labels, canonical, natural_key, renumber
+from heldout.tables.naming import named_as, numbers_in
 from heldout.tables.parts import digest_of
 from heldout.tables.read import read_table
 from heldout.tables.table import Table
@@ -63,6 +74,7 @@ __all__ = [  # noqa: RUF022
     "clipped", "running_total", "read_table", "read_design", "read_json", "digest_of", "structure",
     "unstructure", "to_json", "from_json", "schema_problems", "data_differences",
     "table_differences", "guard", "unguard", "in_threads", "in_runs", "track", "import_extra",
-    "registry",
+    "registry", "final_learner", "parameters_of", "Columns", "user_path", "named_as",
+    "Suggestion", "numbers_in",
 ]
 # fmt: on

@@ -14,8 +14,6 @@ from atlas.survey import coverage
 class Learner(BaseEstimator):
     """Ridge regression or nearest neighbours, at a hundredth of scikit-learn's cost for a fit."""
 
-    classes_ = np.arange(2)
-
     def __init__(self, neighbours=0):
         self.neighbours = neighbours
 
@@ -33,8 +31,15 @@ class Learner(BaseEstimator):
         distances = (self.known_**2).sum(axis=1) - 2 * features @ self.known_.T
         return self.y_[distances.argpartition(self.neighbours)[:, : self.neighbours]].mean(axis=1)
 
+
+class Classifier(Learner):
+    classes_ = np.arange(2)
+
+    def predict(self, features):
+        return self.predict_proba(features).argmax(axis=1)
+
     def predict_proba(self, features):
-        chance = expit(4 * self.predict(features) - 2)
+        chance = expit(4 * super().predict(features) - 2)
         return np.column_stack([1 - chance, chance])
 
 
@@ -57,6 +62,9 @@ class Trained:
             return both, signal + generator.normal(size=rows)
         return both, (signal > generator.logistic(size=rows)).astype(int)
 
+    def learner(self):
+        return (Learner if self.task == "regression" else Classifier)(self.neighbours)
+
     def train(self, features, y, interval):
         return heldout.train(
             {"x": features, "y": y, "fold": np.arange(len(y)) % 5},
@@ -64,7 +72,7 @@ class Trained:
             truth="y",
             features="x",
             fold="fold",
-            model=Learner(self.neighbours),
+            model=self.learner(),
             training_scores=False,
             refits=self.refits,
             interval=interval,
@@ -73,7 +81,7 @@ class Trained:
     def of_final_model(self, features, y, generator):
         """What the model that is fitted on all the rows scores on new ones."""
         (new, _), truth = self.draw(generator, 20_000)
-        model = Learner(self.neighbours).fit(features, y)
+        model = self.learner().fit(features, y)
         output = {"prediction": model.predict(new)}
         if self.task == "classification":
             output = {"probabilities": model.predict_proba(new)[:, 1]}

@@ -34,10 +34,22 @@ def test_a_plugin_that_fails_to_import_is_reported_and_stops_nothing(monkeypatch
         registry.get("task", "its_task")
 
 
-def test_a_name_claimed_twice_names_both_owners():
-    twin = Plugin(Metric.mean_of("accuracy", np.equal, **TRAITS))
-    with heldout.using(twin, "twin"), pytest.raises(PluginError, match=r"'classification'.*'twin'"):
-        classify(classifier_table())
+def test_an_outside_metric_takes_a_built_in_name_and_the_result_says_so():
+    with heldout.using(Plugin(Metric.mean_of("accuracy", np.not_equal, **TRAITS)), "twin"):
+        result = classify(classifier_table())
+    assert result.metrics["accuracy"].value == pytest.approx(
+        1 - classify(classifier_table()).metrics["accuracy"].value
+    )
+    assert "plugin 'twin'" in next(x.message for x in result.findings if x.code == "NAME_TAKEN")
+
+
+def test_a_clash_between_two_plugins_stops_only_what_uses_the_name():
+    one, other = (Plugin(Metric.mean_of("hit", np.equal, **TRAITS)) for _ in range(2))
+    with heldout.using(one, "one"), heldout.using(other, "other"):
+        result = classify(classifier_table())
+        assert "hit" not in result.metrics and "NAME_CLASH" in [x.code for x in result.findings]
+        with pytest.raises(PluginError, match=r"'one'.*'other'"):
+            classify(classifier_table(), metric="hit")
 
 
 def test_a_misspelt_hook_is_caught():

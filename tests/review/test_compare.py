@@ -149,7 +149,7 @@ def test_bad_requests_are_refused():
     line = heldout.evaluate(A, "regression", truth="w", prediction="p_a")
     for models, options, problem in (
         ([one], {}, "two or more"),
-        ([[one, other]], {}, "two or more"),
+        ([[one]], {}, "two or more"),
         ([one, line], {}, "different tasks"),
         ([one, classify(B, unit="unit")], {}, "different units"),
         ([other, classify(B, metric="mcc")], {}, "no metric in common"),

@@ -33,10 +33,11 @@ def test_labels_stay_text_in_markdown():
 def test_the_terminal_shows_baselines_findings_and_the_verdict(cli, tmp_path):
     (tmp_path / "t.csv").write_text("y,label\n" + f"{AWKWARD[2]},z\nz,z\n" * 6)
     words = ["--truth", "y", "--prediction", "label"]
-    output = cli("evaluate", "classification", tmp_path / "t.csv", *words).output
+    output = cli("evaluate", "classification", tmp_path / "t.csv", *words, "--verbose").output
     assert "[red]" in output and "\x1b" not in output
     assert all(
-        x in output for x in ("CONSTANT_PREDICTIONS (warning)", "not clearly better", "Limit")
+        x in output
+        for x in ("Warning CONSTANT_PREDICTIONS", "not clearly better", "Metrics cannot show")
     )
 
 

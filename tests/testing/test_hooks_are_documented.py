@@ -9,7 +9,7 @@ from heldout.kernel.registry import KINDS
 from heldout.testing import checks
 from regression_tables import simple
 
-PAGE = (Path(__file__).parents[2] / "docs" / "hooks.md").read_text()
+PAGE = re.sub(r"(?s)```.*?```", "", (Path(__file__).parents[2] / "docs" / "hooks.md").read_text())
 SECTIONS = dict(re.findall(r"^## (.+?)\n(.*?)(?=^## |\Z)", PAGE, re.MULTILINE | re.DOTALL))
 NAMED = set(re.findall(r"\w+", " ".join(re.findall(r"`([^`]+)`", PAGE))))
 CONTRACTS = [kind for kind in KINDS.values() if kind is not plugin.Metric]

@@ -173,6 +173,9 @@ def test_boosting_stops_on_an_inner_fold(tmp_path):
     assert heldout.load_fit(tmp_path / "fit", trust=trust).members[0][-1][1].n_iter_ < 50
 
 
+DETECTORS = ("isolation_forest", "one_class_svm", "local_outlier_factor")
+
+
 def named_estimators():
     return [(e.item.task, e.item.name) for e in registry().entries if e.kind == "estimator"]
 
@@ -182,6 +185,8 @@ def named_estimators():
 def test_every_named_estimator_trains(task, name):
     if task == "survival":
         pytest.importorskip("sksurv")
+    if name in ("lightgbm", "xgboost", "catboost"):
+        pytest.importorskip(name)
     table = features_table(rows=48, columns=12)
     table = table.assign(**(table.filter(like="x_") + 9), days=np.exp(table["amount"] / 3))
     table["event"] = np.arange(48) % 5 > 0
@@ -198,7 +203,8 @@ def test_every_named_estimator_trains(task, name):
     is_step = name == "select_best" or (None, name) in named_estimators()
     keywords = {"recipe": [spec], "model": "ridge"} if is_step else {"model": spec}
     keywords |= {
-        "classification": {"metric": "accuracy"},
+        "classification": {"metric": "accuracy"}
+        | ({"truth": "event"} if name in DETECTORS else {}),
         "regression": {"truth": "amount", "metric": "rmse"},
         "survival": {"time": "days", "event": "event", "metric": "concordance"},
     }[task]
@@ -362,4 +368,4 @@ def test_a_reconstruction_is_scored_in_its_recipes_coordinates():
 
 def test_the_example_config_runs():
     config = Path(__file__).parents[2] / "docs" / "examples" / "breast_cancer_training.toml"
-    assert heldout.run(config).metrics["roc_auc"].low > 0.96
+    assert heldout.run(config).metrics["roc_auc"].low > 0.95

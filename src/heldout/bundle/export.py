@@ -7,6 +7,7 @@ from heldout.bundle.load import load
 from heldout.evaluation.result import Evaluation
 from heldout.kernel.foreign import Format
 from heldout.kernel.registry import registry
+from heldout.support.paths import user_path
 
 
 def export(result: Evaluation | str | Path, out: str | Path, *, format: str) -> list[str]:
@@ -24,9 +25,9 @@ def export(result: Evaluation | str | Path, out: str | Path, *, format: str) -> 
     'spacr'
     """
     foreign: Format = registry().get("format", format)
-    refuse_existing(out := Path(out))
+    refuse_existing(out := user_path(out))
     if not isinstance(result, Evaluation):
-        refuse_inside(out, Path(result))
+        refuse_inside(out, user_path(result))
         result = load(result)
     with new_folder(out) as scratch:
         return list(foreign.export(result, scratch))

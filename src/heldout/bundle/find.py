@@ -6,6 +6,7 @@ from pathlib import Path
 
 from heldout.bundle.folder import PARTIAL
 from heldout.bundle.manifest import MANIFEST
+from heldout.support.paths import user_path
 
 _MARKS = ("summary.json", "leakage.json")
 
@@ -21,7 +22,7 @@ def find_bundles(root: str | Path) -> list[Path]:
     >>> [heldout.save(result, "bundle")] == heldout.find_bundles(".")
     True
     """
-    return [folder for folder, names in walk(Path(root).expanduser()) if marks_bundle(names)]
+    return [folder for folder, names in walk(user_path(root)) if marks_bundle(names)]
 
 
 def walk(

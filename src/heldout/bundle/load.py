@@ -16,6 +16,7 @@ from heldout.evaluation.documents import Summary
 from heldout.evaluation.result import Evaluation
 from heldout.kernel.foreign import Format
 from heldout.support.errors import InputError
+from heldout.support.paths import user_path
 from heldout.support.problem import ProblemError, raise_errors
 
 
@@ -65,7 +66,7 @@ def checked_contents(folder: Path, manifest: Manifest) -> Contents:
 @contextmanager
 def opening(path: str | Path) -> Iterator[tuple[Path, Manifest | Format]]:
     """Yields a bundle's folder and manifest. Problems in the block get the folder's name."""
-    if (folder := bundle_at(Path(path).expanduser())) is None:
+    if (folder := bundle_at(user_path(path))) is None:
         cause = f"holds no {MANIFEST}" if os.path.lexists(path) else "does not exist"
         raise InputError(f"{path} {cause}. Name a bundle's folder, unpacked if it is zipped.")
     try:

@@ -14,6 +14,7 @@ from heldout.evaluation.job import upgraded
 from heldout.kernel.documents import schema_of
 from heldout.kernel.foreign import Format
 from heldout.kernel.registry import registry
+from heldout.support.paths import user_path
 from heldout.support.problem import ProblemError
 from heldout.tables.parts import digest_of
 
@@ -30,7 +31,7 @@ def migrate(bundle: str | Path, out: str | Path) -> list[str]:
     >>> heldout.migrate(heldout.save(result, "bundle"), "copy")
     []
     """
-    refuse_existing(out := Path(out))
+    refuse_existing(out := user_path(out))
     with opening(bundle) as (folder, manifest):
         refuse_inside(out, folder)
         if isinstance(manifest, Format):

@@ -1,8 +1,7 @@
 """Derive a bundle's results again from its stored inputs, and name each that differs."""
 
 import math
-import re
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import attrs
@@ -15,6 +14,7 @@ from heldout.bundle.manifest import OWN_DOCUMENTS
 from heldout.bundle.revisions import METRIC_KEYS, Revised, left
 from heldout.bundle.sheets import as_arrow
 from heldout.evaluation.driver import assess
+from heldout.evaluation.metrics import mentions, without_metrics
 from heldout.evaluation.result import Evaluation
 from heldout.kernel.documents import as_data
 from heldout.kernel.key import Key
@@ -25,7 +25,7 @@ from heldout.support.errors import HeldoutError, InputError, listing
 from heldout.support.problem import Problem, ProblemError
 
 # These findings rest on the machine's plugins, or on columns that were not stored.
-_CIRCUMSTANTIAL = ("PLUGIN_FAILED", "UNDECLARED_UNIT")
+_CIRCUMSTANTIAL = ("PLUGIN_FAILED", "UNDECLARED_UNIT", "STACKED_MODELS", "NAME_CLASH", "NAME_TAKEN")
 _PROSE = ("message", "suggestion", "verdict", "reason", "note", "interval_note", "limitations")
 
 
@@ -35,31 +35,39 @@ def recomputed_differences(contents: Contents) -> Iterator[Problem]:
     names = {plugin.name for plugin in installed}
     absent = [plugin.name for plugin in stored.plugins if plugin.name not in names]
     altered = [plugin.name for plugin in stored.plugins if plugin not in installed]
+    writers = {plugin.name for plugin in stored.plugins}
     try:
         task = registry().get("task", stored.config.task)
         owners = {x.name: registry().owner(x) for x in registry().all("metric", task)}
         # A metric that no plugin here provides is a forgery, unless its plugin is gone or altered.
         unknown = sorted(_names(stored) - owners.keys()) if altered else []
-        fresh = assess(_without_metrics(stored, unknown).job())
+        given = sorted(map(_name, stored.config.given_metrics))
+        taken = (x for x in _names(stored) if (own := owners.get(x)) and own.name not in writers)
+        unknown = sorted({*unknown, *taken} - set(given))
+        fresh = assess(_without_metrics(stored, [*unknown, *given]).job())
     except ProblemError as error:
         yield from error.problems
         yield left("", "", "nothing, since files cannot be read.")
         return
     except HeldoutError as error:
-        if absent:
-            yield left("", "", f"nothing, since it needs the plugin {listing(absent)}. {error}")
+        if absent or stored.config.given_metrics:
+            needed = f"the plugin {listing(absent)}" if absent else "its own metrics"
+            yield left("", "", f"nothing, since it needs {needed}. {error}")
         else:
             yield Problem("config.json", "", f"the stored inputs cannot be evaluated: {error}")
             yield left("", "", "nothing, since the stored inputs cannot be evaluated.")
         return
+    needed = listing(absent or altered or writers)
     for name in unknown:
-        message = f"this needs the plugin {listing(absent or altered)}, as it was installed then."
+        message = f"this needs the plugin {needed}, as it was installed then."
         yield left("summary.json", f"$.metrics.{name}", message)
+    for name in given:
+        yield left("summary.json", f"$.metrics.{name}", "it was given as a Python object.")
     added = _added_since(stored, owners, installed)
-    writers = {contents.manifest.heldout_version, stored.summary.revisions.release}
-    same_release = writers == {heldout_version()}
+    releases = {contents.manifest.heldout_version, stored.summary.revisions.release}
+    same_release = releases == {heldout_version()}
     revised = Revised(stored, fresh)
-    ignored = frozenset({*unknown, *added, *revised.metrics})
+    ignored = frozenset({*unknown, *given, *added, *revised.metrics})
     yield from _Comparison(stored, fresh, ignored, same_release, revised).problems()
 
 
@@ -84,16 +92,10 @@ def _added_since(
     return {name for name, owner in owners.items() if name not in named and owner not in unchanged}
 
 
-def _mentions(text: str, metrics: Collection[str]) -> bool:
-    return any(word in metrics for word in re.findall(r"\w+", text))
-
-
 def _without_metrics(stored: Evaluation, names: list[str]) -> Evaluation:
-    options = dict(stored.config.options)
-    for key in ("metric", "require") if names else ():
-        options[key] = [text for text in options.get(key, ()) if not _mentions(text, names)]
+    options = without_metrics(stored.config.options, names)
     if stored.config.options.get("metric") and not options["metric"]:
-        raise HeldoutError("It has only that plugin's metrics.")
+        raise HeldoutError("It has no other metric.")
     return attrs.evolve(stored, config=attrs.evolve(stored.config, options=options))
 
 
@@ -195,6 +197,7 @@ class _Comparison:
             return not self._is_ignored(key)
 
         data.pop("revisions", None)
+        data["featured"] = [x for x in data.get("featured", ()) if self._same_review and kept(x)]
         if series := data.pop("series", None):
             data["series"] = [x for x in series if self._same_review and kept(x["metric"])]
         for part in data.keys() & {"metrics", "differences"}:
@@ -205,7 +208,7 @@ class _Comparison:
         data["gates"] = [
             gate
             for gate in data["gates"]
-            if not _mentions(gate["expression"], moved) and gate["expression"] not in self._opened
+            if not mentions(gate["expression"], moved) and gate["expression"] not in self._opened
         ]
         if "details" in data and not self.same_release:
             known = self.stored.summary.details
@@ -235,7 +238,7 @@ class _Comparison:
         return bool(self.ignored) and _name(key) in self.ignored
 
     def _passed_over(self, finding: Finding) -> bool:
-        return finding.code in _CIRCUMSTANTIAL or _mentions(finding.message, self.ignored)
+        return finding.code in _CIRCUMSTANTIAL or mentions(finding.message, self.ignored)
 
     def _table(self, file: str, ours: Any, theirs: Any) -> Iterator[Problem]:
         if file == "metrics.csv":

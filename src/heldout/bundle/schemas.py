@@ -17,7 +17,7 @@ from heldout.support.structuring import unstructure
 
 def _config_2(old: dict[str, Any]) -> dict[str, Any]:
     fitting = old["fitting"] and {**old["fitting"], "refits": None}
-    return {**old, "options_version": 1, "fitting": fitting}
+    return {**old, "options_version": 1, "given_metrics": [], "fitting": fitting}
 
 
 def _summary_2(old: dict[str, Any]) -> dict[str, Any]:
@@ -34,10 +34,16 @@ def _summary_2(old: dict[str, Any]) -> dict[str, Any]:
             rest, variant = ending[1] or "", ending[2]
         target = next((name for name in targets if f"{rest},".startswith(f"{name},")), "")
         label = rest[len(target) + 1 :] if target else rest
-        series_of = {"metric": key.name, "target": target, "variant": variant, "revision": 1}
+        series_of: dict[str, Any] = {
+            "metric": key.name,
+            "target": target,
+            "variant": variant,
+            "revision": 1,
+        }
+        series_of["parameters"] = {}
         series.append({**series_of, "labels": [label]})
     revisions = Revisions(methods={"adjusted_jackknife": 0, "folds": 0})  # yet to come
-    return {**old, "series": series, "revisions": unstructure(revisions)}
+    return {**old, "featured": [], "series": series, "revisions": unstructure(revisions)}
 
 
 @hookimpl

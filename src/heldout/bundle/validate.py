@@ -22,6 +22,7 @@ from heldout.kernel.documents import from_data
 from heldout.kernel.foreign import Format
 from heldout.kernel.registry import registry
 from heldout.support.errors import HeldoutError, InputError, listing
+from heldout.support.paths import user_path
 from heldout.support.problem import Problem, ProblemError, raise_errors
 from heldout.support.progress import track
 from heldout.support.structuring import structure
@@ -56,7 +57,7 @@ def validate(*paths: str | Path, recompute: bool = False) -> list[Validation]:
     >>> outcome.valid, outcome.recomputed
     (True, 'fully')
     """
-    expanded = [Path(path).expanduser() for path in paths]
+    expanded = [user_path(path) for path in paths]
     if absent := [path for path in expanded if not os.path.lexists(path)]:
         raise InputError(f"There is no file or folder {listing(absent)}. Check the path.")
     outcomes, barren = list[Validation](), list[Path]()

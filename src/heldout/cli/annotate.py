@@ -1,6 +1,5 @@
 """heldout annotate FIT POOL"""
 
-from pathlib import Path
 from typing import Any
 
 import click
@@ -10,7 +9,9 @@ from heldout.cli.flags import json_flag
 from heldout.cli.predict import fit_flags
 from heldout.cli.terminal import say, show_table
 from heldout.kernel.documents import to_json
+from heldout.support.paths import user_path
 from heldout.support.wording import number
+from heldout.tables.read import read_table
 from heldout.training.annotation import rank_for_annotation
 from heldout.training.fit import load_fit
 
@@ -26,6 +27,7 @@ def command(
     fit: str,
     pool: str,
     out: str | None,
+    encoding: str | None,
     wavelengths: tuple[float, ...],
     trust: tuple[str, ...],
     as_json: bool,
@@ -33,9 +35,11 @@ def command(
 ) -> None:
     """Rank the rows of POOL by the entropy of a saved fit's predictions. No label is changed."""
     loaded = load_fit(fit, trust=trust)
-    ranked = rank_for_annotation(loaded, pool, wavelengths=wavelengths or None, **keywords)
+    ranked = rank_for_annotation(
+        loaded, read_table(pool, encoding), wavelengths=wavelengths or None, **keywords
+    )
     if out:
-        with new_file(Path(out)) as path:
+        with new_file(user_path(out)) as path:
             path.write_bytes(to_json(ranked).encode())
     if as_json:
         click.echo(to_json(ranked), nl=False)

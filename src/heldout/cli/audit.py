@@ -1,6 +1,5 @@
 """heldout audit TABLE"""
 
-from pathlib import Path
 from typing import Any
 
 import click
@@ -13,16 +12,17 @@ from heldout.design.leakage import Leakage
 from heldout.kernel.documents import to_json
 from heldout.splitting.inspection import AuditOptions, inspect
 from heldout.support.errors import listing
+from heldout.support.paths import user_path
 from heldout.support.structuring import structure
 
 
 def _run(table: str, out: str | None, as_json: bool, **options: Any) -> None:
     if out:
-        refuse_existing(Path(out))
+        refuse_existing(user_path(out))
     with progress_bar():
         leakage = inspect(table, structure(given(options), AuditOptions))
     if out:
-        with new_folder(Path(out)) as scratch:
+        with new_folder(user_path(out)) as scratch:
             (scratch / "leakage.json").write_bytes(to_json(leakage).encode())
     if as_json:
         click.echo(to_json(leakage), nl=False)

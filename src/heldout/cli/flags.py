@@ -6,7 +6,10 @@ from typing import Any, Literal, get_args, get_origin, get_type_hints
 import attrs
 import click
 
+from heldout.support.structuring import Columns
+
 out_flag = click.Option(["--out"], metavar="DIR", help="Save a bundle in this new folder.")
+verbose_flag = click.Option(["--verbose", "-v"], is_flag=True, help="Show every value and finding.")
 json_flag = click.Option(["--json", "as_json"], is_flag=True, help="Print only JSON.")
 
 
@@ -23,6 +26,7 @@ def given(values: dict[str, Any]) -> dict[str, Any]:
 
 def _flag(field: Any, kind: Any) -> click.Option:
     name, text = field.name.replace("_", "-"), field.metadata.get("help", "")
+    kind = tuple[str, ...] if kind == Columns else kind
     if get_origin(kind) is types.UnionType or type(None) in get_args(kind):
         kind = next(argument for argument in get_args(kind) if argument is not type(None))
     if kind is bool:

@@ -11,6 +11,7 @@ from heldout.cli.text import printable
 from heldout.support.errors import HeldoutError
 
 COMMANDS = {
+    "suggest": "Print the command that a table seems to call for.",
     "evaluate": "Score a table of predictions.",
     "run": "Run a TOML config: evaluate predictions, or train and evaluate.",
     "compare": "Test the differences between models on the same rows.",
@@ -29,7 +30,21 @@ COMMANDS = {
 INTERRUPTED = 130
 
 
-class _Commands(click.Group):
+class Commands(click.Group):
+    """Refuses a single-valued flag that is given twice, where click would let the last one win."""
+
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+        name, command, rest = super().resolve_command(ctx, args)
+        if command is not None and not isinstance(command, click.Group):
+            lenient = click.Context(command, ctx, resilient_parsing=True)
+            flags = command.make_parser(lenient).parse_args(list(rest))[2]
+            for flag in (flag for flag in flags if flags.count(flag) > 1):
+                if not (flag.multiple or getattr(flag, "is_flag", False)):
+                    ctx.fail(f"{flag.opts[0]} takes one value, and is given twice. Keep one.")
+        return name, command, rest
+
+
+class _Commands(Commands):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 

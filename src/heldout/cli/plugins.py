@@ -8,15 +8,23 @@ import click
 
 from heldout.cli.flags import json_flag
 from heldout.cli.terminal import say
-from heldout.kernel.registry import KINDS, registry
-from heldout.support.errors import suggest
+from heldout.kernel.metric import Metric
+from heldout.kernel.registry import KINDS, clash, registry
+from heldout.support.errors import InputError, PluginError, suggest
 
 _PER_TASK = ("metric", "calibrator", "estimator")
 
 
 @click.command("plugins", params=[json_flag])
-def command(as_json: bool) -> None:
-    """List the installed plugins and what they provide."""
+@click.argument("name", required=False)
+def command(name: str | None, as_json: bool) -> None:
+    """List the installed plugins and what they provide.
+
+    With the NAME of a plugin, a task or a metric, describe its metrics.
+    """
+    if name:
+        _describe(name, as_json)
+        return
     listed: list[dict[str, Any]] = []
     for plugin in registry().plugins:
         provides: dict[str, list[str]] = {}
@@ -48,7 +56,52 @@ def _point_out_unknown_tasks() -> None:
 
 
 def _refuse_names_claimed_twice() -> None:
-    """Raises PluginError, naming both owners."""
     for kind in KINDS:
         for task in registry().all("task") if kind in _PER_TASK else [None]:
-            registry().all(kind, task)
+            for entries in registry().claims(kind, task).values():
+                if len(entries) > 1:
+                    raise PluginError(clash(entries))
+
+
+def _describe(name: str, as_json: bool) -> None:
+    tasks = {task.name: task for task in registry().all("task")}
+    entries = [entry for entry in registry().entries if entry.kind == "metric"]
+    metrics = [x.item for x in entries if name in (x.plugin.name, x.item.name)]
+    metrics = registry().all("metric", tasks[name]) if name in tasks else metrics
+    plugins = [plugin.name for plugin in registry().plugins]
+    if not metrics and name not in plugins:
+        known = [*plugins, *tasks, *(entry.item.name for entry in entries)]
+        raise InputError(f"No plugin, task or metric is called {name!r}. {suggest(name, known)}")
+    described = list(map(describe_metric, metrics))
+    if as_json:
+        click.echo(json.dumps({"metrics": described}, indent=1))
+        return
+    for about in described:
+        say(about["name"], "bold")
+        say(about["description"], indent=2)
+        say("Range {range}; {direction}; {computed}.".format(**about), indent=2)
+        for parameter, words in about["parameters"].items():
+            say(f"{parameter}: {words}", indent=4)
+    for given in registry().inputs(tasks[name]) if name in tasks else ():
+        say(f"Input {given} ({' × '.join(given.axes) or 'a fact'}): {given.meaning}", "dim")
+    if not described:
+        say(f"The plugin {name} provides no metric.")
+
+
+def describe_metric(metric: Metric) -> dict[str, Any]:
+    directions = {"zero": "best at 0", "none": "no value is better"}
+    usual = metric.default is not False
+    return {
+        "name": metric.title + f"[{metric.per}]" * bool(metric.per),
+        "task": metric.task,
+        "description": metric.description,
+        "range": "{:g} to {:g}".format(*metric.range),
+        "better": metric.better,
+        "direction": directions.get(metric.better, f"{metric.better} is better"),
+        "computed": "computed by default" if usual else "computed where it is named",
+        "parameters": {
+            x.name: x.metadata["help"]
+            + (" Required." if x.default is attrs.NOTHING else f" Default: {x.default}.")
+            for x in (attrs.fields(metric.options) if metric.options else ())
+        },
+    }

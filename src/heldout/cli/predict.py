@@ -1,7 +1,6 @@
 """heldout predict FIT TABLE"""
 
 import json
-from pathlib import Path
 
 import click
 from pyarrow import parquet
@@ -11,12 +10,15 @@ from heldout.bundle.sheets import as_arrow, write_csv
 from heldout.cli.flags import json_flag
 from heldout.cli.terminal import say, show_table
 from heldout.support.errors import InputError
+from heldout.support.paths import user_path
 from heldout.support.wording import number
+from heldout.tables.read import read_table
 from heldout.training.fit import load_fit
 
 _MOST_ROWS, _MOST_COLUMNS = 10, 7
 
 fit_flags = [
+    click.Option(["--encoding"], help="That of a text file which is not in UTF-8."),
     click.Option(["--input-unit"], help="The unit of the features, where the fit records one."),
     click.Option(
         ["--wavelengths"], type=float, multiple=True, help="A band of a matrix. Repeatable."
@@ -35,19 +37,22 @@ def command(
     fit: str,
     table: str,
     out: str | None,
+    encoding: str | None,
     input_unit: str | None,
     wavelengths: tuple[float, ...],
     trust: tuple[str, ...],
     as_json: bool,
 ) -> None:
     """Apply the fit that a training run saved with save_fit to the rows of TABLE."""
-    if out and Path(out).suffix.lower() not in (".csv", ".parquet"):
+    if out and user_path(out).suffix.lower() not in (".csv", ".parquet"):
         raise InputError(f"{out} must end in .csv or .parquet. Rename it.")
     loaded = load_fit(fit, trust=trust)
-    frame = loaded.predict(table, input_unit=input_unit, wavelengths=wavelengths or None)
+    frame = loaded.predict(
+        read_table(table, encoding), input_unit=input_unit, wavelengths=wavelengths or None
+    )
     predictions = as_arrow(frame)
     if out:
-        with new_file(Path(out)) as path:
+        with new_file(user_path(out)) as path:
             (write_csv if out.lower().endswith(".csv") else parquet.write_table)(predictions, path)
     if as_json:
         click.echo(json.dumps(predictions.to_pylist(), indent=1))

@@ -12,6 +12,7 @@ from heldout.report.api import write_new
 from heldout.report.markdown import to_markdown
 from heldout.report.page import render
 from heldout.support.errors import InputError
+from heldout.support.paths import user_path
 
 
 @click.command("report")
@@ -41,10 +42,10 @@ def command(bundles: tuple[str, ...], kind: str | None, out: str | None) -> None
     if out == "-" or (markdown and not out):
         click.echo(text.encode(), nl=False)
     else:
-        path = Path(out).expanduser() if out else _default_path(bundles)
+        path = user_path(out) if out else _default_path(bundles)
         click.echo(f"Wrote {printable(write_new(path, text))}")
 
 
 def _default_path(bundles: tuple[str, ...]) -> Path:
-    folders = [bundle_at(Path(bundle).expanduser().resolve()) for bundle in bundles[:2]]
+    folders = [bundle_at(user_path(bundle).resolve()) for bundle in bundles[:2]]
     return Path("-".join([*(folder.name for folder in folders if folder), "report.html"]))

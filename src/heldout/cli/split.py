@@ -1,6 +1,5 @@
 """heldout split TABLE"""
 
-from pathlib import Path
 from typing import Any
 
 import click
@@ -12,13 +11,14 @@ from heldout.kernel.documents import to_json
 from heldout.kernel.splitter import SplitOptions
 from heldout.splitting.api import split
 from heldout.splitting.split import Split
+from heldout.support.paths import user_path
 
 _MOST_FOLDS = 20
 
 
 def _run(table: str, out: str | None, as_json: bool, **options: Any) -> None:
     if out:
-        refuse_existing(Path(out))
+        refuse_existing(user_path(out))
     with progress_bar():
         made = split(table, **given(options))
         if out:

@@ -1,11 +1,10 @@
 """heldout workbench DIR"""
 
-from pathlib import Path
-
 import click
 
 from heldout.cli.text import printable
 from heldout.support.errors import import_extra
+from heldout.support.paths import user_path
 
 
 @click.command("workbench")
@@ -18,7 +17,7 @@ def command(folder: str, port: int, launch: bool) -> None:
     from heldout.workbench.catalogue import Catalogue
     from heldout.workbench.server import HOST, listen
 
-    catalogue = Catalogue(Path(folder).expanduser())
+    catalogue = Catalogue(user_path(folder))
     server = listen(catalogue, port)
     catalogue.scan()
     address = f"http://{HOST}:{server.port}/"

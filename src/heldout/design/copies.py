@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -10,6 +9,7 @@ import pyarrow as pa
 from heldout.design.design import Level
 from heldout.support.arrays import Array
 from heldout.support.errors import InputError
+from heldout.support.paths import user_path
 from heldout.support.progress import track
 from heldout.support.threads import in_threads
 from heldout.tables.hashing import plain_bits, row_hashes
@@ -38,7 +38,7 @@ def with_contents(table: Table, column: str | None, root: str | None) -> Table:
             raise InputError("root is the folder of the files in content. Name that column too.")
         return table
     paths = table.ids(column)
-    folder = Path(root or ".").expanduser()
+    folder = user_path(root or ".")
 
     def digest(name: str) -> bytes:
         path = folder / name.replace("\\", "/")

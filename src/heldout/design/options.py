@@ -34,6 +34,7 @@ class IdentityOptions:
         "Column of the independent unit, such as a subject. Rows that share any listed value are "
         "one unit; plate+well is one composite key.",
         (),
+        columns=True,
     )
     identities: str | None = option(
         "Template such as {plate}_{well}_{field}_{object} that derives columns from the id.", None
@@ -43,6 +44,7 @@ class IdentityOptions:
         "The start column, then the end column. Only windows of one source that overlap or touch "
         "are then one unit.",
         (),
+        columns=True,
     )
     content: str | None = option("Column of file paths. Files with equal bytes are one.", None)
     root: str | None = option("The folder that those paths are relative to.", None, file=True)
@@ -50,6 +52,9 @@ class IdentityOptions:
         "How far back a row's inputs reach: a number, or as 7d or 12h.", None, converter=as_text
     )
     embargo: Any = option("A further gap between training and testing.", None, converter=as_text)
+    encoding: str | None = option(
+        "That of a text file which is not in UTF-8, such as shift_jis.", None
+    )
     allow_leakage: bool = option("Record protected overlap and go on, instead of failing.", False)
 
     def unit_keys(self) -> tuple[str, ...]:
@@ -66,7 +71,9 @@ class HoldOutOptions(IdentityOptions):
         "Column of the repetition of cross-validation, or of the seed.", None
     )
     split: str | None = option("Column of train, calibration, test or excluded.", None)
-    features: tuple[str, ...] = option("Column or pattern, such as x_*, to find equal rows by.", ())
+    features: tuple[str, ...] = option(
+        "Column or pattern, such as x_*, to find equal rows by.", (), columns=True
+    )
 
 
 @attrs.frozen(kw_only=True)
@@ -79,10 +86,14 @@ class DesignOptions(HoldOutOptions):
         None,
     )
     cluster: tuple[str, ...] = option(
-        "Column of dependent rows that may lie on both sides of a split. Several are crossed.", ()
+        "Column of dependent rows that may lie on both sides of a split. Several are crossed.",
+        (),
+        columns=True,
     )
     by: tuple[str, ...] = option(
-        "Column to slice the metrics by, or a pattern such as in_* over yes/no columns.", ()
+        "Column to slice the metrics by, or a pattern such as in_* over yes/no columns.",
+        (),
+        columns=True,
     )
     weight: str | None = option("Column of sample weights.", None)
 

@@ -1,5 +1,6 @@
 """Read a table's design. Splitting, auditing and evaluating all do so here."""
 
+import re
 from collections.abc import Iterator
 
 import attrs
@@ -23,6 +24,7 @@ from heldout.tables.parsing import FLAGS
 from heldout.tables.table import Table
 
 NO_VALUE = "(missing)"
+_CARET_REPEAT = re.compile(r"Fold\d+\.Rep\d+")
 _EXTREME_WEIGHT = 1e50
 """Some metrics multiply four totals of weights, which must neither overflow nor vanish."""
 _RESCALE = "Divide the weights by their mean."
@@ -52,6 +54,11 @@ def read(table: Table, options: DesignOptions, suffixes: Suffixes, recurring: bo
     levels = declared_levels(table, options)
     folds = read_folds(table, options.fold) if options.fold else None
     repeats = read_folds(table, options.repeat) if options.repeat else None
+    if folds and (not repeats or options.repeat == options.fold) and (options.id or options.unit):
+        named = [_CARET_REPEAT.fullmatch(name) for name in folds.names]
+        if all(named):
+            repeats = folds.renamed(lambda name: name.partition(".")[2]).in_order()
+            folds = folds.renamed(lambda name: name.partition(".")[0]).in_order()
     folds = repeats.crossed(folds) if folds and repeats else folds
     ids = None
     if options.id:
@@ -161,6 +168,9 @@ def read_slices(table: Table, key: str) -> Iterator[tuple[str, Labels]]:
     elif key in table:
         table.refuse_case_twins(key)
     if labels.first_missing is not None:
-        filled = pa.concat_arrays([labels.values, pa.array([NO_VALUE])])
+        blank = NO_VALUE
+        while blank in labels.names:
+            blank = f"({blank})"
+        filled = pa.concat_arrays([labels.values, pa.array([blank])])
         labels = Labels(np.where(labels.codes < 0, len(labels), labels.codes), filled)
     yield key, labels.in_order() if len(set(labels.names)) == len(labels) else labels

@@ -23,6 +23,7 @@ from heldout.evaluation.job import Job
 from heldout.evaluation.prepare import Prepared
 from heldout.evaluation.result import Evaluation, Lazy
 from heldout.evaluation.tidy import blocks, tidy
+from heldout.kernel.key import Key
 from heldout.kernel.metric import Classical, Metric
 from heldout.kernel.registry import Plugin, heldout_version, registry
 from heldout.kernel.results import Difference
@@ -84,15 +85,17 @@ def assemble(
             columns=columns,
             fitting=job.fitting,
             in_parts=job.table is None,
+            given_metrics=tuple(job.given),
         ),
         leakage=prepared.leakage,
         review=reviewed,
         tables=Lazy(tables),
         stored=stored,
         documents=documents,
-        plugins=_plugins(prepared, measurements.metrics),
+        plugins=_plugins(prepared, [*measurements.metrics, *job.provided]),
         inputs=inputs,
         parts=job.parts,
+        given=job.given,
     )
 
 
@@ -111,6 +114,7 @@ def _summary(job: Job, prepared: Prepared, measurements: Measurements, reviewed:
         rows=measurements.rows,
         units=measurements.units,
         headline=next(iter(defined or candidates), None),
+        featured=_featured(prepared, measurements),
         verdict=reviewed.verdict,
         metrics=estimates,
         level=options.level,
@@ -125,7 +129,7 @@ def _summary(job: Job, prepared: Prepared, measurements: Measurements, reviewed:
         details={name: unstructure(x) if attrs.has(type(x)) else x for name, x in details.items()}
         | ({"decoding": options.decoding} if options.decoding else {}),
         series=tuple(
-            Series.of(part.keys, part.metric.revision)
+            Series.of(part.keys, _revision(part.metric, results.target))
             for results in measurements.results
             for part in results.overall.metrics
             if part.keys
@@ -139,6 +143,23 @@ def _summary(job: Job, prepared: Prepared, measurements: Measurements, reviewed:
     )
     _ = summary.crosstab  # a faulty one is refused now, and not when it is first shown
     return summary
+
+
+def _revision(metric: Metric, target: Target) -> int:
+    return metric.revision(target) if callable(metric.revision) else metric.revision
+
+
+def _featured(prepared: Prepared, measurements: Measurements) -> tuple[str, ...]:
+    """Of each main target: the task's handful, and what the options asked for."""
+    options, keys = prepared.options, list[str]()
+    asked = [str(Key(*Key.parse(x)[:2])).casefold() for x in (*options.metric, *options.also)]
+    for results in (x for x in measurements.results if not x.target.variant):
+        own = [*([] if options.metric else prepared.task.featured(results.target)), *asked]
+        for title in dict.fromkeys(own):
+            named = [x for x in results.overall.metrics if x.metric.title.casefold() == title]
+            named = [x for x in named if not x.metric.per] or named
+            keys += (results.texts[key] for estimates in named for key in estimates.keys)
+    return tuple(keys)
 
 
 def _interval_note(job: Job, prepared: Prepared) -> str:
@@ -205,8 +226,8 @@ def _joined(parts: Sequence[Part], columns: Sequence[str]) -> pa.Table:
     return concatenated([piece for part in parts for piece in part.pieces(columns)])
 
 
-def _plugins(prepared: Prepared, metrics: Sequence[Metric]) -> tuple[Plugin, ...]:
-    items = [prepared.task, *metrics, prepared.fitted and prepared.fitted.calibrator]
+def _plugins(prepared: Prepared, used: Sequence[Any]) -> tuple[Plugin, ...]:
+    items = [prepared.task, *used, prepared.fitted and prepared.fitted.calibrator]
     if prepared.options.decoding:
         items.append(registry().get("decoder", prepared.options.decoding))
     return tuple(dict.fromkeys(filter(None, map(registry().owner, items))))

@@ -115,7 +115,7 @@ def shared_metrics(
         for shared in targets
         for metric in first
         if metric.interval
-        and all(metric in model for model in others)
+        and all(_is_among(metric, model) for model in others)
         and _means_one_thing(metric, shared.targets)
         for key in metric.keys(shared.targets[0])
     }
@@ -126,6 +126,12 @@ def shared_metrics(
     keys = spell(metrics)
     chosen = set(_chosen(keys, wanted)) if wanted else keys
     return {text: (key, metrics[key]) for text, key in keys.items() if text in chosen}
+
+
+def _is_among(metric: Metric, others: Sequence[Metric]) -> bool:
+    """A function that is given twice is wrapped twice."""
+    alike = (x.function and x.title == metric.title for x in others)
+    return metric in others or bool(metric.function and any(alike))
 
 
 def _means_one_thing(metric: Metric, targets: Sequence[Target]) -> bool:

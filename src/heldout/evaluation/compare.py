@@ -59,10 +59,17 @@ class CompareOptions:
     seed: int = option("Seed of the bootstrap.", 0, validator=check.ge(0))
 
 
-def name_models(models: Sequence[Model], names: Sequence[str] | None) -> dict[str, Model]:
+def name_models(models: Sequence[Any], names: Sequence[str] | None) -> dict[str, Model]:
     """By default a bundle is named by its folder, and any other model by its place."""
+    if len(models) == 1 and isinstance(models[0], Mapping):
+        models, names = list(models[0].values()), names or list(models[0])
+    elif len(models) == 1 and isinstance(models[0], list | tuple):
+        models = models[0]
     if len(models) < 2 or not all(isinstance(model, Model) for model in models):
-        raise InputError("compare needs two or more evaluations or bundles, each as an argument.")
+        raise InputError(
+            "compare needs two or more evaluations or bundles, as in compare(first, second) or "
+            'compare({"old": first, "new": second}).'
+        )
     if names is None:
         paths = [None if isinstance(model, Evaluation) else Path(model) for model in models]
         short = [(path and path.name) or f"model {at}" for at, path in enumerate(paths, 1)]

@@ -1,5 +1,6 @@
 """Read a TOML config."""
 
+import os
 import tomllib
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from heldout.kernel.task import Task
 from heldout.support import limits
 from heldout.support.errors import InputError, suggest
 from heldout.support.option import option
+from heldout.support.paths import user_path
 from heldout.support.shapes import json_schema
 from heldout.support.structuring import structure
 from heldout.tables.delimited import to_utf8
@@ -44,7 +46,7 @@ class ConfigFile:
 
 
 def read_config(path: str | Path) -> ConfigFile:
-    path = Path(path)
+    path = user_path(path)
     data = _read_toml(path)
     run_keys = attrs.fields_dict(RunKeys)
     if not isinstance(data.get("task"), str):
@@ -60,11 +62,12 @@ def read_config(path: str | Path) -> ConfigFile:
     keys = structure({key: data.pop(key) for key in run_keys if key in data}, RunKeys, str(path))
 
     def beside(name: str) -> str:
-        return str(path.parent / Path(name).expanduser()) if name != "-" else name
+        return str(path.parent / user_path(name)) if name != "-" else name
 
     for key, value in data.items():
         if isinstance(value, str) and fields[key].metadata.get("file"):
             named = key in ("reference", "root") or names_array(value) or value.endswith(".json")
+            named = named or (key != "calibrate" and os.path.isfile(beside(value)))  # noqa: PTH113
             data[key] = beside(value) if named else value
     if fields["root"].metadata["file"] and "content" in data:
         data.setdefault("root", beside("."))
@@ -78,7 +81,7 @@ def _read_toml(path: Path) -> dict[str, Any]:
             text = file.read(limits.CONFIG_BYTES + 1)
         if len(text) > limits.CONFIG_BYTES:
             raise InputError(f"{path} is over {limits.CONFIG_BYTES:,} bytes. Name a TOML config.")
-        data = tomllib.loads(to_utf8(text).decode())
+        data = tomllib.loads(to_utf8(text, str(path)).decode())
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}. Check the path.") from None
     except (tomllib.TOMLDecodeError, RecursionError) as error:

@@ -27,6 +27,8 @@ class Config:
     fitting: Fitting | None = None
     in_parts: bool = False
     """Whether the table was evaluated part by part, and so is stored that way."""
+    given_metrics: tuple[str, ...] = ()
+    """Those that were given as Python objects, and so cannot be recomputed."""
 
 
 @attrs.frozen(kw_only=True)
@@ -45,6 +47,7 @@ class Series:
     """One metric of one target: what its keys are made of, and which formula gave its values."""
 
     metric: str
+    parameters: dict[str, str] = attrs.field(factory=dict)
     target: str = ""
     variant: str = ""
     labels: tuple[str, ...] = ("",)
@@ -52,13 +55,21 @@ class Series:
 
     @classmethod
     def of(cls, keys: Sequence[Key], revision: int) -> "Series":
-        name, _, target, _, variant = keys[0]
+        name, parameters, target, _, variant = keys[0]
         labels = tuple(key.label for key in keys)
-        return cls(metric=name, target=target, variant=variant, labels=labels, revision=revision)
+        return cls(
+            metric=name,
+            parameters=dict(parameters),
+            target=target,
+            variant=variant,
+            labels=labels,
+            revision=revision,
+        )
 
     @property
     def keys(self) -> list[Key]:
-        return [Key(self.metric, (), self.target, label, self.variant) for label in self.labels]
+        parameters = tuple(self.parameters.items())
+        return [Key(self.metric, parameters, self.target, x, self.variant) for x in self.labels]
 
 
 @attrs.frozen(kw_only=True)
@@ -92,6 +103,8 @@ class Summary:
     units: int
     headline: str | None
     """The key of the metric that best sums up the result."""
+    featured: tuple[str, ...] = ()
+    """The keys of the handful that a first look shows."""
     verdict: str
     metrics: dict[str, Estimate]
     level: float

@@ -18,6 +18,7 @@ from heldout.evaluation.assembly import Measurements, assemble
 from heldout.evaluation.baselines import Baselines, expect_fits
 from heldout.evaluation.documents import Counts
 from heldout.evaluation.job import Job
+from heldout.evaluation.metrics import naming_findings
 from heldout.evaluation.paired import measure_paired
 from heldout.evaluation.prepare import Prepared, with_prepared
 from heldout.evaluation.result import Evaluation
@@ -38,7 +39,7 @@ from heldout.review.assemble import check_names, review
 from heldout.review.case import Case, Refits, Subject
 from heldout.review.identity import identity_findings, suspects
 from heldout.support.arrays import Array
-from heldout.support.errors import NeedsAllRowsError
+from heldout.support.errors import InputError, NeedsAllRowsError
 from heldout.support.progress import track
 from heldout.support.threads import in_threads
 
@@ -225,8 +226,18 @@ def _early_findings(
             message = f"Plugin {plugin.name!r} failed to load, and added nothing: {plugin.error}"
             yield Finding("PLUGIN_FAILED", "warning", message, "Mend or uninstall it.")
     measured = (estimates for run in runs for estimates in run.results.overall.metrics)
-    failures = {own.metric.name: own.failure for own in measured if own.failure}
+    failures = {own.metric.title: own.failure for own in measured if own.failure}
+    yield from naming_findings(
+        prepared.task, list(dict.fromkeys(x for run in runs for x in run.metrics))
+    )
     for name, failure in failures.items():
+        if name in prepared.given:
+            raise InputError(
+                f"The metric {name} failed: {failure.rstrip('.')}. Pass a function of the truth "
+                "and the prediction that gives one number. Fix any other argument with functools."
+                "partial, as in partial(f1_score, average='macro'), and name the positive class "
+                "with positive."
+            )
         message = f"The metric {name} is undefined: {failure}"
         yield Finding("METRIC_FAILED", "warning", message, "Report this to the plugin's author.")
     for lacking in ("truth", "prediction", "weight"):
@@ -240,6 +251,7 @@ def _early_findings(
                 "warning" if lacking == "prediction" else "note",
                 f"Rows left out for having no {lacking}: {', '.join(tally)}.",
             )
+    yield from prepared.findings
     yield from prepared.fitted.findings if prepared.fitted else ()
     if undone := dict.fromkeys(what for run in runs for what in run.undone):
         message = f"Not checked, as they need all rows at once: the task's {' and '.join(undone)}."

@@ -1,7 +1,6 @@
 """Apply a frozen calibration to new predictions, which need no truth."""
 
 import os
-from pathlib import Path
 from typing import Any
 
 import attrs
@@ -17,6 +16,8 @@ from heldout.evaluation.transforms import fit_transforms
 from heldout.kernel.linking import read_design, with_identities
 from heldout.kernel.registry import registry
 from heldout.support.errors import InputError
+from heldout.support.paths import user_path
+from heldout.tables.inline import with_arrays
 from heldout.tables.table import to_arrow
 
 
@@ -38,7 +39,8 @@ def apply_calibration(table: Any, calibration: Any, **options: Any) -> pd.DataFr
     [0.5]
     """
     frozen = _document(calibration)
-    job = gather(table, *read_options(frozen.task, options))
+    rows = with_arrays(table, options, registry().get("task", frozen.task).options)
+    job = gather(rows, *read_options(frozen.task, options))
     task, chosen = job.task, job.options
     calibrator = frozen.calibrator and registry().get("calibrator", frozen.calibrator, task)
     items = with_identities(task.reshape(job.whole, chosen), chosen)
@@ -68,7 +70,7 @@ def _document(given: Any) -> Calibration:
     if isinstance(given, Evaluation):
         given = given.documents.get("calibration")
     elif isinstance(given, str | os.PathLike):
-        path = Path(given)
+        path = user_path(given)
         given = read_calibration(str(path / "calibration.json" if path.is_dir() else path))
     if not isinstance(given, Calibration):
         raise InputError("Give a calibration.json, or a result that was made with calibrate.")

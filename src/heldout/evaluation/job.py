@@ -11,6 +11,7 @@ from heldout.design.leakage import Leakage
 from heldout.design.options import DesignOptions
 from heldout.evaluation.calibration_document import read_calibration
 from heldout.evaluation.documents import Config, Input
+from heldout.evaluation.metrics import Given
 from heldout.kernel.documents import as_data, from_json
 from heldout.kernel.options import Options
 from heldout.kernel.registry import registry
@@ -42,6 +43,9 @@ class Job:
     documents: Mapping[str, Any] = attrs.field(factory=dict)
     tables: Mapping[str, Any] = attrs.field(factory=dict)
     """More documents and data frames for the bundle, by name."""
+    given: Given = attrs.field(factory=dict)
+    provided: Sequence[Any] = ()
+    """More of what plugins provided for this result, such as its estimators."""
 
     @property
     def whole(self) -> Table:
@@ -77,12 +81,12 @@ def upgraded(config: Config) -> Config:
 
 def gather(source: Any, task: Task[Any], options: Options) -> Job:
     """The job's options name no path: what they pointed to is now in its table."""
-    tables = [attrs.evolve(read_table(source), used={})]
+    tables = [attrs.evolve(read_table(source, options.encoding), used={})]
     table, changes = tables[0], dict[str, Any]()
     if options.reference is not None:
         if not options.id:
             raise InputError("reference is joined on id. Name the column that both tables share.")
-        tables.append(read_table(options.reference))
+        tables.append(read_table(options.reference, options.encoding))
         table, changes["reference"] = join(table, tables[1], options.id), None
     for field in attrs.fields(task.options):
         if not field.metadata.get("file") or hasattr(Options, field.name):

@@ -14,18 +14,19 @@ from heldout.design.layout import layout_of
 from heldout.design.leakage import Leakage
 from heldout.design.options import DesignOptions
 from heldout.evaluation.job import Job
+from heldout.evaluation.metrics import Given, chosen_metrics
 from heldout.evaluation.source import Piece, Source, Whole, bind, refuse_missing_predictions
+from heldout.evaluation.stacking import refuse_stacked, refuse_stacked_parts
 from heldout.evaluation.transforms import Fitted, fit_transforms
 from heldout.kernel.inputs import check_shapes
-from heldout.kernel.key import Key
 from heldout.kernel.linking import read_design, with_identities
 from heldout.kernel.metric import Metric
 from heldout.kernel.options import Options
 from heldout.kernel.registry import registry
+from heldout.kernel.results import Finding
 from heldout.kernel.target import Target
 from heldout.kernel.task import Task
 from heldout.measure.selection import Selection
-from heldout.support.errors import InputError, suggest
 from heldout.tables.labels import Labels
 from heldout.tables.table import Table
 
@@ -39,7 +40,9 @@ class Prepared:
     source: Source
     leakage: Leakage
     fitted: Fitted | None
+    given: Given
     reshaped: bool = False
+    findings: Sequence[Finding] = ()
 
     @property
     def design(self) -> Design:
@@ -62,34 +65,7 @@ class Prepared:
 
     def metrics(self) -> list[Metric]:
         """The task's metrics that apply to some target, or those that the options name."""
-        known: list[Metric] = registry().all("metric", self.task)
-        wanted = set[Metric]()
-        for text in self.options.metric:
-            named = metrics_named(text, self.task)
-            if not any(metric.applies_to(x) for metric in named for x in self.targets):
-                raise InputError(
-                    f"The metric {named[0].name!r} needs {lacking(named[0], self.targets[0])}, "
-                    "which these options do not give. Add that, or leave the metric out."
-                )
-            wanted.update(named)
-        chosen = (metric for metric in known if not wanted or metric in wanted)
-        return [metric for metric in chosen if any(map(metric.applies_to, self.targets))]
-
-
-def metrics_named(text: str, task: Task[Any]) -> list[Metric]:
-    """Those of a key's name. There are two where one has a value for each class."""
-    key, known = Key.parse(text), registry().all("metric", task)
-    if not (named := [metric for metric in known if metric.name.casefold() == key.name.casefold()]):
-        choices = suggest(key.name, (metric.name for metric in known))
-        raise InputError(f"Task {task.name} has no metric {key.name!r}. {choices}")
-    if key.parameters:
-        raise InputError(f"The metric {key.name} takes no parameters. Leave them out.")
-    return named
-
-
-def lacking(metric: Metric, target: Target) -> str:
-    absent = [name for name in (*metric.needs, metric.per) if name and name not in target]
-    return " and ".join([*absent, *(name for name in metric.when if not target.facts.get(name))])
+        return chosen_metrics(self.task, self.options, self.targets, self.given)
 
 
 def with_prepared(job: Job, use: Callable[[Prepared], T]) -> T:
@@ -101,17 +77,19 @@ def with_prepared(job: Job, use: Callable[[Prepared], T]) -> T:
             from heldout.evaluation.parts.divided import with_parts
 
             def prepare_and_use(source: Source) -> T:
+                refuse_stacked_parts(source, job.options)
                 return use(_prepare(job, source))
 
             return with_parts(job.task, job.options, job.parts, job.scheduler, prepare_and_use)
         reshaped = job.task.reshape(job.table, job.options)
+        stacked = [] if job.leakage else refuse_stacked(reshaped, job.task, job.options)
         table = with_identities(reshaped, job.options)
         design = read_design(table, job.options)
         targets = bind(job.task, job.options, table, design)
         piece = Piece(table, design, targets, job.options.pool_folds)
         refuse_missing_predictions(piece, job.options)
         prepared = _prepare(job, Whole(design, piece, table.names))
-        return use(attrs.evolve(prepared, reshaped=reshaped is not job.table))
+        return use(attrs.evolve(prepared, reshaped=reshaped is not job.table, findings=stacked))
 
 
 def prepare(job: Job) -> Prepared:
@@ -124,7 +102,14 @@ def _prepare(job: Job, source: Source) -> Prepared:
     fitted = fit_transforms(job.task, source, job.options, job.calibration)
     options = fitted.options if fitted else job.options
     source = source.then(partial(_complete, job.task, options, fitted and fitted.apply))
-    return Prepared(task=job.task, options=options, source=source, leakage=leakage, fitted=fitted)
+    return Prepared(
+        task=job.task,
+        options=options,
+        source=source,
+        leakage=leakage,
+        fitted=fitted,
+        given=job.given,
+    )
 
 
 def _audit(job: Job, source: Source) -> Leakage:

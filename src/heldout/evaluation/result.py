@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
-from html import escape
 from typing import Any, TypeVar
 
 import attrs
@@ -10,10 +9,13 @@ import pandas as pd
 import pyarrow as pa
 
 from heldout.design.leakage import Leakage
+from heldout.evaluation.brief import brief
 from heldout.evaluation.calibration_document import frozen_in
 from heldout.evaluation.documents import Config, Input, Summary
 from heldout.evaluation.job import Job, stored_options
+from heldout.evaluation.metrics import Given, without_metrics
 from heldout.evaluation.prepare import Prepared, prepare
+from heldout.kernel.key import Key
 from heldout.kernel.registry import Plugin
 from heldout.kernel.results import Estimate, Finding
 from heldout.measure.estimates import as_estimate
@@ -74,6 +76,7 @@ class Evaluation:
     inputs: tuple[Input, ...] = ()
     parts: Sequence[Part] = ()
     """Where the rows are, if they were evaluated in parts."""
+    given: Given = attrs.field(factory=dict)
 
     @property
     def task(self) -> str:
@@ -126,11 +129,15 @@ class Evaluation:
 
         With `whole`, a table that was evaluated in parts is brought into memory.
         """
-        task, options = stored_options(self.config)
+        given = {title: self.given.get(title) for title in self.config.given_metrics}
+        gone = [Key.parse(title).name for title, metric in given.items() if not metric]
+        kept = without_metrics(self.config.options, gone)
+        task, options = stored_options(attrs.evolve(self.config, options=kept))
         job = Job(
             task=task,
             options=options,
             inputs=self.inputs,
+            given=given,
             calibration=frozen_in(dict(self.documents), options.calibrate),
             fitting=self.config.fitting,
             leakage=self.leakage if self.config.fitting else None,
@@ -151,16 +158,7 @@ class Evaluation:
         return prepare(attrs.evolve(self.job(whole=True), leakage=self.leakage))
 
     def __repr__(self) -> str:
-        shown = list(self.metrics.items())[:40]
-        width = max((len(key) for key, _ in shown), default=0)
-        lines = [f"  {key:{width}}  {estimate}" for key, estimate in shown]
-        return "\n".join([f"{self.task}: {self.rows:,} rows in {self.units:,} units", *lines])
+        return "\n".join(brief(self.summary).lines())
 
     def _repr_html_(self) -> str:
-        columns = ["value", "low", "high", "method", "reason"]
-        rows = {key: [getattr(x, name) for name in columns] for key, x in self.metrics.items()}
-        frame = pd.DataFrame.from_dict(rows, orient="index", columns=columns).dropna(
-            axis=1, how="all"
-        )
-        table = frame.to_html(max_rows=60, na_rep="", float_format="{:.4g}".format, border=0)
-        return f"<p>{escape(self.summary.verdict)}</p>{table}"
+        return brief(self.summary).html()

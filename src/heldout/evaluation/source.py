@@ -21,6 +21,8 @@ from heldout.measure.request import Answer, Request, measure_whole
 from heldout.measure.selection import Selection, usable
 from heldout.review.identity import Values, values_of
 from heldout.support.arrays import Array
+from heldout.support.errors import InputError
+from heldout.tables.layout import is_number
 from heldout.tables.table import Table
 
 T = TypeVar("T")
@@ -190,7 +192,30 @@ def bind(task: Task[Any], options: Options, table: Table, design: Design) -> Seq
     targets = task.bind(table, options, design)
     for target in targets:
         check_shapes(target, task.inputs, task.name)
+    for text in options.column:
+        need, _, name = (part.strip() for part in text.partition("="))
+        if not (need and name) or need in task.inputs or any(need in x for x in targets):
+            raise InputError(
+                f"column: cannot use {text!r:.80}. Give NEED=COLUMN, as in cost=price, with a NEED "
+                "that the task does not give itself."
+            )
+        values = _extra_input(table, name, targets, design)
+        targets = [target.with_arrays(**{need: values}) for target in targets]
     return targets
+
+
+def _extra_input(table: Table, name: str, targets: Sequence[Target], design: Design) -> Array:
+    """Numbers, or else text."""
+    try:
+        missing = np.isnan(values := table.numbers(name))
+    except InputError:
+        labels = table.ids(name, complete=False)
+        if 2 * sum(map(is_number, labels.names)) > len(labels):  # numbers, with a slip among them
+            raise
+        values, missing = np.array([*labels.names, ""])[labels.codes], labels.codes < 0
+    missing &= design.having(design.scored) & np.any([usable(x, design) for x in targets], axis=0)
+    table.refuse(missing, name, "the value is missing. Fill it in.")
+    return values
 
 
 def refuse_missing_predictions(piece: Piece, options: Options) -> None:

@@ -112,13 +112,13 @@ def _versions_from(key: Any, source: str, embedded: Mapping[str, Any]) -> list[S
         if schema.key == key:
             return known[position:]
     owner = registry().owner(known[-1]) if known else None
-    if key in embedded and not (owner and owner.distribution == "heldout"):
+    if key in embedded and not (owner and owner.built_in):
         return [Schema(name, int(digits), source=embedded[key])]
     if owner is None:
         raise refusal(f"no installed plugin provides {key!r:.80}. Install it, or upgrade heldout.")
     if int(digits) < known[-1].version:
         raise refusal(f"plugin {owner.name!r} has no schema {key}.")
-    maker = "heldout" if owner.distribution == "heldout" else f"the plugin {owner.name!r}"
+    maker = "heldout" if owner.built_in else f"the plugin {owner.name!r}"
     raise refusal(f"{key} is newer than {known[-1].key}, the newest known here: upgrade {maker}.")
 
 

@@ -110,6 +110,23 @@ class Axis:
         return Axis(names, positions, self.unit, space)
 
 
+def final_learner(learner: Any) -> Any:
+    """The model that makes the predictions of a fitted `learner`, inside any pipeline or search.
+
+    >>> from sklearn.pipeline import make_pipeline
+    >>> from sklearn.svm import SVC
+    >>> final_learner(make_pipeline(SVC()))
+    SVC()
+    """
+    own = getattr(learner, "__dict__", {})
+    if "steps" in own:
+        return final_learner(own["steps"][-1][1])
+    inner = [own[name] for name in ("best_estimator_", "estimator_") if name in own]
+    inner += [own["estimator"]] if type(learner).__name__ == "FrozenEstimator" else []
+    # In an ensemble, estimator_ is only the unfitted pattern of its members.
+    return final_learner(inner[0]) if inner and "estimators_" not in own else learner
+
+
 class Learning(ABC):
     """How a task trains. `outputs`, `outcome`, `metric`, `predict` and `tabulate` are required.
 
@@ -138,6 +155,14 @@ class Learning(ABC):
     @abstractmethod
     def metric(self, learner: Any, facts: Facts) -> str:
         """The metric that tunes this unfitted learner, unless the user names another."""
+
+    def fit(self, learner: Any, features: Any, y: Array | None, **keywords: Any) -> None:
+        """Fit a fresh copy of the learner on rows that have been through the recipe."""
+        learner.fit(features, y, **keywords)
+
+    def implied(self, learner: Any) -> Mapping[str, Any]:
+        """Defaults for the task's options, from a learner that was fitted elsewhere."""
+        return {}
 
     @abstractmethod
     def predict(self, learner: Any, features: Any, facts: Facts) -> Outputs:

@@ -83,7 +83,12 @@ def find(text: str, keys: Mapping[str, Key], *, whole_metrics: bool = False) -> 
     wanted = Key.parse(text)
     folded = wanted.explicit().casefold()
     if whole_metrics and not wanted.qualifier:
-        matches = [x for x, key in keys.items() if str(Key(*key[:2])).casefold() == folded]
+        matches = [
+            x
+            for x, key in keys.items()
+            if folded in (key.name.casefold(), str(Key(*key[:2])).casefold())
+        ]
+        matches = [x for x in matches if keys[x].parameters == wanted.parameters] or matches
     elif wanted.explicit() in keys:
         return [wanted.explicit()]
     else:

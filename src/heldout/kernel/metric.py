@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import inspect
 import math
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import Any, Literal, TypedDict, Unpack
 
 import attrs
 import numpy as np
 
+from heldout.kernel.function import Arguments, PlainFunction
 from heldout.kernel.inputs import Input
 from heldout.kernel.key import Key
 from heldout.kernel.ranking import Ranking
@@ -62,7 +61,8 @@ class Traits(TypedDict, total=False):
     range: tuple[float, float]
     needs: Sequence[str]
     when: Sequence[str]
-    revision: int
+    default: bool
+    revision: int | Callable[[Target], int]
     defined_by: Sequence[str]
     per: str
     undefined: str | Callable[..., str]
@@ -91,7 +91,9 @@ class Metric:
         range: Sets the scale of the interval: logit between two bounds, log beside one.
         needs: The arrays and facts without which it does not apply.
         when: Facts that must be true for it to apply.
-        revision: Raise it when the formula changes, so that old bundles stay valid.
+        default: False for one that is computed only where `metric`, `also` or a gate names it.
+        revision: Raise it when the formula changes, so that old bundles stay valid. Where only
+            some kinds of target are affected, give a function of the target.
         defined_by: Facts that change what is estimated. Models are compared only where they agree.
         per: A fact that lists labels, for one value per class or horizon.
         undefined: The reason for a NaN: text, or a function of the target and the totals.
@@ -113,7 +115,8 @@ class Metric:
     range: tuple[float, float] = (-math.inf, math.inf)
     needs: Sequence[str] = ()
     when: Sequence[str] = ()
-    revision: int = 1
+    default: bool | None = None
+    revision: int | Callable[[Target], int] = 1
     defined_by: Sequence[str] = ()
     per: str | None = None
     undefined: str | Callable[..., str] = "its formula has no finite value for these rows"
@@ -139,6 +142,16 @@ class Metric:
     """Whether several targets may be measured at once."""
     in_parts: Sketch | None = None
     """Without one, a ranking is undefined for a table that is evaluated in parts."""
+    function: Callable[..., Any] | None = None
+    """What `from_function` was given."""
+
+    parameters: tuple[tuple[str, str], ...] = ()
+    """Their names and values, as its key spells them."""
+    options: type | None = None
+    build: Callable[[Any], Metric] | None = None
+    """What `with_parameters` was given."""
+    origin: Metric | None = None
+    """The registered metric that this one was made from."""
 
     @classmethod
     def from_totals(
@@ -202,19 +215,44 @@ class Metric:
         Weights reach it as `sample_weight`; without that parameter, whole weights repeat rows.
         """
         needs = traits.setdefault("needs", ("truth", "prediction"))
-        try:
-            weighs = "sample_weight" in inspect.signature(function).parameters
-        except (TypeError, ValueError):  # some compiled functions have no signature
-            weighs = False
         traits.setdefault("threads", False)
-        ranking = partial(_PlainFunction, function=function, needs=needs, weighs=weighs)
-        return cls(name=name, ranking=ranking, **traits)
+        ranking = _calling(function, lambda target: ([*map(target.plain, needs)], {}), needs)
+        return cls(name=name, ranking=ranking, function=function, **traits)
+
+    @classmethod
+    def with_parameters(cls, build: Callable[[Any], Metric], example: Any) -> Metric:
+        """A metric such as f_beta(beta=2). It is computed where it is named.
+
+        `build` gets an instance of an attrs class whose fields are made by `option`, and `example`
+        is one such instance. It is also computed by default if `build` asks for that.
+        """
+        values = attrs.asdict(example).items()
+        written = tuple((name, f"{x:g}" if isinstance(x, float) else str(x)) for name, x in values)
+        built = build(example)
+        return attrs.evolve(
+            built,
+            parameters=written,
+            options=type(example),
+            build=build,
+            default=bool(built.default),
+        )
+
+    def called_with(self, arguments: Arguments, **traits: Unpack[Traits]) -> Metric:
+        """This plain function, handed what `arguments` gives: an array for each of its `needs`."""
+        assert self.function is not None
+        ranking = _calling(self.function, arguments, traits.get("needs", self.needs))
+        return attrs.evolve(self, ranking=ranking, origin=self.origin or self, **traits)
 
     def __attrs_post_init__(self) -> None:
         if (self.finish is None) == (self.ranking is None):
             raise PluginError(f"Build metric {self.name!r} with one of Metric's constructors.")
         if not (self.task or (self.needs and all(isinstance(x, Input) for x in self.needs))):
             raise PluginError(f"Give metric {self.name!r} a task, or Input objects as its needs.")
+
+    @property
+    def title(self) -> str:
+        """Its name, with any parameters."""
+        return str(Key(self.name, self.parameters))
 
     @property
     def reads(self) -> list[str]:
@@ -236,39 +274,12 @@ class Metric:
     def keys(self, target: Target) -> list[Key]:
         """One for each of this metric's values."""
         labels = target[self.per] if self.per else [""]
-        return [Key(self.name, (), target.name, str(label), target.variant) for label in labels]
-
-
-class _PlainFunction(Ranking):
-    threads = smooth = False
-
-    def __init__(
-        self, target: Target, function: Callable[..., Any], needs: Sequence[str], weighs: bool
-    ) -> None:
-        super().__init__(target)
-        self._function, self._weighs = function, weighs
-        self._arguments = [(target.plain(name), name in target.arrays) for name in needs]
-        if weighs or target.weight is None or not (target.weight % 1).any():
-            self.value = self._call(None)
-        else:
-            self.value, self.reason = np.nan, "its function takes no sample_weight"
-
-    def _call(self, rows: Array | None) -> Array:
-        weight, keywords = self.target.weight, {}
-        if weight is not None:
-            rows = np.arange(len(weight)) if rows is None else rows
-            if self._weighs:
-                keywords["sample_weight"] = weight[rows]
-            else:
-                rows = np.repeat(rows, weight[rows].astype(np.intp))
-        arguments = [
-            value[rows] if aligned and rows is not None else value
-            for value, aligned in self._arguments
+        return [
+            Key(self.name, self.parameters, target.name, str(x), target.variant) for x in labels
         ]
-        return np.asarray(self._function(*arguments, **keywords), dtype=float)
 
-    def under(self, counts: Array) -> Array:
-        try:
-            return self._call(np.repeat(np.arange(len(counts)), counts))
-        except Exception:  # a draw on which a stranger's function fails is an invalid draw
-            return np.full(np.shape(self.value), np.nan)
+
+def _calling(
+    function: Callable[..., Any], arguments: Arguments, needs: Sequence[str]
+) -> Callable[[Target], Ranking]:
+    return lambda rows: PlainFunction(rows, function, arguments, [x in rows.arrays for x in needs])

@@ -26,6 +26,8 @@ class Options(DesignOptions):
     pool_folds: bool = option("Rank the scores of all folds together (leave-one-out).", False)
     reference: Any = option("A second table, joined on the id.", None, file=True)
     metric: tuple[str, ...] = option("Compute only this metric.", ())
+    also: tuple[str, ...] = option("Compute this metric too, as in 'f_beta(beta=2)'.", ())
+    column: tuple[str, ...] = option("A metric's extra input, as NEED=COLUMN.", ())
     level: float = option("Confidence level.", 0.95, validator=POSITIVE_SHARE)
     interval: Literal["auto", "classical", "bootstrap", "none"] = option(
         "How to make intervals.", "auto"

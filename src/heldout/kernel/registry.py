@@ -46,6 +46,10 @@ class Plugin:
     error: str | None = None
     """Why it provides nothing."""
 
+    @property
+    def built_in(self) -> bool:
+        return self.distribution == "heldout"
+
 
 @attrs.frozen(eq=False)
 class Entry:
@@ -78,7 +82,7 @@ class Registry:
                 loaded.plugins.append(
                     attrs.evolve(plugin, error=f"{type(error).__name__}: {error}")
                 )
-        for plugin in [x for x in loaded.plugins if x.distribution != "heldout" and not x.error]:
+        for plugin in [x for x in loaded.plugins if not (x.built_in or x.error)]:
             try:
                 loaded.check(plugin)
             except PluginError as error:
@@ -126,6 +130,12 @@ class Registry:
             reads = entry.item.reads if entry.kind == "metric" else reads
             given = self.inputs(tasks[task]) if reads and task in tasks else []
             for name in (name for name in reads if given and name not in given):
+                if (
+                    entry.kind == "metric"
+                    and name in entry.item.needs
+                    and not get_close_matches(name, given, cutoff=0.75)
+                ):
+                    continue  # a name like no other is for `column` to give
                 problem = f"{what} needs {name!r}, which the task {task} never gives."
                 raise PluginError(f"{problem} {suggest(name, given)}")
             if entry.kind == "schema":
@@ -143,23 +153,44 @@ class Registry:
     def all(self, kind: str, task: Task[Any] | None = None) -> list[Any]:
         """Everything of a kind; with `task`, only what applies to that task."""
         if (key := (kind, task and task.name)) not in self._listed:
-            self._listed[key] = [entry.item for entry in self._unique(self._of(kind, task))]
+            claims = self.claims(kind, task).values()
+            self._listed[key] = [entries[0].item for entries in claims if len(entries) == 1]
         return list(self._listed[key])
 
+    def claims(self, kind: str, task: Task[Any] | None = None) -> dict[str, list[Entry]]:
+        """By name, its claimants. An outside plugin takes a name over from a built-in one."""
+        named: dict[str, list[Entry]] = {}
+        for entry in self._of(kind, task):
+            named.setdefault(entry.key, []).append(entry)
+        for key, entries in named.items():
+            # A bundle's own documents must mean the same everywhere.
+            preferred = [x for x in entries if x.plugin.built_in == (kind == "schema")]
+            named[key] = preferred or entries
+        return named
+
     def get(self, kind: str, name: str, task: Task[Any] | None = None) -> Any:
-        entries = self._of(kind, task)
-        if named := [entry for entry in entries if entry.key.casefold() == name.casefold()]:
-            return self._unique(named)[0].item
+        claims = self.claims(kind, task)
+        alike = [x for key, x in claims.items() if key.casefold() == name.casefold()]
+        if entries := claims.get(name) or next(iter(alike), None):
+            if len(entries) > 1:
+                raise PluginError(clash(entries))
+            return entries[0].item
         failed = "".join(
             f" Plugin {plugin.name!r} failed to load ({plugin.error})."
             for plugin in self.plugins
             if plugin.error
         )
-        choices = suggest(name, (entry.key for entry in entries))
+        choices = suggest(name, claims)
         raise InputError(f"No installed plugin provides the {kind} {name!r}. {choices}{failed}")
 
+    def takes_over(self, item: Any, kind: str, task: Task[Any] | None = None) -> bool:
+        """Whether this is an outside plugin's, and hides a built-in one of its name."""
+        owner = self.owner(item)
+        hidden = (x.plugin.built_in and x.key == _key(item) for x in self._of(kind, task))
+        return owner is not None and not owner.built_in and any(hidden)
+
     def owner(self, item: object) -> Plugin | None:
-        return self._owners.get(id(item))
+        return self._owners.get(id(getattr(item, "origin", None) or item))
 
     @cached_property
     def _owners(self) -> dict[int, Plugin]:
@@ -181,20 +212,24 @@ class Registry:
             given = {id(name) for member in family for name in member.inputs}
             return all(id(need) in given for need in getattr(item, "needs", ()))
 
-        return [entry for entry in entries if suits(entry.item)]
+        # A task that only shares a built-in one's name has no use for that one's metrics.
+        strangers = {
+            x.key
+            for x in self.entries
+            if x.kind == "task" and x.plugin.built_in and x.key in names
+            if not any(isinstance(member, type(x.item)) for member in family)
+        }
+        fitting = (entry for entry in entries if suits(entry.item))
+        return [x for x in fitting if not (x.plugin.built_in and x.item.task in strangers)]
 
-    @staticmethod
-    def _unique(entries: list[Entry]) -> list[Entry]:
-        seen: dict[str, Entry] = {}
-        for entry in entries:
-            if (first := seen.setdefault(entry.key, entry)) is not entry:
-                one, other = first.plugin, entry.plugin
-                raise PluginError(
-                    f"The {entry.kind} {entry.key!r} is claimed by both plugin {one.name!r} "
-                    f"({one.distribution}) and plugin {other.name!r} ({other.distribution}). "
-                    "Rename or uninstall one."
-                )
-        return entries
+
+def clash(entries: list[Entry]) -> str:
+    one, other = (entry.plugin for entry in entries[:2])
+    return (
+        f"The {entries[0].kind} {entries[0].key!r} is claimed by both plugin {one.name!r} "
+        f"({one.distribution}) and plugin {other.name!r} ({other.distribution}). "
+        "Rename or uninstall one."
+    )
 
 
 def _own_first(pair: tuple[tuple[str, str], metadata.EntryPoint]) -> tuple[bool, str]:

@@ -1,6 +1,6 @@
 """The values that tasks and the review hand to each other."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import attrs
 
@@ -60,6 +60,35 @@ class Finding:
     severity: Literal["note", "warning"]
     message: str
     suggestion: str | None = None
+
+    def __str__(self) -> str:
+        advice = f" {self.suggestion}" if self.suggestion else ""
+        return f"{self.severity.capitalize()} {self.code}: {self.message}{advice}"
+
+
+@attrs.define
+class Suggestion:
+    """Options that a table seems to call for, each with its reason.
+
+    Parameters:
+        strength: How well the task fits. 1 is a guess from the values, 2 has names that agree,
+            and 3 a layout that hardly another task has.
+        options, reasons: By option.
+        unsure: What could not be told, in sentences.
+
+    >>> suggestion = Suggestion(2)
+    >>> suggestion.choose("truth", "y", "by its name")
+    >>> suggestion.options
+    {'truth': 'y'}
+    """
+
+    strength: float
+    options: dict[str, Any] = attrs.field(factory=dict)
+    reasons: dict[str, str] = attrs.field(factory=dict)
+    unsure: list[str] = attrs.field(factory=list)
+
+    def choose(self, option: str, value: Any, reason: str) -> None:
+        self.options[option], self.reasons[option] = value, reason
 
 
 @attrs.frozen

@@ -80,9 +80,10 @@ class Target:
         return np.ones(self.rows) if self.weight is None else self.weight
 
     def plain(self, name: str) -> Any:
-        """An array as a user would know it, with labels in place of codes."""
-        coded = self.labels is not None and name in ("truth", "prediction")
-        return self.labels[self[name]] if coded and self.labels is not None else self[name]
+        """An array or fact as a user would know it, with labels in place of codes."""
+        if self.labels is not None and name in ("truth", "prediction", "label", "positive"):
+            return self.labels[self[name]]
+        return self.labels.tolist() if self.labels is not None and name == "classes" else self[name]
 
     def cached(self, compute: Callable[["Target"], T]) -> T:
         """Run `compute(self)` once, so that metrics can share a sort or a residual."""

@@ -11,8 +11,9 @@ import attrs
 from heldout.design.design import Design
 from heldout.kernel.estimator import Learning
 from heldout.kernel.inputs import Input
+from heldout.kernel.metric import Metric
 from heldout.kernel.options import Options
-from heldout.kernel.results import Estimate, Finding
+from heldout.kernel.results import Estimate, Finding, Suggestion
 from heldout.kernel.target import Target
 from heldout.kernel.transform import Transform
 from heldout.support.arrays import Array
@@ -115,6 +116,18 @@ class Task(ABC, Generic[OptionsT]):
     training: ClassVar[Learning | None] = None
     """How a model is trained for this task, where one can be."""
 
+    def suggest(self, table: Table) -> Suggestion | None:
+        """The task's own options for a table that looks like its kind, for `heldout suggest`."""
+        return None
+
+    def read(self, source: Any, options: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+        """For input that is no table yet, such as files of masks: a table, and options for that.
+
+        Both arguments are as the user gave them. A bundle keeps what this returns, and is
+        recomputed from there, so this is the only method that may open a file.
+        """
+        return source, options
+
     def reshape(self, table: Table, options: OptionsT) -> Table:
         """Make one row per scored item, where the input has another layout."""
         return table
@@ -145,6 +158,14 @@ class Task(ABC, Generic[OptionsT]):
     def documents(self, targets: Sequence[Target], options: OptionsT) -> Mapping[str, Any]:
         """Instances of registered schema classes, stored in the bundle as NAME.json."""
         return {}
+
+    def adapt(self, metric: Metric) -> Metric:
+        """For a plain function of truth and prediction: the metric that hands it what it means."""
+        return metric
+
+    def featured(self, target: Target) -> Sequence[str]:
+        """The handful of metrics that a first look shows."""
+        return self.leading(target)
 
     def leading(self, target: Target) -> Sequence[str]:
         """The `headline` for one target, where that depends on what it holds."""

@@ -102,7 +102,7 @@ class Estimates:
         if isinstance(error, HeldoutError | MemoryError):
             raise error
         owner = registry().owner(self.metric)
-        culprit = f"plugin {owner.name!r}" if owner else "its plugin"
+        culprit = f"plugin {owner.name!r}" if owner else "it"
         self.failure = f"{culprit} raised {type(error).__name__}: {error}"
         self._numbers.fill(np.nan)
         self.method.fill(None)

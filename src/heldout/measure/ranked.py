@@ -30,7 +30,9 @@ class Ranked:
     def add_value(self, group: int, ranking: Ranking) -> bool:
         """Gives whether the group should have an interval."""
         estimates, metric = self.estimates, self.estimates.metric
-        value = np.asarray(ranking.value, float).reshape(len(estimates.keys))
+        if (size := np.size(ranking.value)) != len(estimates.keys):
+            raise ValueError(f"it gave {size:,} values, not {len(estimates.keys):,}")
+        value = np.asarray(ranking.value, float).reshape(size)
         defined = np.isfinite(value)
         estimates.value[group, defined] = value[defined]
         if not defined.all():
@@ -89,7 +91,14 @@ def rank_groups(target: Target, grouping: Grouping, jobs: Sequence[Ranked]) -> N
         for job in (job for job in jobs if not job.estimates.failure):
             estimates, plan = job.estimates, job.plan
             with estimates.guarded():
-                ranking = rank(estimates.metric, subset, lenient=rows is not None)
+                try:
+                    ranking = rank(estimates.metric, subset, lenient=rows is not None)
+                except ValueError as error:
+                    if rows is None or not estimates.metric.function:
+                        raise
+                    # scikit-learn's way of saying that a slice has too few rows or classes
+                    estimates.reason[group] = f"its function refuses these rows: {error}"
+                    continue
                 if isinstance(ranking, FoldMean) and rows is None:
                     estimates.by_fold = np.array([np.ravel(x.ranking.value) for x in ranking.parts])
                 if not job.add_value(group, ranking):

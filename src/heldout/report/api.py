@@ -14,6 +14,7 @@ from heldout.report.page import render
 from heldout.report.slices import breakdowns
 from heldout.review.comparison import Comparison
 from heldout.support.errors import InputError
+from heldout.support.paths import user_path
 
 _OTHER_KINDS = (".pdf", ".png", ".svg", ".docx", ".xlsx", ".csv", ".json")
 
@@ -50,7 +51,7 @@ def write_report(result: Evaluation | Comparison, path: str | Path) -> Path:
     >>> heldout.write_report(result, "report.html").exists()
     True
     """
-    return write_new(Path(path), render(result))
+    return write_new(user_path(path), render(result))
 
 
 def write_new(path: Path, text: str) -> Path:

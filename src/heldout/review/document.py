@@ -1,5 +1,6 @@
 """The record of a review: review.json."""
 
+from textwrap import fill
 from typing import Literal
 
 import attrs
@@ -111,3 +112,19 @@ class Review:
     findings: tuple[Finding, ...] = ()
     gates: tuple[Gate, ...] = ()
     limitations: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        ordered = sorted(self.findings, key=lambda finding: finding.severity != "warning")
+        sections = {
+            "Gates": [f"{gate.expression}: {gate.status}" for gate in self.gates],
+            "Findings": [*map(str, ordered)],
+            "Limitations": self.limitations,
+        }
+        blocks = [
+            "\n".join(
+                [title, *(fill(x, 100, initial_indent="- ", subsequent_indent="  ") for x in lines)]
+            )
+            for title, lines in sections.items()
+            if lines
+        ]
+        return "\n\n".join([fill(self.verdict, 100), *blocks])

@@ -1,6 +1,5 @@
 """Point at a column that looks like an independent unit, when none was declared."""
 
-import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 
@@ -14,18 +13,8 @@ from heldout.kernel.results import Finding
 from heldout.support.arrays import Array
 from heldout.support.errors import InputError
 from heldout.tables.hashing import count_distinct, text_hashes
+from heldout.tables.naming import named_as
 from heldout.tables.table import Table, fold_case
-
-_UNITS = (
-    "subject|subj|patient|participant|person|individual|donor|animal|mouse|rat|specimen|sample|"
-    "slide|well|plate|star|user|speaker|household|family|cluster|unit"
-)
-_IDENTITY = re.compile(
-    rf"(.*_)?(({_UNITS})(_?(id|name|code|key|no|nr|num|number|barcode))?|id|uid|uuid|pid|mrn|usubjid)"
-)
-_NOT_IDENTITY = re.compile(
-    r"(^|_)(class|label|category|target|true|truth|pred|predicted|fold|split|per|is|n|num)_"
-)
 
 
 def suspects(names: Iterable[str], read: Collection[str], options: Options) -> list[str]:
@@ -33,7 +22,7 @@ def suspects(names: Iterable[str], read: Collection[str], options: Options) -> l
     sliced = set(map(fold_case, options.by))
     return [
         name
-        for name in filter(_looks_like_identity, names)
+        for name in (name for name in names if named_as("identity", name))
         if name not in read
         or fold_case(name) in sliced
         or f"{{{name}}}" in (options.identities or "")
@@ -81,8 +70,3 @@ def identity_findings(columns: Mapping[str, Values]) -> Iterator[Finding]:
                 "narrow, and leakage between its values was not checked.",
                 f"If rows with the same value belong together, declare it: --unit {name}",
             )
-
-
-def _looks_like_identity(name: str) -> bool:
-    words = re.sub(r"[\W_]+", "_", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name)).lower().strip("_")
-    return bool(_IDENTITY.fullmatch(words)) and not _NOT_IDENTITY.search(words)

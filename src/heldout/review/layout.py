@@ -1,6 +1,7 @@
 """The review's tables as text cells, for the terminal and for Markdown."""
 
 from collections.abc import Iterable, Sequence
+from html import escape
 
 import attrs
 
@@ -20,6 +21,19 @@ class Grid:
         rows = list(rows)
         kept = [at for at in range(len(header)) if any(row[at] not in ("", "–") for row in rows)]
         return cls([header[at] for at in kept], [[row[at] for at in kept] for row in rows])
+
+    def lines(self) -> list[str]:
+        rows = [self.header, *self.rows] if self.rows else []
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+
+    def html(self) -> str:
+        def line(tag: str, cells: Sequence[str]) -> str:
+            return "<tr>" + "".join(f"<{tag}>{escape(x)}</{tag}>" for x in cells) + "</tr>"
+
+        return (
+            f"<table>{line('th', self.header)}{''.join(line('td', x) for x in self.rows)}</table>"
+        )
 
 
 def sample_line(sample: Sample) -> str:

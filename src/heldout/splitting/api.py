@@ -12,13 +12,14 @@ from heldout.splitting.make import audit_split, make_split, restore_split
 from heldout.splitting.split import Split
 from heldout.support.option import listing_options
 from heldout.support.structuring import structure
+from heldout.tables.inline import with_arrays
 from heldout.tables.read import read_table
 
 T = TypeVar("T")
 
 
 @listing_options(SplitOptions)
-def split(table: Any, **options: Any) -> Split:
+def split(table: Any = None, **options: Any) -> Split:
     """Make audited folds that keep each unit whole.
 
     Parameters:
@@ -35,30 +36,34 @@ def split(table: Any, **options: Any) -> Split:
     >>> sorted(test.tolist() for train, test in folds)
     [[0, 1], [2, 3], [4, 5]]
     """
+    table = with_arrays(table, options, SplitOptions)
     chosen = _options(options, SplitOptions)
-    audit_split(made := make_split(read_table(table), chosen))
+    audit_split(made := make_split(read_table(table, chosen.encoding), chosen))
     return made
 
 
-def load_split(path: str | Path, table: Any, *, root: str | None = None) -> Split:
+def load_split(
+    path: str | Path, table: Any, *, root: str | None = None, encoding: str | None = None
+) -> Split:
     """Open a saved split. Raises BundleError if it, or the table's ids, units or times, changed.
 
     Parameters:
         path: A split.json, or its folder.
         table: The one that it was made for.
         root: Where the files that it hashed are now.
+        encoding: That of a table which is text, and not in UTF-8.
 
     >>> table = {"patient": list("aabbcc")}
     >>> folder = heldout.split(table, unit="patient", folds=3).save("split")
     >>> len(heldout.load_split(folder, table))
     3
     """
-    audit_split(restored := restore_split(path, read_table(table), root))
+    audit_split(restored := restore_split(path, read_table(table, encoding), root))
     return restored
 
 
 @listing_options(AuditOptions)
-def check_leakage(table: Any, *, cv: Any = None, **options: Any) -> Leakage:
+def check_leakage(table: Any = None, *, cv: Any = None, **options: Any) -> Leakage:
     """Audit a split that was made elsewhere. Raises LeakageError, unless `allow_leakage`.
 
     Parameters:
@@ -73,6 +78,7 @@ def check_leakage(table: Any, *, cv: Any = None, **options: Any) -> Leakage:
     >>> heldout.check_leakage(table, unit="patient", fold="fold").status
     'passed'
     """
+    table = with_arrays(table, options, AuditOptions)
     return enforce(inspect(table, _options(options, AuditOptions), cv))
 
 

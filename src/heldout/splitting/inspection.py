@@ -14,10 +14,13 @@ from heldout.design.layout import Layout, layout_of
 from heldout.design.leakage import Leakage
 from heldout.design.options import HoldOutOptions, IdentityOptions, time_option
 from heldout.design.units import numbered
+from heldout.splitting.given import sides_of
 from heldout.splitting.make import designed, restore_split
 from heldout.splitting.split import Split
 from heldout.support.errors import InputError, listing
 from heldout.support.option import option
+from heldout.support.paths import user_path
+from heldout.tables.folders import files_below
 from heldout.tables.read import read_table
 from heldout.tables.table import Table
 
@@ -33,9 +36,9 @@ class AuditOptions(HoldOutOptions):
 
 def inspect(source: Any, options: AuditOptions, cv: Any = None) -> Leakage:
     """Records a failure, and raises none."""
-    if isinstance(source, str | Path) and Path(source).is_dir():
-        source, options = _dataset(Path(source), options)
-    table = attrs.evolve(read_table(source), used={})
+    if isinstance(source, str | Path) and user_path(source).is_dir():
+        source, options = _dataset(user_path(source), options)
+    table = attrs.evolve(read_table(source, options.encoding), used={})
     if [bool(options.fold or options.split), bool(options.stored), cv is not None].count(True) != 1:
         raise InputError(
             "Say in one way where the split is: the columns fold (--fold) or split (--split), "
@@ -63,24 +66,15 @@ def inspect(source: Any, options: AuditOptions, cv: Any = None) -> Leakage:
 
 def _restored(table: Table, options: AuditOptions) -> Split:
     fixed = [*attrs.fields_dict(IdentityOptions), "time"]
-    if fixed := [name for name in fixed if name != "root" and getattr(options, name)]:
+    if fixed := [
+        name for name in fixed if name not in ("root", "encoding") and getattr(options, name)
+    ]:
         raise InputError(f"A stored split brings its own {listing(fixed)}. Leave that out.")
     return restore_split(str(options.stored), table, options.root)
 
 
 def _of_pairs(cv: Iterable[tuple[Any, Any]], rows: int) -> Layout:
-    try:
-        sides = [np.asarray(side) for train, test in cv for side in (train, test)]
-    except (TypeError, ValueError):
-        sides = []
-    if not sides or not all(
-        x.ndim == 1 and x.dtype.kind in "iu" and len(x) and x.min() >= 0 and x.max() < rows
-        for x in sides
-    ):
-        raise InputError(
-            "cv must give pairs of training and test positions, none empty, from 0 to "
-            f"{rows - 1:,}, as in cv=GroupKFold().split(X, y, groups)."
-        )
+    sides = sides_of(cv, rows, "cv")
     side = np.arange(len(sides)).repeat([len(x) for x in sides])
     return Layout(
         names=[f"fold {number + 1}" for number in range(len(sides) // 2)],
@@ -94,12 +88,7 @@ def _of_pairs(cv: Iterable[tuple[Any, Any]], rows: int) -> Layout:
 def _dataset(folder: Path, options: AuditOptions) -> tuple[Table, AuditOptions]:
     """The files under train/ and test/, each labelled by the folder that it lies in there."""
     sides = [x for x in sorted(folder.iterdir()) if x.name.casefold() in _SIDES and x.is_dir()]
-    files = [
-        path.relative_to(folder)
-        for side in sides
-        for path in sorted(side.rglob("*"))
-        if path.is_file() and not path.name.startswith(".")
-    ]
+    files = [path.relative_to(folder) for side in sides for path in files_below(side)]
     if len({path.parts[0] for path in files}) < 2:
         raise InputError(f"{folder} must hold files in train/ and in test/. Or name a table.")
     table = read_table(

@@ -15,6 +15,7 @@ from heldout.splitting.assign import choose_splitter, divide, population_of
 from heldout.splitting.split import Split
 from heldout.splitting.storage import read_document, restore
 from heldout.support.arrays import Array
+from heldout.support.paths import user_path
 from heldout.support.structuring import structure
 from heldout.tables.labels import Labels
 from heldout.tables.table import Table
@@ -46,7 +47,7 @@ def restore_split(stored: str | Path | Split, table: Table, root: str | None = N
 
     `root` replaces the stored folder of the files that are hashed.
     """
-    document = stored.document() if isinstance(stored, Split) else read_document(Path(stored))
+    document = stored.document() if isinstance(stored, Split) else read_document(user_path(stored))
     options = structure(document.options, SplitOptions, "split.json, options")
     options = attrs.evolve(options, root=root or options.root)
     table, design = designed(table, options, recurring=True)

@@ -31,6 +31,7 @@ from heldout.splitting.frames import folds_table
 from heldout.splitting.storage import store
 from heldout.support.arrays import Array
 from heldout.support.errors import InputError
+from heldout.support.paths import user_path
 from heldout.tables.labels import Labels
 from heldout.tables.table import Table
 
@@ -127,13 +128,13 @@ class Split:
 
     def save(self, folder: str | Path) -> Path:
         """Write split.json, leakage.json, folds.csv and any inner_folds.csv into a new folder."""
-        with new_folder(Path(folder)) as scratch:
+        with new_folder(user_path(folder)) as scratch:
             (scratch / "split.json").write_bytes(to_json(self.document()).encode())
             (scratch / "leakage.json").write_bytes(to_json(self.leakage).encode())
             write_csv(self._listed(inner=False), scratch / "folds.csv")
             if self.divisions[0].inner:
                 write_csv(self._listed(inner=True), scratch / "inner_folds.csv")
-        return Path(folder)
+        return user_path(folder)
 
     def split(
         self, X: Any = None, y: Any = None, groups: Any = None

@@ -17,6 +17,7 @@ def option(
     default: Any = attrs.NOTHING,
     *,
     file: bool = False,
+    columns: bool = False,
     validator: Any = None,
     converter: Any = None,
 ) -> Any:
@@ -26,6 +27,7 @@ def option(
         help: One sentence.
         default: Without one, the option is required.
         file: Whether a value may name a file, which is then relative to the config.
+        columns: Whether a repeatable option names columns, and so takes arrays from Python.
         validator, converter: As for `attrs.field`.
 
     >>> @attrs.frozen(kw_only=True)
@@ -34,7 +36,7 @@ def option(
     >>> Own().margin
     0.1
     """
-    about = {"help": help, "file": file}
+    about = {"help": help, "file": file, "columns": columns}
     return attrs.field(default=default, validator=validator, converter=converter, metadata=about)
 
 

@@ -7,7 +7,7 @@ import math
 import os
 from collections.abc import Iterator, Mapping
 from numbers import Integral, Real
-from typing import Any, Literal, TypeVar, get_args, get_origin
+from typing import Any, Literal, TypeAlias, TypeVar, get_args, get_origin
 
 import attrs
 import cattrs
@@ -21,6 +21,9 @@ from heldout.support.errors import InputError, listing, suggest
 
 T = TypeVar("T")
 _origin: Any = get_origin
+
+Columns: TypeAlias = str | tuple[str, ...] | None
+"""The type of an option that names one column, a pattern, or a list of columns."""
 
 
 def _text(value: Any, _: Any) -> str:
@@ -63,16 +66,26 @@ def _repeatable(kind: Any, converter: cattrs.Converter) -> Any:
     as_list = converter.get_structure_hook(list[get_args(kind)[0]])  # type: ignore[misc]
 
     def build(value: Any, _: Any) -> tuple[Any, ...]:
+        if isinstance(value, Mapping) and get_args(kind)[0] is str:  # as in relabel={-1: 0}
+            value = [f"{_text(old, str)}={_text(new, str)}" for old, new in value.items()]
         many = hasattr(value, "__iter__") and not isinstance(value, str | Mapping)
         return tuple(as_list(value if many else [value], None))
 
     return build
 
 
+def _columns(value: Any, _: Any) -> str | tuple[str, ...] | None:
+    if not isinstance(value, list | tuple):
+        return value if value is None else _text(value, str)
+    names = tuple(_text(name, str) for name in value)
+    return names[0] if len(names) == 1 else names or None
+
+
 _converter: Any = cattrs.Converter(
     forbid_extra_keys=True, unstruct_collection_overrides={tuple: list}
 )
 _converter.register_structure_hook(str, _text)
+_converter.register_structure_hook_func(lambda kind: kind == Columns, _columns)
 _converter.register_structure_hook(bool, _flag)
 _converter.register_structure_hook(int, _whole)
 _converter.register_structure_hook(float, _number)

@@ -3,6 +3,7 @@
 import codecs
 import csv
 import io
+import logging
 import re
 from collections import Counter
 from itertools import islice
@@ -13,19 +14,42 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from heldout.support.errors import InputError
-from heldout.tables.layout import SAMPLE_ROWS, drop_blank_rows, filled, find_header
+from heldout.tables.layout import (
+    SAMPLE_ROWS,
+    drop_blank_rows,
+    filled,
+    find_header,
+    header_rows_below,
+)
 
 _SEPARATORS = "\t;|,"  # a tie goes to the one least likely to stand inside a cell
 _DECIMAL_COMMA = re.compile(r"\s*-?\d+,\d+([eE][+-]?\d+)?\s*")
 
 
-def to_utf8(data: bytes) -> bytes:
-    if data.isascii():
+def to_utf8(data: bytes, source: str, encoding: str | None = None) -> bytes:
+    if data.isascii() and not encoding:
         return data
+    try:
+        wanted = [codecs.lookup(encoding).name] if encoding else []
+    except LookupError:
+        raise InputError(
+            f"There is no encoding {encoding!r}. Name one such as shift_jis."
+        ) from None
     from bs4 import UnicodeDammit
 
-    text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup
-    return (text or "").encode()
+    logging.getLogger(
+        "bs4.dammit"
+    ).disabled = True  # it would tell of replacements, which are refused
+    decoded = UnicodeDammit(data, wanted, user_encodings=["utf-8", "windows-1252"])
+    # Any other encoding is a guess, and would depend on what else is installed.
+    marked = decoded.detector.sniffed_encoding
+    expected = [*wanted, *filter(None, [marked])] or ["utf-8", "windows-1252"]
+    if decoded.contains_replacement_characters or decoded.original_encoding not in expected:
+        raise InputError(
+            f"{source} is not text in {' or '.join(map(str, expected))}. Name its encoding "
+            "with encoding (as in --encoding shift_jis), or save it as UTF-8."
+        )
+    return (decoded.unicode_markup or "").encode()
 
 
 def read_delimited(data: bytes, source: str) -> tuple[list[str], list[Any], str]:
@@ -40,17 +64,26 @@ def read_delimited(data: bytes, source: str) -> tuple[list[str], list[Any], str]
             f"{source} cannot be read as a table ({error}). Check its quotes."
         ) from None
     separator = max(samples, key=lambda mark: _regularity(samples[mark][0]))
+    if _regularity(samples[separator][0]) < len(lines) / 2:  # as R's write.table has it
+        samples[" "] = _split(lines, " ")
+        widths = {len(row) for row in samples[" "][0][1:] if row}
+        separator = " " if len(widths) == 1 and min(widths) > 1 else separator
     rows, ends = samples[separator]
+    if _has_row_names(rows, lines, separator):
+        return read_delimited(b'""' + separator.encode() + data, source)
     position = find_header(rows, source)
     # A space hides a quote from the parser.
     if any(cell.startswith(' "') for cell in rows[position]):
         tight = re.sub(rb"(%b) +(?=\")" % re.escape(separator.encode()), rb"\1", data)
         if tight != data:
             return read_delimited(tight, source)
+    if separator == " " and rows[0][:1] == ["#"] and len(rows[0]) == len(rows[-1]) + 1:
+        return read_delimited(data[2:], source)  # NumPy's savetxt
     header, body = rows[position], [row for row in rows[position + 1 :] if filled(row)]
     if not body and len(lines) < SAMPLE_ROWS:
         raise InputError(f"{source} has a header and no rows. Add the predictions below it.")
     header = _fit_header(header, body)
+    position += header_rows_below(rows[position + 1 :], source)
     start = sum(map(len, lines[: ends[position]]))
     columns = drop_blank_rows(_read_body(data, start, separator, len(header), source))
     _refuse_second_header(data, lines[ends[position] - 1], start, separator, source)
@@ -69,6 +102,14 @@ def _regularity(rows: list[list[str]]) -> int:
     """How many rows are split at all, and how many of those into the usual number of cells."""
     widths = Counter(len(row) for row in rows if len(row) > 1)
     return widths.total() + max(widths.values(), default=0)
+
+
+def _has_row_names(rows: list[list[str]], lines: list[bytes], separator: str) -> bool:
+    """R leaves its row names out of the header. A decimal comma also adds a cell, but unquoted."""
+    body = [row for row in rows[1:] if row]
+    longer = bool(body) and all(len(row) == len(rows[0]) + 1 and row[-1] for row in body)
+    plain = separator in " \t" or all(line.startswith(b'"') for line in lines if line.strip())
+    return longer and plain and len(rows[0]) > 1 and len({row[0] for row in body}) == len(body)
 
 
 def _fit_header(header: list[str], body: list[list[str]]) -> list[str]:
@@ -111,7 +152,7 @@ def _read_body(data: bytes, start: int, separator: str, width: int, source: str)
         offset = offset or data.find(row.text.encode(), start)
         remedy = f"Mend or remove the row, and put quotes around any cell that holds {separator!r}."
         if offset == start and row.actual_columns == width + 1:
-            remedy += " If rows start with a row name, as R's write.table has it, name that column."
+            remedy += " If rows start with a row name, give that column a name in the header."
         raise InputError(
             f"{_place(data, offset, source)}: this row is ragged, with {row.actual_columns} cells "
             f"where the header has {width} columns: {row.text!r:.80}. {remedy}"

@@ -15,6 +15,7 @@ FLAGS = dict.fromkeys(("1", "true", "t", "yes", "y"), 1.0) | dict.fromkeys(
 )
 MISSING = ["", "na", "n/a", "#n/a", "<na>", "nan", "null", "none"]
 _NUMBER = r"(?i)^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
+_LIST = re.compile(r"\s*(tensor\(|array\()?(\[.*\]|\{.*\}|c?\(.*[,\s].*\))\)?\s*", re.DOTALL)
 _DAY_AND_MONTH = re.compile(r"(\d{1,2})[./-](\d{1,2})[./-]\d{2,4}(?!\d)")
 
 
@@ -34,13 +35,43 @@ def parse_numbers(column: Any, decimal: str) -> Array:
         return column if keep else column.astype(float, copy=False)
     if pa.types.is_dictionary(column.type):
         column = column.cast(column.type.value_type)
-    if pa.types.is_nested(column.type):
-        return _parse_matrix(column)
+    if holds_lists(column):
+        return _parse_matrix(column if pa.types.is_nested(column.type) else _split_lists(column))
     if pa.types.is_string(column.type) or pa.types.is_large_string(column.type):
         column = _parse_text(column, decimal)
     if pa.types.is_temporal(column.type) or pa.types.is_binary(column.type):
         raise CellError(None, f"this holds {column.type}, not numbers. Name another column.")
     return np.asarray(column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False))
+
+
+def holds_lists(column: Any) -> bool:
+    """As Arrow's own, or written in cells as Python, NumPy, R and Spark print them."""
+    if pa.types.is_string(column.type) or pa.types.is_large_string(column.type):
+        return any(_LIST.fullmatch(cell or "") for cell in column[:20].to_pylist())
+    return bool(pa.types.is_nested(column.type))
+
+
+def _split_lists(column: Any) -> Any:
+    bare = pc.replace_substring_regex(column, r"np\.float\d+|^\s*(tensor|array|c)\b|[\[\](){}]", "")
+    bare = pc.utf8_trim(bare, ", \t\r\n")
+    lists = pc.split_pattern_regex(pc.if_else(pc.equal(bare, ""), None, bare), r"[,;\s]+")
+    lists = lists.combine_chunks() if isinstance(lists, pa.ChunkedArray) else lists
+    try:
+        values = _parse_text(lists.values, ".")
+    except CellError as cell:
+        raise CellError(pc.list_parent_indices(lists)[cell.row].as_py(), cell.message) from None
+    return pa.ListArray.from_arrays(lists.offsets, values, mask=lists.is_null())
+
+
+def whole_numbers(column: Any) -> Array | None:
+    """The exact values of a column of integers, less any that are missing."""
+    column = pa.array(column) if isinstance(column, np.ndarray) else column
+    if pa.types.is_floating(column.type):
+        return None
+    try:
+        return np.asarray(column.drop_null().cast(pa.int64()))
+    except pa.ArrowException:
+        return None
 
 
 def _parse_matrix(column: Any) -> Array:
@@ -49,9 +80,13 @@ def _parse_matrix(column: Any) -> Array:
         cells = np.asarray(pc.list_flatten(column).to_numpy(zero_copy_only=False))
     except pa.ArrowException:
         raise CellError(None, "this holds records, not numbers. Name another column.") from None
-    if (uneven := (lengths != lengths[0]) | (lengths < 1)).any():
+    given = lengths >= 0
+    if (
+        uneven := given & ((lengths != lengths[given.argmax()]) | (lengths < 1))
+    ).any() or not given.any():
         raise CellError(int(uneven.argmax()), "the lists differ in length. Make them equal.")
-    return parse_numbers(cells.reshape(len(lengths), -1), ".")
+    matrix = parse_numbers(cells.reshape(given.sum(), -1), ".")
+    return matrix if given.all() else np.where(given[:, None], matrix[given.cumsum() - 1], np.nan)
 
 
 def _parse_text(column: Any, decimal: str) -> Any:
@@ -62,6 +97,11 @@ def _parse_text(column: Any, decimal: str) -> Any:
             pass  # blanks, NA, stray spaces or a decimal comma
     text = pc.replace_substring(pc.utf8_trim_whitespace(column), "−", "-")
     text = pc.if_else(pc.is_in(pc.utf8_lower(text), pa.array(MISSING)), None, text)
+    per_cent = pc.ends_with(text, "%")
+    if pc.any(per_cent).as_py():
+        if not pc.all(per_cent).as_py():
+            _refuse(pc.invert(per_cent), column, "{} has no %, unlike others in this column")
+        return pc.divide(_parse_text(pc.utf8_rtrim(text, "% \xa0\u202f"), decimal), 100.0)
     grouping = "." if decimal == "," else ","
     marked = pc.match_substring(text, grouping)
     if pc.any(marked).as_py():

@@ -2,16 +2,24 @@
 
 import hashlib
 import os
+import zlib
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
 import attrs
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
-from heldout.support.errors import InputError
+from heldout.support.errors import InputError, listing
+from heldout.support.paths import user_path
+from heldout.tables.folders import parquet_files
+from heldout.tables.table import to_arrow
+from heldout.tables.values import as_column
 
 ROWS_AT_ONCE = 500_000
 CELLS_AT_ONCE = 10_000_000
@@ -31,8 +39,14 @@ class Part:
     """What an earlier pass found out about its pieces."""
 
     def pieces(self, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
-        lazy = hasattr(self.content, "__dask_graph__")
-        return self.read(self.content.compute() if lazy else self.content, columns)
+        return self.read(self.computed(), columns)
+
+    def computed(self) -> Any:
+        return self.content.compute() if self.is_lazy else self.content
+
+    @property
+    def is_lazy(self) -> bool:
+        return hasattr(self.content, "__dask_graph__")
 
 
 def find_parts(source: Any, *, always: bool = False) -> list[Part] | None:
@@ -43,27 +57,17 @@ def find_parts(source: Any, *, always: bool = False) -> list[Part] | None:
     if hasattr(type(source), "to_delayed"):
         partitions = enumerate(source.to_delayed(), 1)
         return [
-            Part(f"partition {number}", partition, _read_frame) for number, partition in partitions
+            Part(f"partition {number}", partition, partial(_read_frame, None))
+            for number, partition in partitions
         ]
     if not isinstance(source, str | os.PathLike):
         return None
-    root = Path(source)
+    root = user_path(source)
     if not os.path.isdir(root):  # noqa: PTH112 - Path.is_dir raises on a name that is too long
         return (
             list(_file_parts(root, root.parent)) if always and root.suffix == ".parquet" else None
         )
-    files = [
-        path
-        for path in sorted(root.rglob("*"))
-        if path.suffix.lower() in (".parquet", ".parq", ".pq")
-        and path.is_file()
-        and not any(name.startswith((".", "_")) for name in path.relative_to(root).parts)
-    ]
-    if not files:
-        raise InputError(
-            f"{root} is a folder with no Parquet file. Name a table, or add its files."
-        )
-    return [part for path in files for part in _file_parts(path, root)]
+    return [part for path in parquet_files(root) for part in _file_parts(path, root)]
 
 
 def concatenated(tables: Sequence[pa.Table]) -> pa.Table:
@@ -156,9 +160,41 @@ def _read_row_groups(content: _RowGroups, columns: Sequence[str] | None) -> Iter
         raise InputError(f"{content.path} cannot be read ({error}). Check the file.") from None
 
 
-def _read_frame(frame: Any, columns: Sequence[str] | None) -> Iterator[pa.Table]:
-    frame = frame.reset_index() if frame.index.name and frame.index.name not in frame else frame
+def pinned(part: Part) -> Part:
+    """A Dask partition is computed anew for each pass and for saving, and must not change."""
+    return attrs.evolve(
+        part, content=None, read=partial(_read_frame, _checksums(_flat(part.computed())))
+    )
+
+
+def _flat(frame: Any) -> Any:
+    return frame.reset_index() if frame.index.name and frame.index.name not in frame else frame
+
+
+def _checksums(frame: Any) -> dict[str, int]:
+    sums = {}
+    for name, values in frame.items():
+        with suppress(TypeError):  # lists have no hash
+            hashes = pd.util.hash_pandas_object(values, index=False).to_numpy()
+            sums[name] = zlib.crc32(hashes.tobytes())
+    return sums
+
+
+def _read_frame(
+    sums: dict[str, int] | None, frame: Any, columns: Sequence[str] | None
+) -> Iterator[pa.Table]:
+    frame = _flat(frame)
     frame = frame if columns is None else frame[[name for name in columns if name in frame]]
+    if (
+        sums
+        and columns
+        and (changed := [x for x, own in _checksums(frame).items() if own != sums.get(x)])
+    ):
+        raise InputError(
+            f"The Dask frame gives other values of {listing(changed)} each time it is computed, or "
+            "its source has changed. Call its persist(), or write it to Parquet, and evaluate that."
+        )
     step = _piece_rows(frame.shape[1])
     for start in range(0, len(frame), step):
-        yield pa.Table.from_pandas(frame.iloc[start : start + step], preserve_index=False)
+        rows = frame.iloc[start : start + step]
+        yield pa.table({str(name): to_arrow(as_column(x)) for name, x in rows.items()})

@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import json
 import os
 import re
 import sys
@@ -11,25 +12,31 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
+import attrs
 import numpy as np
 import pyarrow as pa
 
 from heldout.support.arrays import Array
 from heldout.support.errors import InputError, listing
+from heldout.support.paths import user_path
 from heldout.tables.delimited import read_delimited, to_utf8
-from heldout.tables.json_lines import read_json_lines
+from heldout.tables.json_rows import read_json
 from heldout.tables.layout import refuse_summary_row
+from heldout.tables.statistical import binary_format, is_arff, read_statistical
 from heldout.tables.table import Column, Table, flattened
+from heldout.tables.values import as_column, ordinary
 from heldout.tables.workbook import read_workbook
 
+_INDEX = re.compile(r"__index_level_\d+__|Unnamed: \d+(\.\d+)?|\.\.\.1")
 _JSON = re.compile(rb"\s*(\[\s*)?\{")
 
 
-def read_table(source: Any) -> Table:
+def read_table(source: Any, encoding: str | None = None) -> Table:
     """Read a `source`: a path ("-" is standard input), a data frame, an Arrow table or a mapping.
+
+    A text file is in UTF-8 or has a byte-order mark, unless it is given an `encoding`.
 
     >>> read_table({"y": [0, 1], "p": [0.2, 0.7]}).names
     ['y', 'p']
@@ -37,15 +44,20 @@ def read_table(source: Any) -> Table:
     if isinstance(source, Table):
         return source
     if isinstance(source, str | os.PathLike):
-        return _read_file(os.fspath(source))
+        return _read_file(os.fspath(source), encoding)
     if isinstance(source, Mapping):
-        return _assemble(list(source), [_from_values(values) for values in source.values()])
+        refuse_other_indexes(source)
+        return _assemble(list(source), [as_column(values) for values in source.values()])
     if hasattr(source, "iloc") and hasattr(source, "columns"):
         named = [name for name in source.index.names if name and name not in source.columns]
         frame = source.reset_index(level=named) if named else source
-        return _assemble(list(frame), [_from_values(values) for _, values in frame.items()])
+        return _assemble(
+            list(frame),
+            [as_column(values) for _, values in frame.items()],
+            index=list(map(str, named)),
+        )
     if hasattr(source, "__arrow_c_stream__"):
-        with suppress(pa.ArrowInvalid):  # a single column is such a stream too
+        with suppress(pa.ArrowException):  # a single column is such a stream too
             return _from_arrow(pa.table(source))
     raise InputError(
         f"A {type(source).__name__} is not a table. Give a path, a pandas, polars or Arrow table, "
@@ -53,11 +65,22 @@ def read_table(source: Any) -> Table:
     )
 
 
+def refuse_other_indexes(columns: Mapping[Any, Any]) -> None:
+    """pandas would pair these rows by their labels, and NumPy by position."""
+    indexed = [(name, x.index) for name, x in columns.items() if hasattr(x, "iloc")]
+    for name, index in indexed[1:]:
+        if len(index) == len(indexed[0][1]) and not index.equals(indexed[0][1]):
+            raise InputError(
+                f"{indexed[0][0]!r} and {name!r} have different indexes, so their rows may not "
+                "correspond. Align them with reindex or, to pair them by position, give to_numpy()."
+            )
+
+
 def read_array(path: str) -> Array:
     """Read FILE.npy, a FILE.npz that holds one array, or FILE.npz:NAME."""
     file, _, member = path.partition(".npz:")
     try:
-        stored = np.load(f"{file}.npz" if member else path, allow_pickle=False)
+        stored = np.load(user_path(f"{file}.npz" if member else path), allow_pickle=False)
         if isinstance(stored, np.ndarray):
             return stored
         with stored:
@@ -71,75 +94,76 @@ def read_array(path: str) -> Array:
 
 def read_bytes(path: str) -> bytes:
     try:
-        return sys.stdin.buffer.read() if path == "-" else Path(path).expanduser().read_bytes()
+        return sys.stdin.buffer.read() if path == "-" else user_path(path).read_bytes()
     except (OSError, ValueError, RuntimeError) as error:
         cause = getattr(error, "strerror", error)
         raise InputError(f"{path} cannot be read: {cause}. Check the path.") from None
 
 
-def _read_file(path: str) -> Table:
+def _read_file(path: str, encoding: str | None) -> Table:
     data, source = read_bytes(path), "standard input" if path == "-" else path
     with ThreadPoolExecutor(1) as beside:
         digest = beside.submit(hashlib.sha256, data)
         try:
-            table = _parse(data, source)
-        except (pa.ArrowException, OSError, zipfile.BadZipFile) as error:
+            table = _parse(data, source, encoding)
+        except (
+            pa.ArrowException,
+            OSError,
+            zipfile.BadZipFile,
+            UnicodeError,
+            json.JSONDecodeError,
+        ) as error:
             raise InputError(f"{source} is damaged ({error}). Write it again.") from None
     table.digest = digest.result().hexdigest()
     return table
 
 
-def _parse(data: bytes, source: str) -> Table:
+def _parse(data: bytes, source: str, encoding: str | None) -> Table:
     """Go by the first bytes, since standard input has no name and names can be wrong."""
     if data.startswith(b"\x1f\x8b"):
         data = pa.input_stream(pa.py_buffer(data), compression="gzip").read()
     if data.startswith(b"PAR1"):
         from pyarrow import parquet
 
-        return _from_arrow(parquet.ParquetFile(pa.BufferReader(data)).read(), source)
+        return _from_arrow(
+            _with_range_index(parquet.ParquetFile(pa.BufferReader(data)).read()), source
+        )
     if data.startswith(b"ARROW1"):
         return _from_arrow(pa.ipc.open_file(pa.BufferReader(data)).read_all(), source)
     if source.lower().endswith(".npz"):
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             names = [name.removesuffix(".npy") for name in archive.namelist()]
-        return _assemble(names, [_from_values(read_array(f"{source}:{n}")) for n in names], source)
+        return _assemble(names, [as_column(read_array(f"{source}:{n}")) for n in names], source)
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         return _assemble(*read_workbook(data, source), source, typed=False)
-    data = to_utf8(data)
+    if not (kind := binary_format(data, source)):
+        data = to_utf8(data, source, encoding)
+    if kind or is_arff(data):
+        return attrs.evolve(
+            read_table(read_statistical(kind or "ARFF", data, source)), source=source
+        )
     if _JSON.match(data):
-        values = read_json_lines(data, source)
-        return _assemble(list(values), list(map(_from_values, values.values())), source)
+        values = read_json(data, source)
+        return _assemble(list(values), list(map(as_column, values.values())), source)
     names, columns, decimal = read_delimited(data, source)
     return _assemble(names, columns, source, typed=False, decimal=decimal)
 
 
+def _with_range_index(table: pa.Table) -> pa.Table:
+    """Of a named index that counts up, pandas stores only the ends."""
+    for index in (table.schema.pandas_metadata or {}).get("index_columns", ()):
+        if isinstance(index, dict) and index["name"] and index["name"] not in table.column_names:
+            values = np.arange(index["start"], index["stop"], index["step"])
+            if len(values) == len(table):
+                table = table.append_column(str(index["name"]), pa.array(values))
+    return table
+
+
 def _from_arrow(table: pa.Table, source: str = "the table") -> Table:
-    columns = [
-        column.cast(pa.large_string()) if pa.types.is_string_view(column.type) else column
-        for column in table.columns
-    ]
-    return _assemble(table.column_names, columns, source)
-
-
-def _from_values(values: Any) -> Column:
-    if isinstance(values, pa.Array | pa.ChunkedArray):
-        return values
-    if not isinstance(values, list | tuple) and np.ndim(values) == 0:
-        raise InputError(f"Each column must hold one value per row, but one is {values!r:.40}.")
-    dtype = getattr(values, "dtype", None)
-    if isinstance(dtype, np.dtype) and dtype.kind in "fiub" and not np.ma.isMaskedArray(values):
-        return np.asarray(getattr(values, "values", values))  # asking a Series itself is slow
-    if hasattr(values, "to_arrow"):
-        return values.to_arrow()
-    if hasattr(values, "detach"):
-        return _from_values(values.detach().cpu().numpy())
-    try:
-        return pa.array(values, from_pandas=True)
-    except (pa.ArrowException, OverflowError):  # numbers and text in one column
-        absent = ("None", "nan", "<NA>", "NaT")
-        return pa.array(
-            [None if not isinstance(v, str) and str(v) in absent else str(v) for v in values]
-        )
+    columns = list(map(ordinary, table.columns))
+    stored = (table.schema.pandas_metadata or {}).get("index_columns", ())
+    index = [name if isinstance(name, str) else name["name"] for name in stored]
+    return _assemble(table.column_names, columns, source, index=index)
 
 
 def _assemble(
@@ -159,4 +183,5 @@ def _assemble(
     if not traits.get("typed", True):
         refuse_summary_row(columns, source)
     flat, shapes = flattened(named)
+    traits["index"] = {*traits.get("index", ()), *filter(_INDEX.fullmatch, flat)}
     return Table(flat, source, shapes=shapes, **traits)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
@@ -17,12 +18,24 @@ from heldout.support import limits
 from heldout.support.arrays import Array
 from heldout.support.errors import InputError, listing, suggest
 from heldout.support.threads import in_runs, in_threads
+from heldout.tables.hashing import text_bytes
 from heldout.tables.labels import Labels, canonical
-from heldout.tables.parsing import FLAGS, CellError, parse_dates, parse_numbers
+from heldout.tables.parsing import (
+    FLAGS,
+    CellError,
+    holds_lists,
+    parse_dates,
+    parse_numbers,
+    whole_numbers,
+)
 
 Column: TypeAlias = Any
 """An Arrow array, a NumPy array of one or two dimensions, or Labels."""
+_BEYOND = 1e300
 _RUN_VALUES = 1 << 22
+_NAMING_VALUES = ("classes", "positive", "relabel", "ignore", "metric", "also", "require")
+"""Options whose values are not columns, though a column may be called the same."""
+_ERROR_CELL = r"^#(DIV/0!|NAME\?|NULL!|NUM!|REF!|VALUE!|SPILL!|CALC!|GETTING_DATA)$"
 _NO_LABEL = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan")
 
 
@@ -45,6 +58,8 @@ class Table:
     """The SHA-256 of the file that was read."""
     shapes: Mapping[str, tuple[int, ...]] = attrs.field(factory=dict)
     """The shape of one row, for each column that was flattened from more dimensions."""
+    index: Collection[str] = ()
+    """The columns that only number or name the rows of a data frame. A bare * leaves them out."""
     used: dict[str, Column] = attrs.field(factory=dict)
     """The columns read so far, in the form in which a bundle stores them."""
     _encoded: dict[str, Labels] = attrs.field(factory=dict, init=False)
@@ -83,7 +98,7 @@ class Table:
             raise self.error(f"the pattern {pattern!r} must hold exactly one *.")
         before, after = unicodedata.normalize("NFC", pattern.strip()).split("*")
         matches: dict[str, str] = {}
-        for name in self.columns:
+        for name in (name for name in self.columns if before or after or name not in self.index):
             end = len(name) - len(after)
             head, star, tail = name[: len(before)], name[len(before) : end].strip(), name[end:]
             fits = (
@@ -112,23 +127,46 @@ class Table:
             value = to_arrow(self.columns[self.find(column)])[row].as_py()
             raise self.error(message.replace("{}", f"{value}"), self.find(column), row)
 
-    def numbers(self, name: str) -> Array:
-        """Floats, with NaN where a value is missing. Infinities are refused."""
+    def named_by(self, *groups: Any) -> set[str]:
+        """The columns that some instances of options classes name."""
+        given = (
+            value
+            for options in groups
+            for field in attrs.fields(type(options))
+            # A choice or a default, such as interval="auto", is no column.
+            if (value := getattr(options, field.name)) != field.default or field.name == "view"
+            if field.name not in _NAMING_VALUES
+        )
+        keys = [x for value in given for x in (value if isinstance(value, tuple) else [value])]
+        parts = (x for key in keys if isinstance(key, str) for x in (key, *re.split("[+=:]", key)))
+        return {self.find(part) for part in parts if part in self}
+
+    def numbers(self, name: str, *, ranked: bool = False) -> Array:
+        """Floats, with NaN where a value is missing. Infinities are refused, unless the values are
+        only `ranked`: they then become finite, beyond all the rest.
+        """
         name = self.find(name)
-        self.used[name] = values = self._own(name, self._vector(name))
+        self.used[name] = values = self._own(name, self._vector(name, ranked))
         return values
 
-    def matrix(self, names: str | Iterable[str]) -> Array:
+    def width(self, name: str) -> int:
+        """How many numbers each row of a column holds."""
+        column = self.columns[name := self.find(name)]
+        if isinstance(column, np.ndarray):
+            return int(np.prod(column.shape[1:]))
+        return self._numbers(name, True).shape[1] if holds_lists(self._plain(name)) else 1
+
+    def matrix(self, names: str | Iterable[str], *, ranked: bool = False) -> Array:
         """Rows × columns of floats, from several columns or from one that holds a matrix."""
         if isinstance(names, str):
             name = self.find(names)
-            self.used[name] = values = self._own(name, self._numbers(name))
+            self.used[name] = values = self._own(name, self._numbers(name, ranked))
             return values.reshape(self.rows, -1)
         spelled = [self.find(name) for name in names]
         matrix = np.empty((self.rows, len(spelled)), order="F")
 
         def fill(position: int) -> None:
-            matrix[:, position] = self._vector(spelled[position])
+            matrix[:, position] = self._vector(spelled[position], ranked)
 
         list(in_threads(fill, range(len(spelled)), self.rows))
         self.used.update(zip(spelled, matrix.T, strict=True))
@@ -142,8 +180,8 @@ class Table:
         list(_in_runs(lambda rows: np.copyto(copy[rows], values[rows]), values))
         return copy
 
-    def _vector(self, name: str) -> Array:
-        if (values := self._numbers(name)).ndim != 1:
+    def _vector(self, name: str, ranked: bool) -> Array:
+        if (values := self._numbers(name, ranked)).ndim != 1:
             raise self.error(
                 "this holds a matrix. Name a column with one number per row, or give each of its "
                 "columns a name and use a pattern such as 'p_*'.",
@@ -151,15 +189,28 @@ class Table:
             )
         return values
 
-    def _numbers(self, name: str) -> Array:
+    def _numbers(self, name: str, ranked: bool) -> Array:
         try:
             values = parse_numbers(self._plain(name), self.decimal)
         except CellError as cell:
             raise self.error(cell.message, name, cell.row) from None
-        if any(_in_runs(lambda rows: np.isinf(values[rows]).any(), values)):
-            row = int(np.argwhere(np.isinf(values))[0, 0])
+        if not any(_in_runs(lambda rows: _is_huge(values[rows]), values)):
+            return values
+        if (infinite := np.isinf(values)).any() and not ranked:
+            row = int(np.argwhere(infinite)[0, 0])
             raise self.error("the value is infinite. Correct it, or leave it empty.", name, row)
-        return values
+        if values.ndim == 1 and (exact := whole_numbers(self._plain(name))) is not None:
+            # Where only their order counts, rounding does no harm unless it makes two equal.
+            merged = len(np.unique(exact)) > len(np.unique(values[~np.isnan(values)]))
+            if merged or not (
+                ranked or np.array_equal(exact, exact.astype(float).astype(exact.dtype))
+            ):
+                raise self.error(
+                    "these whole numbers have more digits than a float holds. Subtract the least "
+                    "of them or, if they are nanoseconds, give them as dates.",
+                    name,
+                )
+        return np.asarray(values.astype(float).clip(-_BEYOND, _BEYOND))
 
     def times(self, name: str) -> Array:
         """Floats or, for a column of dates, datetime64[us]. Missing values are refused."""
@@ -168,8 +219,10 @@ class Table:
             values = parse_dates(to_arrow(self.columns[name]))
         except CellError as cell:
             raise self.error(cell.message, name, cell.row) from None
-        self.used[name] = values = self.numbers(name) if values is None else values
+        self.used[name] = values = self.numbers(name, ranked=True) if values is None else values
         self.refuse(np.isnan(values), name, "the time is missing. Fill it in.")
+        if values.dtype.kind == "f":
+            self.refuse(np.abs(values) >= _BEYOND, name, "the time is infinite. Correct it.")
         return values
 
     def flags(self, name: str) -> Array:
@@ -204,6 +257,7 @@ class Table:
         """
         name = self.find(name)
         texts = self.at_most(most, self.text(name), name)
+        self._refuse_error_cells(name)
         folded = Counter(label.casefold() for label in known)
         spelling = {label.casefold(): label for label in known if folded[label.casefold()] == 1}
 
@@ -224,10 +278,35 @@ class Table:
                 head = head.crossed(part)
             return head
         name, labels = self.find(key), self.text(key)
+        self._refuse_error_cells(name)
         if complete and labels.first_missing is not None:
             raise self.error("the value is missing. Fill it in.", name, labels.first_missing)
+        self._refuse_number_twins(name)
         self.used[name] = labels
         return labels
+
+    def _refuse_error_cells(self, name: str) -> None:
+        labels = self.text(name)
+        if not self.typed and b"#" in text_bytes(labels.values):
+            errors = pc.match_substring_regex(labels.values, _ERROR_CELL).to_numpy(False)
+            problem = "{} is a spreadsheet's error. Mend the formula, or leave the cell empty."
+            self.refuse(np.append(errors, False)[labels.codes], name, problem)
+
+    def _refuse_number_twins(self, key: str) -> None:
+        """Refuse values such as 4 and 4.0, which a trip through floats makes of one."""
+        labels = self.text(key)
+        if re.search(rb"[.,]0", text_bytes(labels.values)):
+            whole = pc.replace_substring_regex(labels.values, r"^(-?\d+)[.,]0+$", r"\1")
+            self._refuse_twins(key, whole, "are one number")
+
+    def _refuse_twins(self, key: str, plain: pa.Array, relation: str) -> None:
+        if len(merged := Labels.of(plain)) < len(plain):
+            twins = self.text(key).values.filter(merged.codes == np.bincount(merged.codes).argmax())
+            raise self.error(
+                f"{listing(twins.to_pylist())} {relation}. "
+                "Spell them alike if they are the same, or rename one.",
+                self.find(key),
+            )
 
     def refuse_case_twins(self, key: str) -> None:
         """Refuse values such as P1 and p1, which may or may not mean the same."""
@@ -235,14 +314,7 @@ class Table:
         lowered = pc.utf8_lower(labels.values)
         if lowered.equals(labels.values) or pc.utf8_upper(labels.values).equals(labels.values):
             return
-        merged = Labels.of(lowered)
-        if len(merged) < len(labels):
-            twins = labels.values.filter(merged.codes == np.bincount(merged.codes).argmax())
-            raise self.error(
-                f"{listing(twins.to_pylist())} differ only by letter case. "
-                "Spell them alike if they are the same, or rename one.",
-                self.find(key),
-            )
+        self._refuse_twins(key, lowered, "differ only by letter case")
 
     def at_most(self, most: int, labels: Labels, name: str) -> Labels:
         if len(labels) > most:
@@ -269,6 +341,11 @@ class Table:
     def _plain(self, name: str) -> Any:
         column = self.columns[name]
         return column.to_arrow() if isinstance(column, Labels) else column
+
+
+def _is_huge(values: Array) -> bool:
+    """Whether any is infinite, or too large for a float to hold each whole number."""
+    return bool(max(np.fmax.reduce(values, None), -np.fmin.reduce(values, None)) >= 2**53)
 
 
 def _in_runs(work: Callable[[slice], Any], values: Array) -> Iterator[Any]:

@@ -6,7 +6,13 @@ from typing import Any
 import pyarrow as pa
 
 from heldout.support.errors import InputError, listing
-from heldout.tables.layout import SAMPLE_ROWS, drop_blank_rows, filled, find_header
+from heldout.tables.layout import (
+    SAMPLE_ROWS,
+    drop_blank_rows,
+    filled,
+    find_header,
+    header_rows_below,
+)
 
 
 def read_workbook(data: bytes, source: str) -> tuple[list[str], list[Any]]:
@@ -30,6 +36,7 @@ def read_workbook(data: bytes, source: str) -> tuple[list[str], list[Any]]:
         )
     rows = next(iter(tables.values()), [])
     header = find_header(rows[:SAMPLE_ROWS], source)
+    del rows[header + 1 : header + 1 + header_rows_below(rows[header + 1 : SAMPLE_ROWS], source)]
     cells = [[_cell_text(cell) for cell in column] for column in zip(*rows[header:], strict=True)]
     columns = drop_blank_rows([pa.array(column[1:], pa.string()) for column in cells])
     return [column[0] for column in cells], columns
@@ -42,8 +49,10 @@ def _rows_of(book: Any, name: str) -> list[list[Any]]:
     try:
         sheet = book.get_sheet_by_name(name, load_merged_cells=True)
     except MergedCellsNotSupported:
-        return list(book.get_sheet_by_name(name, load_merged_cells=False).to_python())
-    rows: list[list[Any]] = sheet.to_python()
+        return list(
+            book.get_sheet_by_name(name, load_merged_cells=False).to_python(preserve_errors=True)
+        )
+    rows: list[list[Any]] = sheet.to_python(preserve_errors=True)
     for (top, left), (bottom, right) in sheet.merged_cell_ranges if rows else ():
         top, bottom, column = top - sheet.start[0], bottom - sheet.start[0], left - sheet.start[1]
         if left == right and top >= 0 and 0 <= column < len(rows[0]):
@@ -53,4 +62,5 @@ def _rows_of(book: Any, name: str) -> list[list[Any]]:
 
 
 def _cell_text(cell: Any) -> str:
+    cell = getattr(cell, "value", cell)  # an error, such as #DIV/0!
     return str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)

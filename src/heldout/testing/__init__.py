@@ -10,8 +10,11 @@ from contextlib import nullcontext
 from functools import partial
 from typing import Any
 
+import attrs
+
+from heldout.evaluation.call import read_call
 from heldout.evaluation.job import gather, read_options
-from heldout.kernel.registry import using
+from heldout.kernel.registry import registry, using
 from heldout.testing.example import ConformanceError, Example
 from heldout.testing.metric_checks import checks_of
 from heldout.testing.task_checks import TASK_CHECKS
@@ -56,9 +59,14 @@ def checks(
     """
     active = nullcontext if plugin is None else partial(using, plugin)
     with active():
+        table, task, given = read_call("evaluate", (table, task), options)
         kind, settings = read_options(task, options)
-        example = Example(gather(table, kind, settings), settings, worse)
-        metrics = example.prepared.metrics()
+        example = Example(attrs.evolve(gather(table, kind, settings), given=given), settings, worse)
+        metrics, targets = example.prepared.metrics(), example.prepared.targets
+        named = (
+            x for x in registry().all("metric", kind) if x.default is False and not settings.metric
+        )
+        metrics += [x for x in named if x not in metrics and any(map(x.applies_to, targets))]
     return [
         *(Check(kind.name, partial(rule, example), active) for rule in TASK_CHECKS),
         *(

@@ -66,6 +66,20 @@ def weights_as_repeats(example: Example, metric: Metric) -> None:
         )
 
 
+def class_names(example: Example, metric: Metric) -> None:
+    """A metric that confuses a label with its position is right only for the classes 0, 1, 2..."""
+    for target in scored(example.prepared, metric):
+        if target.labels is not None:
+            numbers = target.labels.dtype.kind in "biu"
+            labels = target.labels + 100 if numbers else np.char.add("class ", target.labels)
+            require_equal(
+                values(metric, [target], "the example"),
+                values(metric, [attrs.evolve(target, labels=labels)], "renamed classes"),
+                "{} is {}, but {} when the classes are renamed. A function gets labels, also as "
+                "positive and classes: compare them, and do not index by them.",
+            )
+
+
 def slices_as_subsets(example: Example, metric: Metric) -> None:
     for target in scored(example.prepared, metric):
         groups = shuffled(target.rows) % _SLICES
@@ -213,9 +227,11 @@ def _replaced_predictions(target: Target) -> dict[str, Target]:
     truth = target["truth"]
     if truth.dtype.kind != "f" or truth.shape != target["prediction"].shape:
         return {}
+    exact = {"exact predictions": target.with_arrays(prediction=truth)}
+    if np.isin([truth, target["prediction"]], (0, 1)).all():  # nothing else can occur
+        return exact | {"opposite predictions": target.with_arrays(prediction=1 - truth)}
     shift = np.abs(truth) / 2
-    return {
-        "exact predictions": target.with_arrays(prediction=truth),
+    return exact | {
         "predictions that are too high": target.with_arrays(prediction=truth + shift),
         "predictions that are too low": target.with_arrays(prediction=truth - shift),
     }
@@ -257,6 +273,7 @@ def checks_of(metric: Metric) -> list[Callable[[Example, Metric], None]]:
         has_a_value,
         row_order,
         weights_as_repeats,
+        class_names,
         slices_as_subsets,
         *([draws_as_repeats] if metric.ranking and metric.interval else []),
         *([influence_as_derivative] if metric.ranking and metric.interval else []),

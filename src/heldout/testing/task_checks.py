@@ -28,7 +28,8 @@ def bundle_recomputes(example: Example) -> None:
     evaluation = assess(example.job)
     with TemporaryDirectory() as scratch:
         write_bundle(evaluation, Path(scratch) / "bundle", {})
-        again = assess(load(Path(scratch) / "bundle").job())
+        stored = attrs.evolve(load(Path(scratch) / "bundle"), given=evaluation.given)
+        again = assess(stored.job())
     require_equal(
         numbers(evaluation.metrics),
         numbers(again.metrics),

@@ -6,6 +6,7 @@ from typing import Any
 
 import attrs
 
+from heldout.evaluation.call import read_call
 from heldout.evaluation.config_file import ConfigFile
 from heldout.evaluation.driver import assess
 from heldout.evaluation.job import Job, gather, read_options
@@ -13,9 +14,10 @@ from heldout.evaluation.result import Evaluation
 from heldout.kernel.registry import registry
 from heldout.support.errors import InputError, import_extra, suggest
 from heldout.support.option import listing_options
+from heldout.support.paths import user_path
 from heldout.support.structuring import structure
 from heldout.training.annotation import rank_for_annotation
-from heldout.training.features import pointing_at_gaps
+from heldout.training.features import pointing_at_gaps, text_columns
 from heldout.training.fit import load_fit
 from heldout.training.settings import Settings
 
@@ -23,15 +25,18 @@ __all__ = ["load_fit", "rank_for_annotation", "run_config", "train"]
 
 
 @listing_options(Settings)
-def train(table: Any, task: str, *, scheduler: Any = None, **keywords: Any) -> Evaluation:
+def train(
+    table: Any = None, task: str | None = None, *_: Any, scheduler: Any = None, **keywords: Any
+) -> Evaluation:
     """Fit a model on each training fold, and evaluate what it predicts for the held-out rows.
 
     Parameters:
-        table: As for `evaluate`, with the features and the truth.
+        table: As for `evaluate`, with the features and the truth. It may be left out where
+            the keywords hold the values themselves, as in features=X, truth=y.
         task: The kind of prediction.
         scheduler: A Dask address, cluster or client on which to fit.
         keywords: The options of `evaluate`, and the settings below. `model` and each step of
-            `recipe` may also be an estimator object.
+            `recipe` may also be an estimator object, and `splitter` one of scikit-learn's.
 
     Settings:
         {options}
@@ -42,6 +47,12 @@ def train(table: Any, task: str, *, scheduler: Any = None, **keywords: Any) -> E
     >>> result.rows
     20
     """
+    framed = hasattr(keywords.get("features"), "columns")
+    _refuse_truth_among(keywords.get("features"), keywords.get("truth"))
+    table, task, metrics = read_call("train", (table, task, *_), keywords, Settings)
+    if framed:  # a pipeline gets what it would get from scikit-learn
+        keywords.setdefault("as_frame", hasattr(keywords.get("model"), "fit"))
+        keywords.setdefault("categorical", text_columns(table, keywords["features"]))
     setting_names, options = map(
         attrs.fields_dict, (Settings, registry().get("task", task).options)
     )
@@ -50,7 +61,18 @@ def train(table: Any, task: str, *, scheduler: Any = None, **keywords: Any) -> E
     if unknown := [key for key in keywords if key not in known]:
         raise InputError(f"train has no keyword {unknown[0]!r}. {suggest(unknown[0], known)}")
     settings = structure({k: x for k, x in given.items() if x is not None}, Settings, "train")
-    return _run(gather(table, *read_options(task, keywords)), settings, scheduler)
+    job = attrs.evolve(gather(table, *read_options(task, keywords)), given=metrics)
+    return _run(job, settings, scheduler)
+
+
+def _refuse_truth_among(features: Any, truth: Any) -> None:
+    name = getattr(truth, "name", None)
+    if (
+        name is not None
+        and name in getattr(features, "columns", ())
+        and truth.equals(features[name])
+    ):
+        raise InputError(f"features holds the truth, {name!r}. Drop that column.")
 
 
 def run_config(
@@ -61,7 +83,7 @@ def run_config(
     settings = _beside(settings, config.path.parent)
     for name in ("save_fit", "resume"):
         folder = getattr(settings, name)
-        if out and folder and _nested(Path(folder), out):
+        if out and folder and _nested(user_path(folder), out):
             raise InputError(f"A bundle holds no models. Give {name} a folder apart from {out}.")
     temporary = out.with_name(f".{out.name}.resume") if out and not settings.resume else None
     if temporary:
@@ -87,7 +109,7 @@ def _beside(settings: Settings, folder: Path) -> Settings:
 
     def resolved(values: Mapping[str, Any], *keys: str) -> dict[str, Any]:
         named = (key for key in keys if isinstance(values.get(key), str))
-        return {key: str(folder / Path(values[key]).expanduser()) for key in named}
+        return {key: str(folder / user_path(values[key])) for key in named}
 
     changes = resolved(attrs.asdict(settings, recurse=False), "splitter", "resume", "save_fit")
     if isinstance(given := settings.splitter, Mapping) and "content" in given:
@@ -106,7 +128,7 @@ def _run(job: Job, settings: Settings, scheduler: Any) -> Evaluation:
     if (
         settings.save_fit
         and settings.resume
-        and _nested(Path(settings.save_fit), Path(settings.resume))
+        and _nested(user_path(settings.save_fit), user_path(settings.resume))
     ):
         raise InputError("save_fit and resume need separate folders. Name another.")
     setup = set_up(job, settings)

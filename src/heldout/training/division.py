@@ -7,8 +7,10 @@ from typing import Any
 import attrs
 
 from heldout.design.options import DesignOptions
+from heldout.kernel.estimator import Outcome
 from heldout.kernel.options import Options
 from heldout.kernel.splitter import SplitOptions
+from heldout.splitting.given import given_split
 from heldout.splitting.make import make_split, restore_split
 from heldout.splitting.split import Split
 from heldout.support.errors import InputError, listing
@@ -16,7 +18,10 @@ from heldout.support.structuring import structure
 from heldout.tables.table import Table, fold_case
 
 
-def divide(table: Table, options: Options, splitter: Any, stratify: str | None) -> Split:
+def divide(table: Table, options: Options, splitter: Any, outcome: Outcome) -> Split:
+    stratify = outcome.stratify
+    if isinstance(splitter, int):
+        splitter = {"folds": splitter}
     if options.repeat or (options.fold and options.split):
         raise InputError(
             "Training takes given folds from fold or from split, not both, and makes its own "
@@ -28,10 +33,8 @@ def divide(table: Table, options: Options, splitter: Any, stratify: str | None) 
     if options.fold or options.split:
         raise InputError("splitter and fold or split each give the folds. Keep one.")
     if not isinstance(splitter, Split | str | os.PathLike):
-        raise InputError(
-            "splitter must be a table of split options, the result of heldout.split, or the path "
-            "of a saved split. For folds of your own, name their column with fold."
-        )
+        y = table.labels(stratify).codes if stratify else outcome.y
+        return given_split(table, _split_options(options, {}, stratify), splitter, y)
     split = restore_split(splitter if isinstance(splitter, Split) else os.fspath(splitter), table)
     protected = set(map(fold_case, split.options.unit))
     if open_ := [key for key in options.unit_keys() if fold_case(key) not in protected]:

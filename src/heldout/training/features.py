@@ -56,12 +56,26 @@ def _expand(table: Table, keys: Iterable[str], named: Collection[str]) -> list[s
     expanded: list[str] = []
     for key in keys:
         if key == "*":
-            expanded += [name for name in table.columns if name not in named]
+            expanded += [
+                name for name in table.columns if name not in named and not _is_index(table, name)
+            ]
         elif "*" in key and key not in table:
             expanded += table.match(key).values()
         else:
             expanded.append(table.find(key))
     return list(dict.fromkeys(expanded))
+
+
+def _is_index(table: Table, name: str) -> bool:
+    """Rows are often sorted by their outcome, so a model would learn that from their numbers."""
+    if name.casefold() not in ("index", "level_0", "x", "rownames") or _holds_matrix(
+        table.columns[name]
+    ):
+        return name in table.index
+    names = table.text(name).names
+    numbered = len(names) == table.rows and all(map(str.isdecimal, names))
+    # R calls its row numbers X, but so is many a feature.
+    return numbered and name != "x" and (name != "X" or names[0] == "1")
 
 
 def _bands(table: Table, patterns: tuple[str, ...], columns: list[str]) -> dict[float, str]:
@@ -78,6 +92,12 @@ def _bands(table: Table, patterns: tuple[str, ...], columns: list[str]) -> dict[
 def _holds_matrix(column: Any) -> bool:
     kind = getattr(column, "type", pa.null())
     return getattr(column, "ndim", 1) == 2 or bool(pa.types.is_nested(kind))
+
+
+def text_columns(table: Table, names: Iterable[str]) -> list[str]:
+    kinds = {name: getattr(table.columns[name], "type", pa.null()) for name in names}
+    tests = (pa.types.is_string, pa.types.is_large_string, pa.types.is_dictionary)
+    return [name for name, kind in kinds.items() if any(test(kind) for test in tests)]
 
 
 def axis_of(inputs: Inputs) -> Axis:

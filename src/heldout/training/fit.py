@@ -20,6 +20,7 @@ from heldout.kernel.registry import registry
 from heldout.kernel.task import Task
 from heldout.support.arrays import Array
 from heldout.support.errors import BundleError, InputError, import_extra, listing
+from heldout.support.paths import user_path
 from heldout.tables.labels import Labels
 from heldout.tables.read import read_table
 from heldout.tables.table import Table, to_arrow
@@ -32,6 +33,7 @@ from heldout.training.features import (
     read_features,
     refuse_mismatch,
 )
+from heldout.training.packing import unpack
 
 CONTRACT, MODEL, HELD_OUT = "fit.json", "model.skops", "held_out.parquet"
 
@@ -115,7 +117,7 @@ def load_fit(path: str | Path, *, trust: Iterable[str] = ()) -> Fit:
     >>> heldout.load_fit("fit").predict({"x": [1.0]})["predicted_class"].tolist()
     ['low']
     """
-    folder = Path(path)
+    folder = user_path(path)
     if not (folder / CONTRACT).is_file():
         raise InputError(
             f"{folder} holds no {CONTRACT}, the contract that says what a fit takes. "
@@ -140,6 +142,8 @@ def load_fit(path: str | Path, *, trust: Iterable[str] = ()) -> Fit:
                 "trust (--trust)."
             )
         members = skops.loads(data, trusted=unusual)
+        for member in members:
+            unpack(member)
         return Fit(contract, members, parquet.read_table(pa.BufferReader(identities_)), task)
 
 
@@ -157,7 +161,7 @@ def _registered(name: str, task: Task[Any]) -> bool:
     """Only paths that an installed plugin lists are imported, never one from the file."""
     for entry in registry().all("estimator", task):
         for path in entry.trusted:
-            same_package = path.partition(".")[0] == name.partition(".")[0]
+            same_package = path.replace(":", ".").partition(".")[0] == name.partition(".")[0]
             if same_package and path.endswith(f":{name.rpartition('.')[2]}"):
                 resolved = resolve_name(path)
                 if name == f"{resolved.__module__}.{resolved.__name__}":

@@ -34,7 +34,10 @@ def _select(columns: list[int]) -> object:
 
 @hookimpl
 def heldout_estimators() -> list[Estimator]:
-    steps = [Estimator.imported(name, f"sklearn.{path}") for name, path in _STEPS.items()]
+    steps = [
+        Estimator.imported(name, f"sklearn.{path}", trusted=["numpy:dtype"])
+        for name, path in _STEPS.items()
+    ]
     return [*steps, Estimator("select", _select)]
 
 

@@ -4,7 +4,6 @@ import json
 import sys
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from pathlib import Path
 from pickle import PicklingError
 from typing import Any
 
@@ -19,6 +18,7 @@ from heldout.splitting.folds import Fold
 from heldout.splitting.split import Split
 from heldout.support.arrays import Array
 from heldout.support.errors import InputError
+from heldout.support.paths import user_path
 from heldout.support.structuring import unstructure
 from heldout.tables.table import to_arrow
 from heldout.training.preparation import Setup
@@ -75,7 +75,7 @@ def train_folds(setup: Setup, scheduler: Any) -> list[Trained]:
     folds: list[Fold | Whole] = [fold for fold in setup.split.folds if len(setup.tested(fold))]
     if settings.save_fit and len(folds) > 1:
         folds.append(_whole(setup.split))
-    store = Store(Path(settings.resume), _digest(setup)) if settings.resume else None
+    store = Store(user_path(settings.resume), _digest(setup)) if settings.resume else None
     with runner(study, settings.jobs, scheduler) as run:
         scores: list[Array | None] = [None] * len(folds)
         chosen = [0] * len(folds)
@@ -166,7 +166,7 @@ def _digest(setup: Setup) -> str:
     used = [setup.job.task, study.criterion and study.criterion.metric, study.calibrator]
     used += registry().all("estimator", setup.job.task)
     parts = (
-        (study.features, study.y, study.scorer.weight, unstructure(study.inputs)),
+        (study.features, study.y, study.groups, study.scorer.weight, unstructure(study.inputs)),
         [
             (name, to_arrow(x).to_numpy(zero_copy_only=False))
             for name, x in study.scorer.table.columns.items()

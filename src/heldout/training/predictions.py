@@ -1,8 +1,7 @@
 """Turn trained folds into a job: a table of predictions, and the records of how they were made."""
 
 import hashlib
-from collections.abc import Iterator, Mapping, Sequence
-from fnmatch import fnmatchcase
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import attrs
@@ -16,10 +15,10 @@ from heldout.splitting.make import designed
 from heldout.support.arrays import Array
 from heldout.support.errors import InputError
 from heldout.tables.labels import Labels
-from heldout.tables.table import Table, fold_case
+from heldout.tables.table import Table
 from heldout.training.documents import FoldRecord, TrainingRecord
 from heldout.training.nested import Trained, libraries, pair, tuning_splits
-from heldout.training.preparation import Setup
+from heldout.training.preparation import Setup, without_clashes
 from heldout.training.study import stacked
 
 
@@ -42,6 +41,7 @@ def as_job(setup: Setup, trained: Sequence[Trained], refits: Refits | None = Non
         options=attrs.evolve(setup.job.options, **changes),
         fitting=fitting,
         leakage=setup.leakage,
+        provided=setup.workflow.registered,
         documents={"split": setup.split.document(), "training": _record(setup, trained)},
         tables={"tuning": _tuning_table(setup, trained)} if study.criterion else {},
     )
@@ -77,7 +77,8 @@ def _predictions(setup: Setup, outer: Sequence[Trained]) -> tuple[Table, dict[st
     if setup.split.units is not None and not _links_alike(setup):
         design["unit"] = setup.split.units.take(rows).compact()
 
-    table = _without_clashes(setup, columns, pointers).take(rows)
+    needed = () if study.learning.rebuilds else setup.named
+    table = without_clashes(setup.job.whole, columns, pointers, needed).take(rows)
     changes: dict[str, Any] = {"fold": None, **pointers}
     added = dict(columns)
     for key, values in design.items():
@@ -94,22 +95,6 @@ def _links_alike(setup: Setup) -> bool:
     design = designed(setup.job.whole, setup.job.options, hashed=True)[1]
     same_keys = bool(design.levels) or not setup.split.design.levels
     return same_keys and len(design.units or ()) == len(setup.split.units or ())
-
-
-def _without_clashes(
-    setup: Setup, columns: Mapping[str, Any], pointers: Mapping[str, Any]
-) -> Table:
-    """The carried columns, less any that could be taken for one of the model's outputs."""
-    table, taken = setup.job.whole, set(map(fold_case, columns))
-    patterns = [fold_case(key) for key in pointers.values() if isinstance(key, str) and "*" in key]
-    kept = {}
-    for name, column in table.columns.items():
-        folded = fold_case(name)
-        if folded not in taken and not any(fnmatchcase(folded, key) for key in patterns):
-            kept[name] = column
-        elif name in setup.named and not setup.study.learning.rebuilds:
-            raise table.error("training writes its predictions under this name. Rename it.", name)
-    return attrs.evolve(table, columns=kept or {"row": np.arange(1, table.rows + 1)})
 
 
 def _searched(setup: Setup, outer: Sequence[Trained]) -> Iterator[Searched]:

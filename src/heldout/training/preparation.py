@@ -1,27 +1,28 @@
 """Read and check everything that a training run needs, before anything is fitted."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from fnmatch import fnmatchcase
 from typing import Any
 
 import attrs
 import numpy as np
-from sklearn.utils.validation import has_fit_parameter
 
 from heldout.design.leakage import Leakage
 from heldout.design.options import DesignOptions
 from heldout.evaluation.job import Job
-from heldout.evaluation.prepare import metrics_named
+from heldout.evaluation.metrics import metrics_named
 from heldout.kernel.estimator import Learning
 from heldout.kernel.linking import read_design, with_identities
 from heldout.kernel.registry import registry
 from heldout.kernel.transform import Calibrator
 from heldout.review.gates import parse_gate
 from heldout.splitting.folds import Fold
+from heldout.splitting.given import groups_of
 from heldout.splitting.make import audit_split
 from heldout.splitting.split import Split
 from heldout.support.arrays import Array
 from heldout.support.errors import InputError, listing
-from heldout.tables.table import Table
+from heldout.tables.table import Table, fold_case
 from heldout.training.division import divide
 from heldout.training.features import choose_inputs, read_features
 from heldout.training.scoring import Criterion, Scorer
@@ -29,6 +30,7 @@ from heldout.training.settings import Settings
 from heldout.training.stopping import can_stop
 from heldout.training.study import Study
 from heldout.training.workflow import Candidate, Workflow, read_workflow
+from heldout.training.wrapped import holds_frozen, weight_keyword
 
 _INNER_FOLDS = 3
 
@@ -58,7 +60,7 @@ class Setup:
 
 
 def set_up(job: Job, settings: Settings) -> Setup:
-    task, options, learning = job.task, job.options, _learning_of(job)
+    task, options, learning = job.task, job.options, learning_of(job)
     defaults = learning.inputs(attrs.evolve(job.whole, used={}), options, settings)
     settings = attrs.evolve(
         settings, **{k: x for k, x in defaults.items() if not getattr(settings, k)}
@@ -69,9 +71,9 @@ def set_up(job: Job, settings: Settings) -> Setup:
     table = attrs.evolve(job.whole, used={})
     outcome = learning.outcome(table, options, settings)
     truth = dict(table.used)
-    split = divide(job.whole, options, settings.splitter, outcome.stratify)
+    split = divide(job.whole, options, settings.splitter, outcome)
     weight = _check_design(table, job)
-    named = frozenset({*table.used, *_named_columns(table, options, split.options)})
+    named = frozenset({*table.used, *table.named_by(options, split.options)})
     banded = workflow.uses_axis or bool(settings.input_unit)
     inputs = choose_inputs(table, settings, named, banded=banded)
     if answers := [name for name in inputs.columns if name in truth and not learning.rebuilds]:
@@ -89,7 +91,7 @@ def set_up(job: Job, settings: Settings) -> Setup:
     criterion = None
     if tunes or settings.tune_metric:
         key = settings.tune_metric or learning.metric(candidates[0].steps[-1][1], outcome.facts)
-        criterion = Criterion.named(key, task)
+        criterion = Criterion.named(key, task, job.given)
     chooses_inside = (tunes or settings.early_stopping) and settings.tune_on == "inner"
     if chooses_inside or calibrator or settings.final == "ensemble":
         split = split.nested(_INNER_FOLDS)
@@ -105,6 +107,7 @@ def set_up(job: Job, settings: Settings) -> Setup:
         features=features,
         y=outcome.y,
         sample_weight=sample_weight,
+        groups=None if split.units is None else groups_of(split.units),
         scorer=Scorer(task, options, attrs.evolve(kept, columns=needed), weight, outcome.facts),
         candidates=candidates,
         criterion=criterion if tunes else None,
@@ -125,7 +128,7 @@ def set_up(job: Job, settings: Settings) -> Setup:
     )
 
 
-def _learning_of(job: Job) -> Learning:
+def learning_of(job: Job) -> Learning:
     if (learning := job.task.training) is None:
         able = ", ".join(task.name for task in registry().all("task") if task.training)
         raise InputError(f"Task {job.task.name} cannot train. Those that can are {able}.")
@@ -155,11 +158,11 @@ def _check_design(table: Table, job: Job) -> Array | None:
     options = job.options
     for gate in map(parse_gate, options.require):
         try:
-            metrics_named(gate.subject, job.task)
+            metrics_named(gate.subject, job.task, job.given)
         except InputError as error:
             raise gate.error(str(error)) from None
-    for name in options.metric:
-        metrics_named(name, job.task)
+    for name in (*options.metric, *options.also):
+        metrics_named(name, job.task, job.given)
     if DesignOptions.of(options).features:
         raise InputError("A training run audits the model's own features. Name them in [training].")
     whole = with_identities(table, options)
@@ -168,15 +171,20 @@ def _check_design(table: Table, job: Job) -> Array | None:
     return weight
 
 
-def _named_columns(table: Table, *groups: Any) -> Iterator[str]:
-    for options in groups:
-        for field in attrs.fields(type(options)):
-            value = getattr(options, field.name)
-            # A choice or a default, such as interval="auto", is no column.
-            if value != field.default:
-                for key in value if isinstance(value, tuple) else [value]:
-                    parts = [key, *key.split("+")] if isinstance(key, str) else []
-                    yield from (table.find(part) for part in parts if part in table)
+def without_clashes(
+    table: Table, columns: Mapping[str, Any], pointers: Mapping[str, Any], needed: Collection[str]
+) -> Table:
+    """The table, less any column that could be taken for one of the model's outputs."""
+    taken = set(map(fold_case, columns))
+    patterns = [fold_case(key) for key in pointers.values() if isinstance(key, str) and "*" in key]
+    kept = {}
+    for name, column in table.columns.items():
+        folded = fold_case(name)
+        if folded not in taken and not any(fnmatchcase(folded, key) for key in patterns):
+            kept[name] = column
+        elif name in needed:
+            raise table.error("the model's predictions get this name. Rename it.", name)
+    return attrs.evolve(table, columns=kept or {"row": np.arange(1, table.rows + 1)})
 
 
 def _check_candidates(
@@ -189,7 +197,7 @@ def _check_candidates(
                 f"{name!r} predicts nothing for this task: it has none of the methods "
                 f"{listing(learning.methods)}. Put it in the recipe, and name another model."
             )
-        if weighed and not has_fit_parameter(learner, "sample_weight"):
+        if weighed and not weight_keyword(learner):
             raise InputError(
                 f"{name!r} takes no sample weights. Use another model, or set weigh_fit to false "
                 "to weigh only the scores."
@@ -198,6 +206,13 @@ def _check_candidates(
             raise InputError(
                 f"early_stopping needs a learner whose fit takes X_val or eval_set, and {name!r} "
                 "takes neither. Use boosting, or leave it out."
+            )
+    for name, step in {type(x): (name, x) for c in candidates for name, x in c.steps}.values():
+        if holds_frozen(step):
+            raise InputError(
+                f"{name!r} holds a frozen model, which would not be fitted again and may have seen "
+                "the held-out rows. Give it unfitted. Or score it on rows that it has not seen, "
+                "with heldout.evaluate(model=...)."
             )
     recipes = {candidate.marks[:-1] for candidate in candidates}
     if learning.rebuilds and len(recipes) > 1:

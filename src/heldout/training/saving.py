@@ -12,11 +12,13 @@ from pyarrow import parquet
 from heldout.bundle.folder import new_folder, refuse_existing
 from heldout.kernel.documents import to_json
 from heldout.support.errors import InputError, import_extra
+from heldout.support.paths import user_path
 from heldout.training.documents import Contract, FittedCalibrator, Identity
 from heldout.training.fit import CONTRACT, HELD_OUT, MODEL, identities
 from heldout.training.model import blamed_on
 from heldout.training.nested import Trained, Whole, libraries
 from heldout.training.preparation import Setup
+from heldout.training.workers import has_pieces
 
 
 def check_saving(setup: Setup) -> None:
@@ -25,7 +27,12 @@ def check_saving(setup: Setup) -> None:
         if setup.settings.save_fold_fits:
             raise InputError("save_fold_fits needs a folder. Name one with save_fit.")
         return
-    refuse_existing(Path(setup.settings.save_fit))
+    # A run that was stopped before its bundle was written may have saved this very fit.
+    if not (
+        (user_path(setup.settings.save_fit) / CONTRACT).is_file()
+        and has_pieces(setup.settings.resume)
+    ):
+        refuse_existing(user_path(setup.settings.save_fit))
     skops = import_extra("skops.io", "train")
     with blamed_on("This model cannot be saved without pickle. Leave save_fit out; skops"):
         dumped = skops.dumps(setup.study.candidates[0].steps)
@@ -35,7 +42,10 @@ def check_saving(setup: Setup) -> None:
 def save_fits(setup: Setup, trained: Sequence[Trained]) -> None:
     """The last fit goes in the folder itself, and any others in fold_1, fold_2..."""
     assert setup.settings.save_fit
-    with new_folder(Path(setup.settings.save_fit)) as scratch:
+    saved = user_path(setup.settings.save_fit) / MODEL
+    if saved.is_file() and saved.read_bytes() == trained[-1].model:
+        return
+    with new_folder(saved.parent) as scratch:
         _write(setup, trained[-1], scratch)
         for number, model in enumerate(trained[:-1], 1):
             if model.model is not None:

@@ -6,7 +6,8 @@ import attrs
 import numpy as np
 
 from heldout.design.design import Design, Role
-from heldout.evaluation.prepare import lacking, metrics_named
+from heldout.evaluation.metrics import Given, lacking, metrics_named
+from heldout.evaluation.source import bind
 from heldout.kernel.estimator import Axis, Facts, Outputs
 from heldout.kernel.key import Key, find, spell
 from heldout.kernel.metric import Metric
@@ -29,12 +30,15 @@ class Criterion:
     metric: Metric
 
     @classmethod
-    def named(cls, key: str, task: Task[Any]) -> "Criterion":
+    def named(cls, key: str, task: Task[Any], given: Given) -> "Criterion":
         asked = Key.parse(key)
-        metric = min(metrics_named(key, task), key=lambda x: bool(x.per) != bool(asked.label))
+        metric = min(
+            metrics_named(key, task, given), key=lambda x: bool(x.per) != bool(asked.label)
+        )
         if metric.better == "none":
             raise InputError(
-                f"tune_metric: no value of {key} is better than another. Name another."
+                f"tune_metric: no value of {key} is better than another. Name another, or build "
+                "it with heldout.Metric.from_function and say which way is better."
             )
         return cls(str(asked._replace(name=metric.name)), metric)
 
@@ -67,7 +71,7 @@ class Scorer:
         rows = self.table.rows
         design = Design(rows, roles=np.full(rows, Role.TRAIN), weight=self.weight)
         with np.errstate(all="ignore"):
-            targets = self.task.bind(self.table.with_columns(columns), options, design)
+            targets = bind(self.task, options, self.table.with_columns(columns), design)
             if complete:
                 targets = [self.task.complete(target, options)[0] for target in targets]
         if any(t.has_prediction is not None and not t.has_prediction.all() for t in targets):

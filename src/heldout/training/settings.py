@@ -17,7 +17,7 @@ def _not_zero(_: Any, field: Any, value: int | None) -> None:
 class Settings:
     model: Any = option("A registered name, or a table of that name and the model's settings.")
     features: tuple[str, ...] = option(
-        "A column or a pattern. '*' is every column that no other option names.", ()
+        "A column or a pattern. '*' is every column that no other option names.", (), columns=True
     )
     exclude: tuple[str, ...] = option("A column or pattern to leave out of the features.", ())
     categorical: tuple[str, ...] = option("A feature that holds categories.", ())

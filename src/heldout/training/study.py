@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator, Sequence
 from copy import deepcopy
+from functools import partial
 from typing import Any
 
 import attrs
@@ -16,9 +17,11 @@ from heldout.support.errors import InputError, import_extra
 from heldout.training.documents import Inputs
 from heldout.training.features import as_given, axis_of
 from heldout.training.model import Member, axis_after, blamed_on, finite, predict, transform
+from heldout.training.packing import packed
 from heldout.training.scoring import Criterion, Scorer
 from heldout.training.stopping import stopping_keywords
 from heldout.training.workflow import Candidate
+from heldout.training.wrapped import fit_weighted, with_groups
 
 Result = dict[str, Array]
 Pair = tuple[Array, Array]
@@ -45,6 +48,7 @@ class Study:
     features: Array
     y: Array | None
     sample_weight: Array | None
+    groups: Array | None
     scorer: Scorer
     candidates: Sequence[Candidate]
     criterion: Criterion | None
@@ -101,7 +105,7 @@ class Study:
             f"{part}/{name}": x for part, arrays in outputs.items() for name, x in arrays.items()
         }
         if keep:
-            model = import_extra("skops.io", "train").dumps(members)
+            model = import_extra("skops.io", "train").dumps(list(map(packed, members)))
             result["model"] = np.frombuffer(model, np.uint8)
         return {**result, "about": np.array(json.dumps(about))}
 
@@ -161,13 +165,18 @@ class Study:
     ) -> tuple[str, Any]:
         name, learner = candidate.steps[-1][0], clone(candidate.steps[-1][1], safe=False)
         keywords: dict[str, Any] = {}
-        if self.sample_weight is not None:
-            keywords["sample_weight"] = self.sample_weight[train]
+        y = None if self.y is None else self.y[train]
         if self.early_stopping and held is not None:
-            y, weight = (None if x is None else x[held] for x in (self.y, self.sample_weight))
-            keywords |= stopping_keywords(learner, stage.held, y, weight)
+            truth, weight = (None if x is None else x[held] for x in (self.y, self.sample_weight))
+            keywords |= stopping_keywords(learner, stage.held, truth, weight)
         with blamed_on(name):
-            learner.fit(stage.train, None if self.y is None else self.y[train], **keywords)
+            if self.groups is not None:
+                keywords |= with_groups(learner, stage.train, y, self.groups[train])
+            fit = partial(self.learning.fit, learner, stage.train, y, **keywords)
+            if self.sample_weight is None:
+                fit()
+            else:
+                fit_weighted(fit, learner, self.sample_weight[train])
         return name, learner
 
 

@@ -15,6 +15,7 @@ import numpy as np
 
 from heldout.support.cluster import connected
 from heldout.support.errors import InputError, import_extra
+from heldout.support.paths import user_path
 from heldout.support.progress import track
 from heldout.training.model import blamed_on
 from heldout.training.study import Result, Study
@@ -47,7 +48,9 @@ def runner(study: Study, jobs: int | None, scheduler: Any) -> Iterator[Runner]:
         return
 
     def locally(pieces: Iterable[Numbered]) -> Iterator[tuple[int, Result]]:
-        parallel = joblib.Parallel(jobs, return_as="generator_unordered")
+        backend, _ = joblib.parallel.get_active_backend()
+        streams = backend.supports_return_generator
+        parallel = joblib.Parallel(jobs, return_as="generator_unordered" if streams else "list")
         try:
             yield from parallel(joblib.delayed(_work)(study, *piece) for piece in pieces)
         except BrokenProcessPool as error:
@@ -118,6 +121,10 @@ class Store:
         finally:
             with suppress(OSError):
                 scratch.unlink()
+
+
+def has_pieces(folder: str | None) -> bool:
+    return folder is not None and any(user_path(folder).glob(f"*{_SUFFIX}"))
 
 
 def clear(folder: Path) -> None:

@@ -42,6 +42,7 @@ class Workflow:
     grids: Sequence[Mapping[str, Sequence[Any]]]
     """Keyed STEP__SETTING."""
     suits_wide_data: bool
+    registered: Sequence[Estimator]
 
     @property
     def uses_axis(self) -> bool:
@@ -81,12 +82,13 @@ class Workflow:
 
 def read_workflow(settings: Settings, task: Task[Any]) -> Workflow:
     steps: Steps = []
-    described, suits_wide_data = list[Step](), True
+    described, suits_wide_data, registered = list[Step](), True, []
     for spec in (*settings.recipe, settings.model):
         if isinstance(spec, str | Mapping):
             entry, given = _look_up(spec, task)
             parts = [(Step(entry.name, plain(given)), _build(entry, given))]
             suits_wide_data = entry.suits_wide_data
+            registered.append(entry)
         else:
             parts = list(_of_object(spec))
             suits_wide_data = _suits_wide_data(parts[-1][1], task)
@@ -106,7 +108,7 @@ def read_workflow(settings: Settings, task: Task[Any]) -> Workflow:
         raise InputError(
             f"The grid has {count:,} candidates, and the limit is {MOST_CANDIDATES:,}. Thin it."
         )
-    return Workflow(steps, described, grids, suits_wide_data)
+    return Workflow(steps, described, grids, suits_wide_data, registered)
 
 
 def _look_up(spec: str | Mapping[str, Any], task: Task[Any]) -> tuple[Estimator, dict[str, Any]]:

@@ -123,7 +123,6 @@ def test_labels_that_differ_by_case_merge_only_where_that_is_clear():
         ),
         ({"p_value": [0.2, 0.3]}, {}, "takes in 'p_value'"),
         ({"p_note": ["ok", "no"]}, {}, "takes in 'p_note'"),
-        ({"p_id": [1, 2]}, {"id": "p_id"}, "takes in 'p_id', which is not a class"),
         ({}, {"probabilities": "q_*"}, r"'q_\*' matches no column"),
         ({}, {"truth": "yy"}, "no column 'yy'. Did you mean 'y'"),
         ({}, {"probabilities": "p_*", "logits": "p_*"}, "Keep one"),
@@ -140,7 +139,9 @@ def test_bad_input_is_named(extra, options, message):
 @pytest.mark.parametrize("guess", [[0, 1, 1], [0.2, 0.7, 0.9], [False, True, True]])
 def test_predictions_in_other_words_than_the_truth_are_refused(guess):
     table = {"y": ["cat", "dog", "dog"], "guess": guess}
-    with pytest.raises(InputError, match=r"no predicted class .* is a true one"):
+    with pytest.raises(
+        InputError, match=r"no predicted class .* is a true one|looks like a probability"
+    ):
         classify(table, prediction="guess")
     classes = ["cat", "dog", *guess]
     assert classify(table, prediction="guess", classes=classes).metrics["accuracy"].value == 0

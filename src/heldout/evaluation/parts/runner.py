@@ -7,11 +7,11 @@ from typing import Any, TypeVar
 
 import attrs
 
-from heldout.measure.merging import merge
+from heldout.measure.merging import Collected, merge
 from heldout.support.cluster import connected
 from heldout.support.progress import track
 from heldout.support.threads import in_threads
-from heldout.tables.parts import Part
+from heldout.tables.parts import Part, pinned
 
 R = TypeVar("R")
 
@@ -24,6 +24,14 @@ def over_parts(work: Callable[[Part], R], parts: Sequence[Part], scheduler: Any,
         else:
             results = _on_cluster(work, parts, stack.enter_context(connected(scheduler)))
         return reduce(merge, track(results, stage, len(parts)), None)
+
+
+def steady(parts: Sequence[Part], scheduler: Any) -> Sequence[Part]:
+    """Parts that refuse to give other rows later than they do now."""
+    if not any(part.is_lazy for part in parts):
+        return parts
+    checked = over_parts(lambda part: Collected([pinned(part)]), parts, scheduler, "Reading").items
+    return [attrs.evolve(part, read=own.read) for part, own in zip(parts, checked, strict=True)]
 
 
 def _on_cluster(work: Callable[[Part], R], parts: Sequence[Part], client: Any) -> Iterator[R]:

@@ -1,0 +1,13 @@
+"""Paths as users give them."""
+
+import os
+from pathlib import Path
+
+
+def user_path(path: str | os.PathLike[str]) -> Path:
+    """A `path` whose leading ~ is the home folder, as it would be in a shell.
+
+    >>> user_path("~/runs").is_absolute()
+    True
+    """
+    return Path(os.path.expanduser(path))  # noqa: PTH111 - Path.expanduser raises on ~draft.csv

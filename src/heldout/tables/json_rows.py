@@ -1,0 +1,90 @@
+"""JSON: an object to a line, an array of objects, or one object of columns."""
+
+import json
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from heldout.support.errors import InputError
+
+_EXACT_WHOLE = 2.0**53
+
+
+def read_json(data: bytes, source: str) -> dict[str, Any]:
+    """Each key's values, as an Arrow array or a list."""
+    first, _, rest = data.strip().partition(b"\n")
+    if first.startswith(b"{") and first.rstrip().endswith(b"}") and rest:
+        return _read_lines(data, source)
+    try:
+        whole = json.loads(data)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{source} is not valid JSON ({error!s:.200}). Mend it.") from None
+    if isinstance(whole, dict):
+        if {"columns", "data"} <= whole.keys() and isinstance(
+            whole["data"], list
+        ):  # pandas' "split"
+            whole = [
+                dict(zip(whole["columns"], row, strict=False)) if isinstance(row, list) else row
+                for row in whole["data"]
+            ]
+        elif whole and all(
+            isinstance(column, dict) for column in whole.values()
+        ):  # and its default
+            return _columns(list(_transposed(whole).values()))
+        elif whole and all(isinstance(column, list) for column in whole.values()):
+            return whole
+        else:
+            whole = [whole]
+    if odd := [at for at, record in enumerate(whole, 1) if not isinstance(record, dict)]:
+        raise InputError(f"{source}, row {odd[0]}: this is no JSON object. Give each row as one.")
+    return _columns(whole)
+
+
+def _transposed(columns: dict[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
+    rows: dict[str, dict[str, Any]] = {}
+    for name, column in columns.items():
+        for row, value in column.items():
+            rows.setdefault(row, {})[name] = value
+    return rows
+
+
+def _read_lines(data: bytes, source: str) -> dict[str, Any]:
+    import pyarrow.json
+
+    try:
+        table = pyarrow.json.read_json(pa.BufferReader(data))
+    except pa.ArrowInvalid:  # Python's NaN, a key with both numbers and text, or a broken line
+        return _line_by_line(data, source)
+    if any(map(_is_altered, table.columns)):
+        return _line_by_line(data, source)
+    return dict(zip(table.column_names, table.columns, strict=True))
+
+
+def _is_altered(column: Any) -> bool:
+    """Arrow rounds long ids to floats, and turns text that looks like a date into a time."""
+    if pa.types.is_floating(column.type):
+        return bool(pc.any(pc.greater_equal(pc.abs(column), _EXACT_WHOLE)).as_py())
+    return bool(pa.types.is_timestamp(column.type))
+
+
+def _line_by_line(data: bytes, source: str) -> dict[str, list[Any]]:
+    records = []
+    for number, line in enumerate(data.splitlines(), 1):
+        try:
+            record = json.loads(line) if line.strip() else None
+        except (ValueError, RecursionError) as error:
+            record = error
+        if isinstance(record, dict):
+            records.append(record)
+        elif record is not None:
+            raise InputError(
+                f"{source}, line {number}: this is not one whole JSON object: "
+                f"{line.decode()!r:.80}. Write JSON Lines, with each row as an object on one line."
+            )
+    return _columns(records)
+
+
+def _columns(records: list[dict[str, Any]]) -> dict[str, list[Any]]:
+    names = dict.fromkeys(name for record in records for name in record)
+    return {name: [record.get(name) for record in records] for name in names}

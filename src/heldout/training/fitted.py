@@ -1,0 +1,103 @@
+"""Score a model that was fitted elsewhere, or a function."""
+
+from collections.abc import Callable
+from typing import Any
+
+import attrs
+import numpy as np
+import pandas as pd
+
+from heldout.evaluation.job import Job
+from heldout.kernel.estimator import Axis
+from heldout.support.errors import InputError
+from heldout.tables.table import Table, to_arrow
+from heldout.training.features import choose_inputs, read_features
+from heldout.training.fit import Fit
+from heldout.training.model import blamed_on
+from heldout.training.preparation import learning_of, without_clashes
+from heldout.training.settings import Settings
+
+
+def predicted_by(model: Any, features: Any, job: Job) -> Job:
+    """The job with the model's predictions in its table."""
+    if isinstance(model, Fit):
+        raise InputError(
+            "A saved fit reads its own features. Score the table that fit.predict gives."
+        )
+    if features is None:
+        raise InputError(
+            "model needs features: the array or frame that it takes, or their columns."
+        )
+    learning = learning_of(job)
+    learner = model if any(hasattr(model, name) for name in learning.methods) else _Function(model)
+    implied = {k: x for k, x in learning.implied(learner).items() if not getattr(job.options, k)}
+    options, table = attrs.evolve(job.options, **implied), attrs.evolve(job.whole, used={})
+    settings = Settings(model=model)
+    facts = learning.outcome(table, options, settings).facts
+    named = {*table.used, *table.named_by(options)}
+    if isinstance(features, str) or all(
+        isinstance(x, str) and (x in table or "*" in x) for x in _first(features)
+    ):
+        features = _from_table(table, features, named, learner)
+    if (rows := np.shape(features)[0]) != table.rows:
+        raise InputError(
+            f"features has {rows:,} rows, and the truth {table.rows:,}. Give the same rows."
+        )
+    with blamed_on("The model"):
+        outputs = learning.predict(learner, features, facts)
+    width = int(np.prod(np.shape(features)[1:]))
+    if any(len(values) != table.rows for values in outputs.values()):
+        raise InputError(f"The model must give one prediction for each of the {table.rows:,} rows.")
+    columns, pointers = learning.tabulate(outputs, facts, Axis(list(map(str, range(width)))))
+    return attrs.evolve(
+        job,
+        table=without_clashes(job.whole, columns, pointers, named).with_columns(columns),
+        options=attrs.evolve(options, **pointers, predictors=options.predictors or width),
+    )
+
+
+def _first(features: Any) -> list[Any]:
+    """Enough to tell a list of columns' names from the values."""
+    listed = isinstance(features, list | tuple | pd.Index) and len(features)
+    return list(features[:3]) if listed else [None]
+
+
+def _from_table(table: Table, keys: Any, named: set[str], learner: Any) -> Any:
+    """A frame, for a model that was fitted on one."""
+    settings = Settings(model=learner, features=(keys,) if isinstance(keys, str) else tuple(keys))
+    inputs = choose_inputs(table, settings, named, banded=False)
+    if not hasattr(learner, "feature_names_in_"):
+        return read_features(table, inputs)
+    frame = pd.DataFrame({name: _typed(table, name) for name in inputs.columns})
+    known = list(learner.feature_names_in_)
+    return frame[known] if set(known) == set(frame) else frame
+
+
+def _typed(table: Table, name: str) -> Any:
+    values = to_arrow(table.columns[name]).to_pandas()
+    try:
+        return values if table.typed else attrs.evolve(table, used={}).numbers(name)
+    except InputError:
+        return values.replace("", None)
+
+
+class _Function:
+    """A function of the features, with the one method that every task knows."""
+
+    def __init__(self, function: Callable[[Any], Any]) -> None:
+        if not callable(function) or isinstance(function, type):
+            raise InputError(
+                f"{function!r:.60} cannot predict. Give a fitted model or a function of the "
+                "features. To fit a model, call heldout.train."
+            )
+        if getattr(function, "training", False) is True:
+            raise InputError("This module is in training mode, with dropout on. Call its eval().")
+        self._function = function
+
+    def predict(self, features: Any) -> Any:
+        answer = self._function(features)
+        return tuple(map(_plain, answer)) if isinstance(answer, tuple) else _plain(answer)
+
+
+def _plain(values: Any) -> Any:
+    return np.asarray(values.detach().cpu().double() if hasattr(values, "detach") else values)

@@ -1,0 +1,187 @@
+"""The suggested command runs as printed, on synthetic tables in the layouts of other tools."""
+
+import json
+import shlex
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit
+from sklearn import metrics
+
+import heldout
+
+GENERATOR = np.random.default_rng(0)
+ROW = np.arange(1, 61)
+Y = GENERATOR.integers(0, 2, 60)
+P = expit(2 * Y - 1 + GENERATOR.normal(size=60)).round(4)
+AGE, FOLD = GENERATOR.integers(20, 80, 60), ROW % 3 + 1
+SEX = GENERATOR.integers(0, 2, 60)
+
+
+def words(codes, names=("no", "yes")):
+    return np.array(names)[np.asarray(codes, int)]
+
+
+def tidymodels(p=P, **more):
+    columns = {".pred_class": words(p > 0.5), ".pred_no": 1 - p, ".pred_yes": p}
+    design = {"id": [f"Fold{k}" for k in FOLD], ".row": ROW, "churn": words(Y)}
+    return pd.DataFrame(columns | design | {".config": "pre0_mod0_post0"} | more)
+
+
+def caret(p=P, repeat="", **more):
+    columns = {
+        "pred": words(p > 0.5),
+        "obs": words(Y),
+        "no": 1 - p,
+        "yes": p,
+        "rowIndex": ROW,
+        "mtry": 2,
+    }
+    return pd.DataFrame(columns | {"Resample": [f"Fold{k}{repeat}" for k in FOLD]} | more)
+
+
+WEKA = ("1:no", "2:yes")
+LAYOUTS = {
+    "tidymodels": tidymodels(),
+    "tidymodels repeated": pd.concat(
+        tidymodels(id=f"Repeat{r}", id2=[f"Fold{k}" for k in FOLD]) for r in (1, 2)
+    ),
+    "caret": caret(),
+    "caret repeated": pd.concat(caret(repeat=f".Rep{r}") for r in (1, 2)),
+    "mlr3": {
+        "row_ids": ROW,
+        "truth": words(Y),
+        "response": words(P > 0.5),
+        "prob.yes": P,
+        "prob.no": 1 - P,
+    },
+    "h2o": {
+        "predict": 1 * (P > 0.5),
+        "p0": 1 - P,
+        "p1": P,
+        "pclass": FOLD,
+        "sex": SEX,
+        "survived": Y,
+    },
+    "pycaret": {
+        "age": AGE,
+        "sex": SEX,
+        "Purchase": Y,
+        "prediction_label": 1 * (P > 0.5),
+        "prediction_score": np.maximum(P, 1 - P),
+    },
+    "autogluon": {" <=50K": 1 - P, " >50K": P, "class": words(Y, (" <=50K", " >50K"))},
+    "weka": {
+        "inst#": (ROW - 1) % 20 + 1,
+        "actual": words(Y, WEKA),
+        "predicted": words(P > 0.5, WEKA),
+        "error": words((P > 0.5) != Y, ("", "+")),
+        "prediction": np.maximum(P, 1 - P),
+    },
+    "openml": {
+        "repeat": 0,
+        "fold": FOLD - 1,
+        "sample": 0,
+        "row_id": ROW,
+        "confidence.no": 1 - P,
+        "confidence.yes": P,
+        "prediction": words(P > 0.5),
+        "correct": words(Y),
+    },
+    "kaggle": {"id": ROW, "target": Y, "oof": P, "kfold": FOLD},
+}
+
+
+def suggested(cli, table, path):
+    pd.DataFrame(table).to_csv(path, index=False)
+    suggestion = json.loads(cli("suggest", path, "--json").output)
+    assert not any("refused" in doubt for doubt in suggestion["unsure"]), suggestion
+    summary = json.loads(cli(*shlex.split(suggestion["command"])[1:], "--json").output)
+    return suggestion, summary
+
+
+@pytest.mark.parametrize("tool", LAYOUTS)
+def test_the_command_gives_the_tools_own_values(cli, tmp_path, tool):
+    suggestion, summary = suggested(cli, LAYOUTS[tool], tmp_path / "my file.csv")
+    folds = FOLD if "fold" in suggestion["options"] else ROW * 0
+    auc = np.mean([metrics.roc_auc_score(Y[folds == k], P[folds == k]) for k in set(folds)])
+    values = [summary["metrics"][key]["value"] for key in ("accuracy", "roc_auc", "log_loss")]
+    assert values == pytest.approx([np.mean((P > 0.5) == Y), auc, metrics.log_loss(Y, P)])
+    assert summary["units"] == 60
+    assert ("fold" in suggestion["options"]) == tool.startswith(
+        ("tidy", "caret", "openml", "kaggle")
+    )
+
+
+@pytest.mark.parametrize(
+    ("table", "by", "groups"),
+    [
+        (
+            pd.concat(tidymodels(P**k, penalty=k / 10, **{".config": f"mod{k}"}) for k in (1, 2)),
+            ".config",
+            ["mod1", "mod2"],
+        ),
+        (
+            pd.concat(caret(P**k, f".Rep{r}", mtry=k) for k in (1, 2) for r in (1, 2)),
+            "mtry",
+            [1, 2],
+        ),
+    ],
+)
+def test_tuned_settings_become_slices(cli, tmp_path, table, by, groups):
+    suggestion, summary = suggested(cli, table, tmp_path / "t.csv")
+    result = heldout.evaluate(tmp_path / "t.csv", suggestion["task"], **suggestion["options"])
+    each = [result.slice(by, group)["accuracy"].value for group in groups]
+    assert each == pytest.approx([np.mean((P**k > 0.5) == Y) for k in (1, 2)])
+    assert summary["units"] == 60
+
+
+@pytest.mark.parametrize(
+    ("table", "task", "options"),
+    [
+        (
+            {".pred": AGE + P, "id": words(Y, ("Fold1", "Fold2")), ".row": ROW, "years": AGE},
+            "regression",
+            {"truth": "years", "prediction": ".pred", "fold": "id", "id": ".row"},
+        ),
+        (
+            {"truth": P, "response": P**2, "se": P / 2, "patient_id": ROW // 2},
+            "regression",
+            {"truth": "truth", "prediction": "response", "uncertainty": "se", "unit": "patient_id"},
+        ),
+        (
+            {"true_a": P, "true_b": AGE, "pred_a": P**2, "pred_b": AGE + P},
+            "regression",
+            {"truth": "true_*", "prediction": "pred_*"},
+        ),
+        (
+            {"time": AGE, "status": Y, "risk_score": P},
+            "survival",
+            {"time": "time", "event": "status", "risk": "risk_score"},
+        ),
+        (
+            {"label": Y, "probs": [[1 - p, p] for p in P.tolist()]},
+            "classification",
+            {"truth": "label", "probabilities": "probs"},
+        ),
+    ],
+)
+def test_other_tasks(cli, tmp_path, table, task, options):
+    suggestion, _ = suggested(cli, table, tmp_path / "t.csv")
+    assert (suggestion["task"], suggestion["options"]) == (task, options)
+
+
+def test_a_config_is_written_and_evaluate_alone_suggests(cli, tmp_path):
+    LAYOUTS["caret"].to_csv(tmp_path / "t.csv")
+    (tmp_path / "configs").mkdir()
+    shown = cli("suggest", tmp_path / "t.csv", "--out", tmp_path / "configs" / "run.toml").output
+    assert heldout.run(tmp_path / "configs" / "run.toml").rows == 60
+    assert cli("evaluate", tmp_path / "t.csv").output.splitlines()[0] == shown.splitlines()[0]
+
+
+def test_a_table_without_predictions(cli, tmp_path):
+    pd.DataFrame({"age": AGE, "sex": SEX}).to_csv(tmp_path / "t.csv")
+    assert (
+        "no truth and prediction can be told" in cli("suggest", tmp_path / "t.csv", status=2).output
+    )
