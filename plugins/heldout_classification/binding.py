@@ -1,5 +1,6 @@
 """Read and check a classifier's columns."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -21,8 +22,11 @@ from heldout_classification.columns import class_columns, in_class_order
 from heldout_classification.decisions import log_odds
 from heldout_classification.misreadings import refuse_other_meaning
 from heldout_classification.options import ClassificationOptions
+from heldout_classification.risk_metrics import RISKS, THRESHOLDS
+from heldout_classification.transforms import conformal_by_class
 
 _RUN_VALUES = 1 << 18
+_NUMBER = re.compile(r"-?\d+(\.\d+)?")
 _OUTPUTS = ("probabilities", "logits", "score", "confidence")
 
 
@@ -44,6 +48,13 @@ def bind_classifier(table: Table, options: ClassificationOptions) -> Target:
         classes = find_classes(table, options, list(columns), binary=bool(one))
     if not classes:
         raise table.error("no row has a label. Check the column.", options.truth)
+    if options.ordinal and not options.classes:
+        if not all(map(_NUMBER.fullmatch, classes)):
+            raise InputError(
+                f"ordinal needs the order of the grades {listing(classes)}. "
+                "List them, lowest first, with classes."
+            )
+        classes = sorted(classes, key=float)
     positive, labels = find_positive(classes, options), _labels(table, options, classes)
     arrays = {name: np.maximum(codes, 0) for name, codes in labels.items()}
     known = {name: codes >= 0 for name, codes in labels.items()}
@@ -65,10 +76,12 @@ def bind_classifier(table: Table, options: ClassificationOptions) -> Target:
     _check_threshold(
         options, classes, positive, bool({"probabilities", "confidence"} & set(arrays))
     )
+    if options.curve and (positive is None or "probabilities" not in arrays):
+        raise InputError("curve needs probabilities or logits, and positive to name the event.")
     has_truth = known.pop("truth", None)
     has_prediction = np.logical_and.reduce(list(known.values()))
     return Target(
-        arrays | _hierarchy(table, options),
+        arrays | _hierarchy(table, options) | _for_conformal(table, options, arrays),
         _facts(classes, positive, options, kind, bool({"probabilities", "score"} & set(arrays))),
         labels=plain_labels(classes),
         has_truth=None if has_truth is None or has_truth.all() else has_truth,
@@ -218,8 +231,18 @@ def _check_threshold(
         raise InputError("prediction and threshold each set the predicted class. Keep one.")
     if len(classes) != 2 or positive is None:
         raise InputError("threshold needs two classes, and positive to name one of them.")
-    if probabilities and not 0 <= options.threshold <= 1:
+    if probabilities and not 0 <= (options.fixed_threshold or 0) <= 1:
         raise InputError("threshold is a probability, also with logits. Give one from 0 to 1.")
+
+
+def _for_conformal(
+    table: Table, options: ClassificationOptions, arrays: Mapping[str, Array]
+) -> dict[str, Array]:
+    """Sets come from the model's own probabilities, which no calibrator has fitted to the rows."""
+    added = {"raw_probabilities": arrays["probabilities"]} if "probabilities" in arrays else {}
+    if options.conformal_by and not conformal_by_class(options):
+        added["stratum"] = table.ids(options.conformal_by).texts()
+    return added
 
 
 def _hierarchy(table: Table, options: ClassificationOptions) -> dict[str, Array]:
@@ -239,6 +262,13 @@ def _facts(
     return ({} if positive is None else {"positive": positive}) | {
         "classes": classes,
         "bins": options.bins,
+        "binning": options.binning,
+        "bin_edges": options.bin_edges,
+        "ordinal": options.ordinal,
+        "thresholds": THRESHOLDS,
+        "risks": RISKS,
+        "decision_curve": "decision" in options.curve,
+        "calibration_curve": "calibration" in options.curve,
         "skip_absent": options.absent_classes == "skip",
         "multiclass": len(classes) > 2,
         "scores": ranked,

@@ -12,6 +12,7 @@ from heldout import drawing
 from heldout.drawing import GUIDE, label, name_axes
 from heldout.plugin import Evaluation
 from heldout_classification.confusion_figure import confusion_figures
+from heldout_classification.risk_figures import risk_figures
 
 _MOST_RELIABILITY = 6
 _MOST_POINTS = 400
@@ -34,6 +35,7 @@ def figures(evaluation: Evaluation, main: str = "main") -> dict[str, Figure]:
                 [part.assign(variant=name) for name, part in sides.items()], ignore_index=True
             )
         drawn |= _reliability(sheet.replace(renamed))
+    drawn |= risk_figures(evaluation)
     if "coverage_risk" in tables:
         drawn["Coverage and risk"] = _coverage_risk(
             tables["coverage_risk"].replace(renamed), evaluation

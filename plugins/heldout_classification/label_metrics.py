@@ -126,16 +126,16 @@ def _actually_negative(target: Target) -> Array:
     return ~target.cached(actually_positive)
 
 
-def _called_positive(target: Target) -> Array:
+def called_positive(target: Target) -> Array:
     return np.asarray(target["prediction"] == target["positive"])
 
 
 def _called_negative(target: Target) -> Array:
-    return ~target.cached(_called_positive)
+    return ~target.cached(called_positive)
 
 
-def _true_positive(target: Target) -> Array:
-    return np.asarray(target.cached(actually_positive) & target.cached(_called_positive))
+def true_positive(target: Target) -> Array:
+    return np.asarray(target.cached(actually_positive) & target.cached(called_positive))
 
 
 def _true_negative(target: Target) -> Array:
@@ -183,13 +183,13 @@ LABEL_METRICS = [
     Metric.from_totals("mcc", _mcc, *_CLASS_TOTALS, **_MCC),
     Metric.from_totals("mean_iou", _macro(_iou), *_CLASS_TOTALS, **_AVERAGE),
     Metric.share_of(
-        "sensitivity", _true_positive, actually_positive, **_binary("there is no positive row")
+        "sensitivity", true_positive, actually_positive, **_binary("there is no positive row")
     ),
     Metric.share_of(
         "specificity", _true_negative, _actually_negative, **_binary("there is no negative row")
     ),
     Metric.share_of(
-        "ppv", _true_positive, _called_positive, **_binary("no row is predicted positive")
+        "ppv", true_positive, called_positive, **_binary("no row is predicted positive")
     ),
     Metric.share_of(
         "npv", _true_negative, _called_negative, **_binary("no row is predicted negative")
@@ -197,9 +197,9 @@ LABEL_METRICS = [
     Metric.from_totals(
         "f1",
         _f1,
-        _true_positive,
+        true_positive,
         actually_positive,
-        _called_positive,
+        called_positive,
         **_COUNTED | _binary("no row is positive or predicted so"),
     ),
     Metric.share_of("precision", hits, predicted, **_per_class("this class is never predicted")),

@@ -116,6 +116,14 @@ def _average_precision(target: Target) -> Ranking:
     return AveragePrecision(target, target.cached(contests)[target["positive"]])
 
 
+def _each_average_precision(target: Target) -> Ranking:
+    each = Combination(
+        target, [AveragePrecision(target, x) for x in target.cached(contests).values()]
+    )
+    each.reason = "this class has no true rows, or has them all"
+    return each
+
+
 def _strands(target: Target) -> list[tuple[Array, Array]]:
     """Probabilities become odds, since bins are finest near 0 and they crowd at 1 as well."""
     strands = []
@@ -200,5 +208,13 @@ RANKING_METRICS = [
         "roc_auc",
         _each_against_rest,
         **(_ranking(_AUC) | {"per": "classes", "when": ("scores", "multiclass")}),
+    ),
+    Metric.from_ranking(
+        "average_precision",
+        _each_average_precision,
+        **(
+            _ranking(_PRECISION)
+            | {"per": "classes", "when": ("scores", "multiclass"), "default": False}
+        ),
     ),
 ]

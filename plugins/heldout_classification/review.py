@@ -32,6 +32,8 @@ def baselines(test: Target, training: Target | None) -> Iterator[Baseline]:
         code="BASELINE_ACCURACY",
         telling=test["decided"],
     )
+    if test["ordinal"]:
+        yield Baseline("quadratic_kappa", "chance", value=0)
     counted = (
         np.count_nonzero(test.summed(class_totals)[0]) if test["skip_absent"] else len(classes)
     )

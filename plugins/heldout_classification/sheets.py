@@ -7,7 +7,7 @@ import numpy as np
 from heldout.plugin import Array, Sheet, Target, in_threads, running_total
 from heldout_classification.decisions import bin_of
 from heldout_classification.label_metrics import correct
-from heldout_classification.probability_metrics import confidence_bin, likeliest
+from heldout_classification.probability_metrics import likeliest
 from heldout_classification.ranking_metrics import contests
 
 _EXACT_THRESHOLD_ROWS = 10_000
@@ -39,12 +39,26 @@ def _as_shares(target: Target, matrix: Array) -> dict[str, Any]:
     return _as_grid(target, matrix / matrix.sum(axis=1, keepdims=True))
 
 
+def _edges(target: Target) -> Array:
+    """A row of edges for the likeliest class, and then one for each class."""
+    kinds = 1 + len(target["classes"]) * ("probabilities" in target)
+    shares = np.arange(target["bins"] + 1) / target["bins"]
+    if target["bin_edges"] or target["binning"] == "width":
+        edges = np.union1d(target["bin_edges"], [0, 1]) if target["bin_edges"] else shares
+        return np.tile(edges, (kinds, 1))
+    rows = target.shared
+    each = [rows.cached(likeliest)[0], *(rows["probabilities"].T if kinds > 1 else ())]
+    return np.array([[0, *np.quantile(chances, shares[1:-1]), 1] for chances in each])
+
+
 def _reliability_sums(target: Target) -> list[Array]:
     """Rows, predicted and observed totals per bin: for the predicted class, then for each class."""
-    bins, truth = target["bins"], target["truth"]
+    edges, truth = target.cached(_edges), target["truth"]
+    bins, plain = edges.shape[1] - 1, target["binning"] == "width" and not target["bin_edges"]
     probabilities = target["probabilities"] if "probabilities" in target else np.empty((0, 0))
 
-    def sums(index: Array, chance: Array, happened: Array) -> Array:
+    def sums(kind: int, chance: Array, happened: Array) -> Array:
+        index = bin_of(chance, bins) if plain else edges[kind, 1:-1].searchsorted(chance)
         observed = None if target.weight is None else target.weight[happened]
         return np.array(
             [
@@ -55,22 +69,23 @@ def _reliability_sums(target: Target) -> list[Array]:
         )
 
     def of_class(k: int) -> Array:
-        return sums(bin_of(probabilities[:, k], bins), probabilities[:, k], truth == k)
+        return sums(k + 1, probabilities[:, k], truth == k)
 
-    top = sums(target.cached(confidence_bin), *target.cached(likeliest))
+    top = sums(0, *target.cached(likeliest))
     each = in_threads(of_class, range(probabilities.shape[1]), target.rows)
     return list(np.hstack([top, *each]))
 
 
 def _reliability(target: Target, rows: Array, chance: Array, observed: Array) -> dict[str, Any]:
-    bins, classes = target["bins"], target["classes"] if "probabilities" in target else []
+    edges, classes = target.cached(_edges), target["classes"] if "probabilities" in target else []
+    bins = edges.shape[1] - 1
     position = np.arange(len(rows)) % bins
     return {
         "kind": np.repeat(["top_label", "class"], [bins, bins * len(classes)]),
         "class": np.repeat(np.array([None, *classes], object), bins),
         "bin": position + 1,
-        "low": position / bins,
-        "high": (position + 1) / bins,
+        "low": edges[:, :-1].ravel(),
+        "high": edges[:, 1:].ravel(),
         "n": rows,
         "confidence": chance / rows,
         "observed": observed / rows,

@@ -139,7 +139,7 @@ def _choose_columns(
             np.argmax([numbers[x] for x in columns.values()], axis=0)
         ]
         stated = table.labels(prediction)
-        if (np.array([*stated.names, ""])[stated.codes[: len(likeliest)]] == likeliest).all():
+        if (stated.texts()[: len(likeliest)] == likeliest).all():
             del found.options["prediction"], found.reasons["prediction"]
 
 

@@ -1,10 +1,13 @@
 """The classification task."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any, ClassVar
 
+import attrs
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from heldout.plugin import (
     Array,
@@ -19,6 +22,7 @@ from heldout.plugin import (
     Table,
     Target,
     Task,
+    read_table,
 )
 from heldout_classification import review
 from heldout_classification.binding import bind_classifier
@@ -28,9 +32,15 @@ from heldout_classification.inputs import INPUTS
 from heldout_classification.options import ClassificationOptions
 from heldout_classification.sheets import SHEETS
 from heldout_classification.training import ClassificationLearning
+from heldout_classification.transforms import transforms
 
 
 def _decision(target: Target, positive: str | None, options: ClassificationOptions) -> str:
+    if isinstance(options.threshold, str):
+        return (
+            f"{positive!r} is predicted from a threshold for {options.threshold}, fitted on other "
+            f"rows."
+        )
     if "label" in target:
         return "The predicted classes were given."
     if positive is None or target["multiclass"] or (options.score and options.threshold is None):
@@ -61,8 +71,26 @@ class Classification(Task[ClassificationOptions]):
     sums = review.SUMS
     in_parts = True
     adapt = staticmethod(adapt)
+    transforms = staticmethod(transforms)
     baselines = staticmethod(review.baselines)
     findings = staticmethod(review.findings)
+
+    def read(self, source: Any, options: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+        """An ordered categorical gives the grades' order, which a bundle then keeps as classes."""
+        if not options.get("ordinal") or options.get("classes") is not None:
+            return source, options
+        truth = options.get("truth")
+        if isinstance(truth, str):
+            with suppress(InputError):  # a table in parts
+                source = read_table(source, options.get("encoding"))
+                truth = source.columns[source.find(truth)]
+        elif truth is not None:
+            truth = read_table({"truth": truth}).columns["truth"]
+        if getattr(getattr(truth, "type", None), "ordered", False):
+            coded: Any = truth
+            grades = (coded.chunk(0) if isinstance(coded, pa.ChunkedArray) else coded).dictionary
+            options["classes"] = grades.to_pylist()
+        return source, options
 
     def suggest(self, table: Table) -> Suggestion | None:
         from heldout_classification.suggestion import suggest
@@ -72,11 +100,17 @@ class Classification(Task[ClassificationOptions]):
     def bind(self, table: Table, options: ClassificationOptions, design: Design) -> list[Target]:
         if not options.truth:
             raise InputError("Name the column of true classes with truth (--truth).")
+        if design.is_part and options.binning == "quantile":
+            raise InputError(
+                "Quantile bins need all rows at once. Give their edges with bin_edges."
+            )
         return [bind_classifier(table, options)]
 
     def complete(self, target: Target, options: ClassificationOptions) -> list[Target]:
         added: dict[str, Array] = {}
-        prediction = target["label"] if "label" in target else decide(target, options.threshold)
+        prediction = (
+            target["label"] if "label" in target else decide(target, options.fixed_threshold)
+        )
         if prediction is not None:
             added["prediction"] = prediction
         if prediction is not None and "probabilities" in target:
@@ -89,6 +123,8 @@ class Classification(Task[ClassificationOptions]):
             added["score"] = log_odds(
                 np.log(np.maximum(target["probabilities"], np.finfo(float).tiny))
             )
+        if "label" in target and not target["decided"]:  # by a frozen threshold
+            target = attrs.evolve(target, facts={**target.facts, "decided": True})
         return [target.with_arrays(**added)]
 
     def columns(self, target: Target, options: ClassificationOptions) -> dict[str, Any]:
@@ -108,6 +144,12 @@ class Classification(Task[ClassificationOptions]):
             columns["confidence"] = target["confidence"]
         if "accepted" in target:
             columns["abstained"] = ~target["accepted"]
+        if "set" in target:
+            rows, members = target["set"].nonzero()
+            lists = pa.ListArray.from_arrays(
+                rows.searchsorted(np.arange(target.rows + 1)), classes.take(members)
+            )
+            columns["prediction_set"] = pc.binary_join(lists, "|")
         if target["calibrated"]:
             pairs = zip(target["classes"], target["probabilities"].T, strict=True)
             columns |= {f"calibrated_{name}": values for name, values in pairs}
@@ -129,12 +171,20 @@ class Classification(Task[ClassificationOptions]):
 
     def leading(self, target: Target) -> Sequence[str]:
         free = () if target["decided"] else ("roc_auc", "brier_binary", "brier")
-        return (*free, *self.headline)
+        return (*["quadratic_kappa"] * target["ordinal"], *free, *self.headline)
 
     def featured(self, target: Target) -> Sequence[str]:
         binary = "positive" in target and not target["multiclass"]
         decisions = ("sensitivity", "specificity") if binary else ("balanced_accuracy", "f1_macro")
-        return ("roc_auc", "accuracy", *decisions, "log_loss", "ece", "coverage", "selective_risk")
+        asked = (
+            "quadratic_kappa",
+            "mean_grade_error",
+            "set_coverage",
+            "set_size",
+            "coverage",
+            "selective_risk",
+        )
+        return ("roc_auc", "accuracy", *decisions, "log_loss", "ece", *asked)
 
     def classes(self, target: Target) -> Labels | None:
         return Labels(target["truth"], pa.array(target["classes"])) if "truth" in target else None

@@ -44,12 +44,18 @@ class ClassificationLearning(Learning):
         ).codes
         if len(classes) < 2 or (len(np.unique(codes[codes >= 0])) < 2 and not options.classes):
             raise table.error("a classifier needs two classes or more. Check it.", options.truth)
+        if settings.save_fit and (options.conformal or isinstance(options.threshold, str)):
+            raise InputError(
+                "A saved fit carries no conformal limit or fitted threshold. Save it without, and "
+                "apply a bundle's calibration.json to its predictions."
+            )
         facts = {
             "classes": classes,
             "declared": bool(options.classes),
             "positive": find_positive(classes, options),
-            "threshold": options.threshold,
+            "threshold": options.fixed_threshold,
             "abstain": options.abstain,
+            "goal": isinstance(options.threshold, str),
         }
         return Outcome(plain_labels(classes)[codes], facts, codes >= 0, options.truth)
 
@@ -84,7 +90,7 @@ class ClassificationLearning(Learning):
         names = [_PREFIXES[kind] + name for name in facts["classes"]]
         columns: dict[str, Any] = dict(zip(names, outputs[kind].T, strict=True))
         pointers = {kind: f"{_PREFIXES[kind]}*", "ties": "first"}
-        if facts["threshold"] is None and outputs["departures"].any():
+        if facts["threshold"] is None and not facts.get("goal") and outputs["departures"].any():
             columns["predicted_class"] = self.decide(outputs, facts)["predicted_class"]
             pointers["prediction"] = "predicted_class"
         return columns, pointers

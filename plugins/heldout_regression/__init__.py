@@ -2,6 +2,7 @@
 
 from heldout.plugin import Calibrator, Estimator, Metric, hookimpl
 from heldout_regression.calibrator import SCALE
+from heldout_regression.forecast_metrics import FORECAST_METRICS
 from heldout_regression.metrics import METRICS
 from heldout_regression.options import RegressionOptions
 from heldout_regression.task import Regression
@@ -17,7 +18,7 @@ def heldout_tasks() -> list[Regression]:
 
 @hookimpl
 def heldout_metrics() -> list[Metric]:
-    return METRICS
+    return [*METRICS, *FORECAST_METRICS]
 
 
 @hookimpl

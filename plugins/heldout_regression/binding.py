@@ -5,17 +5,25 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
+import attrs
 import numpy as np
 
 from heldout.plugin import Array, Design, InputError, Role, Table, Target
 from heldout_regression.columns import Columns, Reader, find_columns, per_target
+from heldout_regression.forecasts import check_forecast, with_forecasts, without_prediction
 from heldout_regression.normalization import Kind, Normalization, parse_normalization
 from heldout_regression.options import RegressionOptions
 
 Values = dict[str, Array]
+_PREDICTED = ("prediction", "uncertainty", "lower", "upper", "baseline")
 
 
 def bind_targets(table: Table, options: RegressionOptions, design: Design) -> list[Target]:
+    check_forecast(options)
+    if options.truth and not options.prediction and (options.quantiles or options.lower):
+        # The truth stands in for the prediction while the columns are found.
+        mirrored = attrs.evolve(options, prediction=options.truth)
+        return [without_prediction(target) for target in bind_targets(table, mirrored, design)]
     matrix = cache(table.matrix)
     column_sets = find_columns(table, options, matrix)
     values = [_read(table, columns, matrix) for columns in column_sets]
@@ -31,7 +39,7 @@ def bind_targets(table: Table, options: RegressionOptions, design: Design) -> li
             arrays = _in_physical_units(table, options, columns, arrays, normalization)
         if factor:
             facts["uncertainty_factor"] = factor
-        predicted = [name for name in ("prediction", "uncertainty") if name in arrays]
+        predicted = [name for name in _PREDICTED if name in arrays]
         targets.append(
             Target(
                 arrays,
@@ -42,7 +50,7 @@ def bind_targets(table: Table, options: RegressionOptions, design: Design) -> li
                 source="column " + " or ".join(repr(getattr(columns, n)) for n in predicted),
             )
         )
-    return targets
+    return with_forecasts(table, options, targets)
 
 
 def _known(arrays: Sequence[Array]) -> Array | None:
@@ -66,6 +74,7 @@ def _read(table: Table, columns: Columns, matrix: Reader) -> Values:
             columns.uncertainty,
             "the uncertainty {} is not positive. Give a standard deviation, not its logarithm.",
         )
+    arrays |= {name: read(column) for name in _PREDICTED[2:] if (column := getattr(columns, name))}
     if columns.mask:
         valid = table.flags(columns.mask)
         undecided = np.isnan(valid) & ~np.isnan(arrays["truth"])

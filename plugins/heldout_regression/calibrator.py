@@ -38,7 +38,11 @@ def _bind_new(table: Table, options: RegressionOptions, _: Mapping[str, Any]) ->
     design = read_design(table, options)
     if options.truth:
         return bind_targets(table, options, design)
-    mirrored = attrs.evolve(options, truth=options.prediction, truth_space=options.prediction_space)
+    stand_in = options.prediction or options.lower
+    if not stand_in and options.quantiles:
+        stand_in = next(iter(table.match(options.quantiles).values()))
+        table, stand_in = table.with_columns({"stand-in": table.numbers(stand_in)}), "stand-in"
+    mirrored = attrs.evolve(options, truth=stand_in, truth_space=options.prediction_space)
     return [
         attrs.evolve(target, arrays={n: x for n, x in target.arrays.items() if n != "truth"})
         for target in bind_targets(table, mirrored, design)

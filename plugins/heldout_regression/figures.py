@@ -25,6 +25,8 @@ def figures(evaluation: Evaluation) -> dict[str, Figure]:
         points = {name: _thinned(part, each) for name, part in points.items()}
         drawn["Predicted against true"] = _against_truth(points, evaluation.rows)
         drawn["Residuals"] = _residuals(points)
+    if "intervals" in tables:
+        drawn["Predicted intervals"] = _intervals(tables["intervals"], evaluation.rows)
     if "residual_histogram" in tables:
         drawn["Distribution of residuals"] = _spread(tables["residual_histogram"])
     if "z_histogram" in tables:
@@ -74,6 +76,21 @@ def _residuals(points: dict[str, pd.DataFrame]) -> Figure:
         axes.axhline(0, **GUIDE)
         drawing.dots(axes, part["prediction"], part["residual"])
         name_axes(axes, "Prediction", _RESIDUAL)
+    return figure
+
+
+def _intervals(sheet: pd.DataFrame, rows: int) -> Figure:
+    targets = drawing.parts(sheet, "target")
+    caption = "Each bar is a row's interval, and its dot the truth: orange where it lies outside."
+    caption += drawing.shown(max(map(len, targets.values())), rows, "rows")
+    figure, each = _per_target(targets, caption, (4.6, 2.8))
+    for axes, part in each:
+        place, inside = np.arange(len(part)), part["truth"].between(part["lower"], part["upper"])
+        axes.vlines(place, part["lower"], part["upper"], color=drawing.BLUE, alpha=0.3)
+        drawing.dots(axes, place[inside], part["truth"][inside])
+        drawing.dots(axes, place[~inside], part["truth"][~inside], drawing.ORANGE)
+        axes.set_xticks([])
+        name_axes(axes, "Rows, by the middle of their interval", "Value")
     return figure
 
 

@@ -3,8 +3,9 @@
 from typing import Literal
 
 import attrs
+from attrs import validators as check
 
-from heldout.plugin import Options, option
+from heldout.plugin import POSITIVE_SHARE, Options, option
 
 Space = Literal["physical", "normalized"]
 
@@ -24,6 +25,30 @@ class RegressionOptions(Options):
     uncertainty: str | None = option(
         "Column or pattern of predicted standard deviations.", None, file=True
     )
+    quantiles: str | None = option(
+        "Pattern such as 'q_*' over predicted quantiles, whose * is the level.", None
+    )
+    lower: str | None = option("Column or pattern of the lower ends of predicted intervals.", None)
+    upper: str | None = option("Column or pattern of their upper ends.", None)
+    nominal: float | None = option(
+        "How often those are meant to hold the truth.",
+        None,
+        validator=check.optional(POSITIVE_SHARE),
+    )
+    baseline: str | None = option(
+        "Column or pattern of a rival's predictions, such as last year's value.", None
+    )
+    conformal: float | None = option(
+        "Make intervals that hold the truth this often.",
+        None,
+        validator=check.optional(POSITIVE_SHARE),
+    )
+    conformal_score: Literal["auto", "residual", "scaled", "quantile"] = option(
+        "Widen the prediction evenly, in step with the uncertainty, or from lower and upper. auto "
+        "takes the last of those that is given.",
+        "auto",
+    )
+    conformal_by: str | None = option("Reach that within each value of this column.", None)
     mask: str | None = option(
         "Column or pattern of yes/no flags: no marks a true value as invalid.", None
     )

@@ -29,6 +29,11 @@ SUMS = (_truth_and_weight, _variation)
 
 
 def baselines(test: Target, training: Target | None) -> Iterator[Baseline]:
+    if "baseline" in test:
+        rival = {"prediction": "baseline"}
+        yield Baseline("mse", "the given baseline", rival, code="BASELINE_MSE")
+        yield Baseline("mae", "the given baseline", rival)
+        return
     fitted_on, reference = training, "the training mean"
     if fitted_on is None or not fitted_on.rows:
         fitted_on, reference = test, "the mean of the scored rows (there are no training rows)"
@@ -39,8 +44,46 @@ def baselines(test: Target, training: Target | None) -> Iterator[Baseline]:
     yield Baseline("r2", reference, arrays, tested=False)
 
 
+def _crossings(rows: Target) -> list[int]:
+    crossed = (
+        rows["lower"] > rows["upper"] if "lower" in rows and "conformal" not in rows else False
+    )
+    if "quantiles" in rows:
+        crossed |= (np.diff(rows["quantiles"], axis=1) < 0).any(axis=1)
+    return [int(np.count_nonzero(crossed))]
+
+
+def _of_forecasts(test: Target, metrics: Mapping[str, Estimate], subject: str) -> Iterator[Finding]:
+    if ("lower" in test or "quantiles" in test) and (crossed := test.summed(_crossings)[0]):
+        yield Finding(
+            "QUANTILES_CROSS",
+            "warning",
+            f"In {crossed:,} of {test.rows:,} rows, a lower quantile{subject} lies above a higher "
+            "one. They were scored as given.",
+            "Sort each row's quantiles, and check that the columns are named rightly.",
+        )
+    held = metrics.get(test.key("interval_coverage"))
+    if (
+        held
+        and held.high is not None
+        and "nominal" in test
+        and "conformal" not in test
+        and held.high < test["nominal"]
+    ):
+        yield Finding(
+            "UNDERCOVERAGE",
+            "warning",
+            f"The intervals{subject} hold the truth in {held} of the rows, and not "
+            f"{test['nominal']:g}.",
+            "Widen them with conformal, which needs folds or calibration rows.",
+        )
+
+
 def findings(test: Target, metrics: Mapping[str, Estimate], options: Any) -> Iterator[Finding]:
     subject = f" of {test.name}" if test.name else ""
+    yield from _of_forecasts(test, metrics, subject)
+    if "prediction" not in test:
+        return
     truth_varies, prediction_varies, total = test.summed(_variation)
     if truth_varies and not prediction_varies:
         yield Finding(

@@ -7,7 +7,7 @@ import numpy as np
 from heldout.plugin import Array, Sheet, Sorted, Target
 from heldout_regression.residuals import in_order, residual, z_score
 
-_POINTS = 2000
+_POINTS, _INTERVALS = 2000, 150
 _RESIDUAL_BINS = 40
 _Z_EDGES = np.linspace(-5, 5, 41)
 
@@ -46,12 +46,22 @@ def _residual_counts(target: Target) -> list[Array]:
     return _counts(in_order(target, residual), target.weight, _residual_edges(target))
 
 
+def _intervals(target: Target) -> dict[str, Any]:
+    order = np.lexsort([target["truth"], target["upper"], target["lower"] + target["upper"]])
+    rows = order[
+        np.linspace(0, target.rows - 1, min(target.rows, _INTERVALS)).round().astype(np.intp)
+    ]
+    return {name: target[name][rows] for name in ("truth", "lower", "upper")}
+
+
 SHEETS = (
-    Sheet("points", _points),
+    Sheet("intervals", _intervals, needs=("lower", "upper")),
+    Sheet("points", _points, needs=("prediction",)),
     Sheet(
         "residual_histogram",
         lambda target, counts: _histogram(_residual_edges(target), counts),
         _residual_counts,
+        needs=("prediction",),
     ),
     Sheet(
         "z_histogram",

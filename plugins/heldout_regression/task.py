@@ -17,11 +17,20 @@ from heldout.plugin import (
 )
 from heldout_regression import review
 from heldout_regression.binding import bind_targets
+from heldout_regression.forecasts import conformal_steps
 from heldout_regression.normalization import normalized
 from heldout_regression.options import RegressionOptions
 from heldout_regression.residuals import residual
 from heldout_regression.sheets import SHEETS
 from heldout_regression.training import RegressionLearning
+
+_OF_FORECASTS = (
+    "relative_mae",
+    "mean_pinball",
+    "interval_coverage",
+    "interval_width",
+    "interval_score",
+)
 
 
 class Regression(Task[RegressionOptions]):
@@ -36,11 +45,20 @@ class Regression(Task[RegressionOptions]):
     name = "regression"
     training = RegressionLearning()
     options = RegressionOptions
-    headline = ("mse", "rmse", "mae")
+    headline = ("mse", "rmse", "mae", "mean_pinball", "interval_score")
     inputs: ClassVar[Sequence[Input]] = (
         Input("truth", "rows", "The true value."),
         Input("prediction", "rows", "The predicted value."),
         Input("uncertainty", "rows", "Its predicted standard deviation."),
+        Input("raw_uncertainty", "rows", "The same before any calibration."),
+        Input("quantiles", "rows levels", "The predicted quantiles."),
+        Input("lower", "rows", "The lower end of a predicted or conformal interval."),
+        Input("upper", "rows", "Its upper end."),
+        Input("conformal", "rows", "Present where those are conformal."),
+        Input("stratum", "rows", "The value of `conformal_by`."),
+        Input("baseline", "rows", "A rival's prediction."),
+        Input("levels", "", "Those of the quantiles, as text."),
+        Input("nominal", "", "How often an interval is meant to hold the truth."),
         Input("head", "", "The label source's name."),
         Input("parameter", "", "The name of what is predicted."),
         Input("normalization", "", "The conversion to the model's units, where there is one."),
@@ -50,6 +68,7 @@ class Regression(Task[RegressionOptions]):
     sheets = SHEETS
     sums = review.SUMS
     in_parts = True
+    transforms = staticmethod(conformal_steps)
     baselines = staticmethod(review.baselines)
     findings = staticmethod(review.findings)
 
@@ -62,6 +81,8 @@ class Regression(Task[RegressionOptions]):
         return bind_targets(table, options, design)
 
     def complete(self, target: Target, options: RegressionOptions) -> list[Target]:
+        if "conformal" in target:
+            target = attrs.evolve(target, facts={**target.facts, "nominal": options.conformal})
         if "uncertainty_factor" not in target:
             return _in_both_units(target)
         scaled = target.with_arrays(
@@ -73,13 +94,15 @@ class Regression(Task[RegressionOptions]):
         ]
 
     def featured(self, target: Target) -> Sequence[str]:
-        return ("rmse", "mae", "r2", "bias", "coverage_95")
+        return ("rmse", "mae", "r2", "bias", "coverage_95", *_OF_FORECASTS)
 
     def columns(self, target: Target, options: RegressionOptions) -> dict[str, Any]:
         if target.variant:
             return {}
-        columns = {}
-        if "truth" in target:
+        columns: dict[str, Any] = {}
+        if "conformal" in target:
+            columns |= {f"conformal_{end}": target[end] for end in ("lower", "upper")}
+        if "truth" in target and "prediction" in target:
             columns["residual"] = residual(target)
             if "uncertainty" in target:
                 columns["z"] = columns["residual"] / target["uncertainty"]

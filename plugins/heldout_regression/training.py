@@ -25,11 +25,16 @@ _PREFIXES = {"prediction": "predicted_", "uncertainty": "uncertainty_"}
 
 
 class RegressionLearning(Learning):
-    outputs = ("prediction", "uncertainty", "prediction_space")
+    outputs = ("prediction", "uncertainty", "prediction_space", "quantiles", "lower", "upper")
 
     def outcome(self, table: Table, options: RegressionOptions, settings: Any) -> Outcome:
         if not options.truth:
             raise InputError("Name the true values with truth: a column, or a pattern like 'y_*'.")
+        if settings.save_fit and options.conformal:
+            raise InputError(
+                "A saved fit carries no conformal limit. Save it without, and apply a bundle's "
+                "calibration.json to its predictions."
+            )
         # The truth stands in for the prediction, so that targets are found as they will be later.
         mirrored = RegressionOptions(
             **{name: getattr(options, name) for name in ("truth", "mask", "head", "target")},

@@ -63,7 +63,7 @@ def _combine_block(block: Array, outputs: Target, options: TtaOptions) -> dict[s
 
     def label(by_class: Array) -> Array:
         rows = Target({"probabilities": by_class.reshape(classes, -1).T}, outputs.facts)
-        return np.asarray(decide(rows, options.threshold)).reshape(by_class.shape[1:])
+        return np.asarray(decide(rows, options.fixed_threshold)).reshape(by_class.shape[1:])
 
     labels, original = label(block).astype(np.int16), block[:, 0].copy()
     mean = block.sum(axis=1) / views

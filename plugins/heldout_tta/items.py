@@ -76,6 +76,8 @@ def _item_columns(
             yield from ((name, table.flags(name)) for name in table.match(key).values())
         for name in _parts(table, key):
             yield name, table.ids(name, complete=False).codes
+        for name in _parts(table, key.rpartition(":")[0]) if key not in table else ():  # binned
+            yield name, table.numbers(name)
     for column in (options.fold, options.repeat, options.split):
         for name in _parts(table, column):
             yield name, table.labels(name, most=table.rows).codes

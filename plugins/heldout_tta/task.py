@@ -11,10 +11,12 @@ from heldout.plugin import (
     Evaluation,
     Finding,
     Input,
+    InputError,
     Suggestion,
     Table,
     Target,
     Task,
+    Transform,
 )
 from heldout_classification import Classification
 from heldout_tta import review
@@ -72,6 +74,14 @@ class Tta(Task[TtaOptions]):
         if options.truth:
             table.labels(options.truth, combined["classes"])  # stores it beside the results
         return [combined]
+
+    def transforms(self, options: TtaOptions) -> Sequence[Transform]:
+        if options.conformal or isinstance(options.threshold, str):
+            raise InputError(
+                "conformal and a threshold's goal act on combined predictions. Evaluate those as "
+                "classification."
+            )
+        return ()
 
     def complete(self, target: Target, options: TtaOptions) -> list[Target]:
         targets = [target, _original_view(target)] if "truth" in target else [target]

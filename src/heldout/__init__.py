@@ -13,7 +13,6 @@ if TYPE_CHECKING:
     from heldout.bundle.load import load as load
     from heldout.bundle.load import read_summary as read_summary
     from heldout.bundle.migrate import migrate as migrate
-    from heldout.bundle.validate import validate as validate
     from heldout.evaluation.frozen import apply_calibration as apply_calibration
     from heldout.evaluation.result import Evaluation as Evaluation
     from heldout.kernel.hookspecs import hookimpl as hookimpl
@@ -32,13 +31,14 @@ if TYPE_CHECKING:
     from heldout.training.api import load_fit as load_fit
     from heldout.training.api import rank_for_annotation as rank_for_annotation
     from heldout.training.api import train as train
+    from heldout.validation.api import validate as validate
 
 # Each name loads on first use, so that `import heldout` and `heldout --help` are instant.
 _HOMES = {
     "api": ("evaluate", "run", "save", "compare"),
     "bundle.load": ("load", "read_summary"),
     "bundle.find": ("find_bundles",),
-    "bundle.validate": ("validate",),
+    "validation.api": ("validate",),
     "bundle.migrate": ("migrate",),
     "bundle.export": ("export",),
     "evaluation.frozen": ("apply_calibration",),

@@ -1,29 +1,34 @@
 """The main entry points: evaluate a table, run a config, compare and save results."""
 
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import attrs
 
+from heldout.bundle.against import assess_against
 from heldout.bundle.folder import refuse_existing
 from heldout.bundle.load import load
-from heldout.bundle.write import write_bundle
+from heldout.bundle.write import write_bundle, write_comparison
 from heldout.evaluation.call import read_call
-from heldout.evaluation.compare import CompareOptions, Model, compare_evaluations, name_models
-from heldout.evaluation.config_file import ConfigFile, read_config
-from heldout.evaluation.driver import assess
+from heldout.evaluation.candidates import candidates
+from heldout.evaluation.compare import CompareOptions, compare_evaluations, name_models
+from heldout.evaluation.config_file import ConfigFile, Run, read_config
+from heldout.evaluation.functions import take_metrics
 from heldout.evaluation.job import gather, read_options, with_calibration
 from heldout.evaluation.parts.runner import steady
 from heldout.evaluation.result import Evaluation
 from heldout.kernel.options import Options
-from heldout.report.markdown import to_markdown
+from heldout.report.pages import pages_of
 from heldout.review.comparison import Comparison
 from heldout.support.errors import InputError
 from heldout.support.option import listing_options
 from heldout.support.paths import user_path
+from heldout.support.progress import track
+from heldout.support.structuring import structure
 from heldout.tables.parts import find_parts
-from heldout.tables.read import refuse_other_indexes
+from heldout.tables.read import read_table, refuse_other_indexes
 
 
 @listing_options(Options)
@@ -80,55 +85,89 @@ def evaluate(
     if model is not None:
         from heldout.training.fitted import predicted_by
 
-        return assess(
+        return assess_against(
             attrs.evolve(predicted_by(model, features, gather(table, *chosen)), given=given)
         )
     if (parts := find_parts(table, always=scheduler is not None)) is not None:
         parts = list(steady(parts, scheduler))
-        return assess(
+        return assess_against(
             attrs.evolve(with_calibration(*chosen), parts=parts, scheduler=scheduler, given=given)
         )
     if scheduler is not None:
         raise InputError(
             "A scheduler works on Parquet files or a Dask DataFrame. Give one of those."
         )
-    return assess(attrs.evolve(gather(table, *chosen), given=given))
+    return assess_against(attrs.evolve(gather(table, *chosen), given=given))
 
 
 @listing_options(CompareOptions)
 def compare(
-    *models: Model | Sequence[Model] | Mapping[str, Model],
+    *models: Any,
     names: Sequence[str] | None = None,
     **options: Any,
 ) -> Comparison:
-    """Test the differences between models on the same rows: each minus every later one.
+    """Rank models on the same rows, and test each minus every later one.
 
     Parameters:
         models: Two or more, each an Evaluation or a bundle's folder; or one list or dict of them.
+            With `task`, one table that holds them all.
         names: What to call them. By default, a bundle is named by its folder.
-        options: As listed below.
+        options: As listed below. For a table, also `task` and those of `evaluate`. Either a
+            name holds {model}, as in prediction="m_{model}", or `models` names their column.
 
     Options:
         {options}
 
     Returns:
-        A Comparison. `differences` has the first model minus the second, by key.
+        A Comparison. `leaderboard` has each model's value and rank, the best first, and
+        `differences` the first model minus the second, by key.
 
     >>> table = {"y": [1, 2, 4, 8], "a": [1, 2, 4, 7], "b": [2, 3, 2, 4]}
     >>> one, other = (heldout.evaluate(table, "regression", truth="y", prediction=x) for x in "ab")
     >>> heldout.compare(one, other, names=["a", "b"]).differences["mae"].value
     -1.75
     """
-    named = name_models(models, names).items()
-    loaded = {name: x if isinstance(x, Evaluation) else load(x) for name, x in named}
+    if "task" in options:
+        loaded = _evaluate_each(models, options)
+    else:
+        named = name_models(models, names).items()
+        loaded = {name: x if isinstance(x, Evaluation) else load(x) for name, x in named}
+    if saved := [name for name, x in loaded.items() if not isinstance(x, Evaluation)]:
+        raise InputError(f"{saved[0]} is a comparison. Name the bundles in its folder models.")
     return compare_evaluations(loaded, options)
 
 
-def save(evaluation: Evaluation, folder: str | Path) -> Path:
+def _evaluate_each(tables: Sequence[Any], options: dict[str, Any]) -> dict[str, Evaluation]:
+    """The options are left with those of the comparison."""
+    if len(tables) != 1:
+        raise InputError("With task, compare takes one table that holds every model.")
+    given = take_metrics(options, task := options.pop("task"))
+    own = {
+        key: options.pop(key)
+        for key in list(options)
+        if key not in attrs.fields_dict(CompareOptions)
+    }
+    asked = structure({k: x for k, x in options.items() if x is not None}, CompareOptions)
+    named = (
+        *asked.metric,
+        *filter(None, [asked.rank_by]),
+        *structure(own.get("also") or (), tuple[str, ...]),
+    )
+    own["also"] = [given.get(text, text) for text in named]
+    own |= {key: getattr(asked, key) for key in ("level", "interval", "draws", "seed")}
+    table = read_table(tables[0], own.get("encoding"))
+    each = candidates(table, own.pop("models", None), own)
+    return {
+        name: evaluate(rows, task, **chosen)
+        for name, (rows, chosen) in track(each.items(), "Evaluating", len(each))
+    }
+
+
+def save(evaluation: Evaluation | Comparison, folder: str | Path) -> Path:
     """Write a bundle: the result, with all that is needed to compute it again.
 
     Parameters:
-        evaluation: What `evaluate` or `train` gave.
+        evaluation: What `evaluate`, `train` or `compare` gave.
         folder: A new one. Nothing is ever overwritten.
 
     >>> table = {"y": [1.0, 2.0, 4.0], "mu": [1.5, 2.0, 3.0]}
@@ -136,27 +175,39 @@ def save(evaluation: Evaluation, folder: str | Path) -> Path:
     >>> heldout.save(result, "bundle").name
     'bundle'
     """
-    if not isinstance(evaluation, Evaluation):
-        raise InputError(
-            'Call it as heldout.save(result, "folder"), with what evaluate or train gave.'
-        )
-    folder = user_path(folder)
-    refuse_existing(folder)
-    pages = {"review.md": to_markdown(evaluation.summary, evaluation.review).encode()}
-    if evaluation.config.options.get("report", True):
-        from heldout.report.page import render
-
-        pages["report.html"] = render(evaluation).encode()
-    write_bundle(evaluation, folder, pages)
+    if not isinstance(evaluation, Evaluation | Comparison):
+        raise InputError('Call it as heldout.save(result, "folder"), with what evaluate gave.')
+    refuse_existing(folder := user_path(folder))
+    if isinstance(evaluation, Evaluation):
+        write_bundle(evaluation, folder, pages_of(evaluation))
+    elif evaluation.evaluations:
+        write_comparison(evaluation, folder, pages_of(evaluation), _save_briefly)
+    else:
+        raise InputError("This comparison no longer holds its models. Compare them again.")
     return folder
 
 
-def run(config: str | Path | ConfigFile, out: str | Path | None = None) -> Evaluation:
+def _save_briefly(evaluation: Evaluation, folder: Path) -> None:
+    """A comparison's report stands for those of its models."""
+    config = attrs.evolve(evaluation.config, options={**evaluation.config.options, "report": False})
+    save(attrs.evolve(evaluation, config=config), folder)
+
+
+def run(
+    config: str | Path | Mapping[str, Any] | ConfigFile | None = None,
+    out: str | Path | None = None,
+    **changes: Any,
+) -> Evaluation | Any:
     """Run a TOML config: evaluate predictions, or train and evaluate.
 
     Parameters:
-        config: Its path. The paths in it are relative to its own folder.
+        config: Its path, or its keys as a dict. Paths in a file are relative to its own folder.
         out: A new folder for the bundle, in place of the config's `out`.
+        changes: Keys to set, which may be dotted, as in **{"training.model": "ridge"}.
+
+    Returns:
+        An Evaluation. With a matrix, a mapping of them by name, which also has the table
+        `summary`, the `errors` of the runs that failed, and `passed`.
 
     >>> from pathlib import Path
     >>> _ = Path("table.csv").write_text("y,mu\\n1,1.5\\n2,2.5")
@@ -165,17 +216,28 @@ def run(config: str | Path | ConfigFile, out: str | Path | None = None) -> Evalu
     >>> heldout.run("run.toml").metrics["mae"].value
     0.5
     """
-    config = config if isinstance(config, ConfigFile) else read_config(config)
-    out = out or config.keys.out
+    parsed = config if isinstance(config, ConfigFile) else read_config(config or {}, changes)
+    folder = user_path(named) if (named := out or parsed.out) else None
+    if "" in parsed.runs:
+        return _run(parsed.runs[""], folder)
+    from heldout.matrix import run_matrix
+
+    return run_matrix(parsed, folder, _run)
+
+
+def _run(run: Run, out: Path | None) -> Any:
     if out:
-        refuse_existing(user_path(out))
-    if config.keys.training is not None:
+        refuse_existing(out)
+    if run.keys.training is not None:
         from heldout.training.api import run_config
 
-        return run_config(config, user_path(out) if out else None, save)
-    config.options()  # so that a fault is reported under the config's name
-    keys = config.keys
-    evaluation = evaluate(keys.table, keys.task, scheduler=keys.scheduler, **config.given)
+        return run_config(run, out, save)
+    try:
+        evaluation = evaluate(
+            run.keys.table, run.keys.task, scheduler=run.keys.scheduler, **run.given
+        )
+    except InputError as error:
+        raise type(error)(re.sub("(?m)^options:", lambda _: f"{run.source}:", str(error))) from None
     if out:
         save(evaluation, out)
     return evaluation

@@ -48,7 +48,7 @@ def test_a_small_bundle_outlives_its_folder(bundle):
 
 
 def test_a_large_bundle_is_read_on_demand_and_checked_again(bundle, monkeypatch):
-    monkeypatch.setattr(contents, "_HELD_BYTES", 0)
+    monkeypatch.setattr(contents, "HELD_BYTES", 0)
     assert checked(bundle, recompute=True).problems == ()
     result = heldout.load(bundle)
     edit_text(bundle / "curves.csv", '"a"', '"b"')

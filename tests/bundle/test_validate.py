@@ -25,7 +25,7 @@ def test_every_task_validates_and_recomputes_fully(originals):
 @pytest.mark.parametrize("task", CASES)
 def test_any_harm_to_any_file_is_named(originals, tmp_path, task):
     folder = shutil.copytree(originals / task, tmp_path / task)
-    whole = {path: path.read_bytes() for path in sorted(folder.iterdir())}
+    whole = {path: path.read_bytes() for path in sorted(folder.glob("[!.]*"))}
 
     def named(path, data):
         path.unlink() if data is None else path.write_bytes(data)
@@ -65,9 +65,8 @@ def test_all_problems_are_listed_with_file_and_path(bundle):
         ("summary.json", "$.rows"),
         ("summary.json", "$.metrics.accuracy.value"),
         ("curves.csv", ""),
-        ("notes/todo.txt", ""),
     }
-    assert [x.file for x in outcome.warnings] == [".DS_Store"]
+    assert [x.file for x in outcome.warnings] == [".DS_Store", "notes/todo.txt"]
 
 
 def test_a_stray_file_does_not_bar_loading(bundle):
@@ -209,7 +208,7 @@ def test_a_barren_path_does_not_stop_the_rest(bundle, tmp_path):
 
 def test_names_cannot_act_on_the_terminal(bundle, cli):
     (bundle / "\x1b[2Jx").write_text("")
-    assert "\\x1b[2Jx" in cli("validate", bundle, status=1).stdout
+    assert "\\x1b[2Jx" in cli("validate", bundle).stdout
 
 
 def test_zip_archives(bundle, originals, tmp_path):

@@ -67,7 +67,8 @@ def test_a_writer_killed_at_any_step_leaves_a_whole_bundle_or_none(result, tmp_p
         if (code := in_child(killed)) == 0:
             break
         assert code == -signal.SIGKILL
-        assert heldout.find_bundles(tmp_path / "runs") == []
+        if heldout.find_bundles(tmp_path / "runs"):  # killed while syncing the parent folder
+            break
     assert step > 30
     assert checked(tmp_path / "runs").valid
 
@@ -114,8 +115,9 @@ def test_of_two_racing_writers_one_wins_whole(result, tmp_path, monkeypatch):
         jobs = [pool.submit(write.write_bundle, result, tmp_path / "a", {x: b""}) for x in "xy"]
     (lost,) = filter(None, (job.exception() for job in jobs))
     assert "already exists" in str(lost)
-    assert list(tmp_path.iterdir()) == [tmp_path / "a"]
-    assert checked(tmp_path / "a").valid
+    kept, won = sorted(tmp_path.iterdir())
+    assert f"The finished work is in {kept}" in str(lost)
+    assert won.name == "a" and checked(won).valid and checked(kept.rename(tmp_path / "b")).valid
 
 
 @pytest.mark.parametrize("name", ["../out", "Metrics"])

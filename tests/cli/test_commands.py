@@ -162,7 +162,7 @@ def test_any_config_ends_in_a_result_or_a_heldout_error(tmp_path_factory, change
     path = tmp_path_factory.getbasetemp() / "fuzzed.toml"
     path.write_text("".join(f"{key} = {value}\n" for key, value in entries.items()))
     with contextlib.suppress(heldout.HeldoutError):
-        assert read_config(path).options().draws >= 2
+        assert all(run.options().draws >= 2 for run in read_config(path).runs.values())
 
 
 def test_a_configs_schema_derives_from_the_tasks_options(cli):

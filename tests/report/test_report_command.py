@@ -31,7 +31,7 @@ def test_markdown_is_printed_or_chosen_by_the_files_name(cli, runs):
 
 def test_several_bundles_give_their_comparison(cli, runs):
     assert "a minus b" in cli("report", "a", "b", "--out", "-").stdout
-    assert "only as HTML" in cli("report", "a", "b", "--format", "markdown", status=2).stderr
+    assert "## Leaderboard" in cli("report", "a", "b", "--format", "markdown").stdout
 
 
 def test_bad_paths_are_explained(cli, runs):

@@ -153,12 +153,12 @@ def test_bad_requests_are_refused():
         ([one, line], {}, "different tasks"),
         ([one, classify(B, unit="unit")], {}, "different units"),
         ([other, classify(B, metric="mcc")], {}, "no metric in common"),
-        ([one, other], {"metric": "mcc"}, "Not every model"),
+        ([one, other], {"metric": "mcc"}, "No two models"),
         ([one, other], {"names": ["a", "a"]}, "different names"),
         ([one, other], {"require": "mcc > 0"}, "not among"),
         ([one, other], {"require": "accuracy.vs_baseline > 0"}, "no baselines"),
-        ([one, other], {"require": "accuracy[site=north] > 0"}, "no slices"),
-        ([one, one], {"metric": "recall[z]"}, "Not every model"),
+        ([one, other], {"require": "accuracy[site=north] > 0"}, "not in by"),
+        ([one, one], {"metric": "recall[z]"}, "No two models"),
         ([one, other], {"level": 95}, "level"),
     ):
         with pytest.raises(heldout.InputError, match=problem):

@@ -151,7 +151,7 @@ _NEARLY_GATES = st.tuples(
 @given(expression=_NEARLY_GATES | st.text())
 def test_any_text_ends_in_a_gate_or_a_heldout_error(measures, expression):
     try:
-        (found,) = check_gates([expression], [measures], [], {})
+        (found,) = check_gates([expression], [measures], [], {}, 0.95)
     except heldout.HeldoutError as error:
         assert str(error).startswith("require")
     else:

@@ -16,15 +16,17 @@ def test_the_bundle_holds_the_review_as_data_and_as_markdown(tmp_path):
     heldout.save(result, tmp_path / "a")
     assert heldout.load(tmp_path / "a").review == result.review
     text = (tmp_path / "a" / "review.md").read_text()
-    assert text == to_markdown(result.summary, result.review)
+    assert text == to_markdown(result)
     headings = [line[3:] for line in text.splitlines() if line.startswith("## ")]
-    assert " ".join(headings) == "Gates Sample Performance Baselines Tuning Findings Limitations"
+    assert " ".join(headings) == (
+        "Gates Results Sample Performance Baselines Tuning Findings Limitations Methods"
+    )
     assert all(finding.code in text for finding in result.findings)
 
 
 def test_labels_stay_text_in_markdown():
     result = classify({"y": AWKWARD * 4, "label": AWKWARD[:2] * 6}, prediction="label")
-    html = MarkdownIt().enable("table").render(to_markdown(result.summary, result.review))
+    html = MarkdownIt().enable("table").render(to_markdown(result))
     assert "<td>&lt;b&gt;a|b&lt;/b&gt;</td>" in html
     assert "<td>[link](b) *c* _d_ `e` # f</td>" in html
     assert not any(markup in html for markup in ("<b>", "<a ", "<code>", "\x1b"))

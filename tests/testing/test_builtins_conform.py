@@ -17,6 +17,13 @@ def spectra():
     return {f"{n}_{400 + 50 * k}": side[:, k] for n, side in sides.items() for k in range(6)}
 
 
+def forecasts():
+    generator = np.random.default_rng(0)
+    middle = generator.normal(10, 2, 90)
+    quantiles = {"q_0.1": middle - 1.3, "q_0.5": middle, "q_0.9": middle + 1.3}
+    return {"y": generator.normal(middle), "last": generator.normal(middle, 2), **quantiles}
+
+
 def follow_up():
     generator = np.random.default_rng(0)
     hazard = generator.normal(size=150).round(1)
@@ -60,6 +67,23 @@ EXAMPLES = {
     "multiclass": checks(
         "classification", classifier_table(), **CLASSIFIER, hierarchy=["unit", "site"]
     ),
+    "risks": checks(
+        "classification",
+        classifier_table(300, classes=2),
+        **CLASSIFIER,
+        positive="b",
+        curve=["calibration", "decision"],
+    ),
+    "grades and sets": checks(
+        "classification",
+        classifier_table(),
+        **CLASSIFIER,
+        ordinal=True,
+        classes=["a", "b", "c"],
+        conformal=0.8,
+        fold="fold",
+    ),
+    "forecasts": checks("regression", forecasts(), truth="y", quantiles="q_*", baseline="last"),
     "one target": checks(
         "regression", simple(), truth="y", prediction="mu", uncertainty="s", unit="unit"
     ),

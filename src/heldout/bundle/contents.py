@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,15 @@ import pandas as pd
 import pyarrow as pa
 
 from heldout.bundle.files import list_files, read_bytes, stays_inside, unreadable
-from heldout.bundle.manifest import MANIFEST, OWN_DOCUMENTS, File, Manifest, changed
+from heldout.bundle.manifest import (
+    GIT_ATTRIBUTES,
+    MANIFEST,
+    OWN_DOCUMENTS,
+    UNCONVERTED,
+    File,
+    Manifest,
+    changed,
+)
 from heldout.bundle.sheets import describe_columns, read_blocks, read_frame
 from heldout.evaluation.result import Evaluation, Lazy
 from heldout.kernel.documents import from_data
@@ -25,8 +33,7 @@ from heldout.tables.parts import Part, concatenated, digest_of, parquet_pieces
 SHEET_BYTES = 8_000_000_000
 VALUES = 2_000_000_000
 """Rows × columns of a table that is opened whole."""
-_HELD_BYTES = 64_000_000
-_LITTER = (".DS_Store", "Thumbs.db", "desktop.ini", "._")
+HELD_BYTES = 64_000_000
 
 
 @attrs.define(eq=False)
@@ -50,6 +57,17 @@ class Contents:
         """
         sizes, odd = list_files(folder)
         listed = {MANIFEST, *manifest.files}
+        if sizes.get(GIT_ATTRIBUTES) == len(UNCONVERTED):
+            with suppress(OSError):
+                listed |= (
+                    {GIT_ATTRIBUTES}
+                    if (folder / GIT_ATTRIBUTES).read_bytes() == UNCONVERTED
+                    else set()
+                )
+        inner = tuple(
+            x.removesuffix(MANIFEST) for x in manifest.files if x.endswith(f"/{MANIFEST}")
+        )
+        listed |= {name for name in sizes if name.startswith(inner)}  # their own manifests do
         strays = [problem for problem in odd if problem.file not in listed]
         strays += map(_stray, sorted(sizes.keys() - listed))
         problems = [problem for problem in odd if problem.file in listed]
@@ -57,8 +75,8 @@ class Contents:
         contents = cls(folder.absolute(), manifest, sizes, problems, strays)
         names = [name for name in manifest.files if name in sizes]
         total = sum(sizes[name] for name in names)
-        take = partial(contents._take, hold=keep and total <= _HELD_BYTES)
-        large = sum(sizes[name] > _HELD_BYTES // 16 for name in names) > 1
+        take = partial(contents._take, hold=keep and total <= HELD_BYTES)
+        large = sum(sizes[name] > HELD_BYTES // 16 for name in names) > 1
         for faults in in_threads(take, names, total if large else 0):
             problems += faults
         if unmet := list(contents._absent_inputs()):
@@ -93,11 +111,10 @@ class Contents:
             problems.append(unreadable(name, error))
         except ProblemError as error:
             problems += error.problems
-        return (
-            problems
-            if self.digests.get(name) in (None, entry.sha256)
-            else [changed(name), *problems]
-        )
+        if self.digests.get(name) in (None, entry.sha256):
+            return problems
+        small = self.sizes.get(name, 0) <= HELD_BYTES
+        return [changed(name, path.read_bytes() if small else b"", entry.sha256), *problems]
 
     def _document(self, name: str, text: bytes) -> Any:
         data, declared = parse_json(text, name), self.manifest.files[name].schema
@@ -232,8 +249,7 @@ class Contents:
 
 
 def _stray(name: str) -> Problem:
-    litter = name.rpartition("/")[2].startswith(_LITTER)
-    return Problem(name, "", "the manifest does not list this.", "warning" if litter else "error")
+    return Problem(name, "", "the manifest does not list this, so it is not checked.", "warning")
 
 
 def _faulty_entries(manifest: Manifest, present: set[str]) -> Iterator[Problem]:
@@ -253,5 +269,5 @@ def _faulty_entries(manifest: Manifest, present: set[str]) -> Iterator[Problem]:
         if (entry.schema if name.endswith(".json") else entry.columns) is not None
     }
     for name in (*(f"{x}.json" for x in OWN_DOCUMENTS), "metrics.csv", "predictions.parquet"):
-        if name not in typed:
+        if name not in typed and not manifest.compares:
             yield Problem(MANIFEST, "$.files", f"every bundle has {name}, which is not declared.")

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 
 from heldout.bundle.folder import PARTIAL
-from heldout.bundle.manifest import MANIFEST
+from heldout.bundle.manifest import COMPARISON, MANIFEST
 from heldout.support.paths import user_path
 
 _MARKS = ("summary.json", "leakage.json")
@@ -33,6 +33,12 @@ def walk(
     while pending:
         for folder, inner, names in os.walk(pending.pop(), onerror=on_error):
             paths = (Path(folder, name) for name in sorted(inner, reverse=True))
+            # A comparison's bundle answers for those of its models.
+            paths = (
+                x
+                for x in paths
+                if not (x.name == "models" and COMPARISON in names and MANIFEST in names)
+            )
             pending += [x for x in paths if not (x.name.startswith(PARTIAL) or x.is_symlink())]
             inner.clear()  # os.walk would recurse, and a tree can be deeper than Python allows
             yield Path(folder), sorted(names)

@@ -15,6 +15,8 @@ from heldout.support.json_text import parse_json
 from heldout.support.problem import Problem, ProblemError
 
 MANIFEST = "evaluation_manifest.json"
+GIT_ATTRIBUTES, UNCONVERTED = ".gitattributes", b"# Checksums cover these bytes.\n* -text\n"
+COMPARISON = "comparison.json"
 FORMAT_VERSION = 2
 OWN_DOCUMENTS = ("config", "summary", "leakage", "review")
 _BLANK = "0" * 64
@@ -50,11 +52,18 @@ class Manifest:
     schemas: dict[str, dict[str, Any]] = attrs.field(factory=dict)
     """The JSON Schema of every document, this one included, by the key that it names."""
 
+    @property
+    def compares(self) -> bool:
+        """Whether this is a comparison's bundle, which holds a bundle for each model."""
+        return COMPARISON in self.files and "config.json" not in self.files
+
 
 def write_manifest(manifest: Manifest, folder: Path) -> None:
     text = to_json(attrs.evolve(manifest, sha256=_BLANK)).encode()
     digest = hashlib.sha256(text).hexdigest()
     (folder / MANIFEST).write_bytes(text.replace(_BLANK.encode(), digest.encode(), 1))
+    # It is not listed, since tools that upload a folder often leave hidden files out.
+    (folder / GIT_ATTRIBUTES).write_bytes(UNCONVERTED)
 
 
 def read_manifest(folder: Path) -> tuple[Manifest | Format, list[Problem]]:
@@ -79,8 +88,11 @@ def read_manifest(folder: Path) -> tuple[Manifest | Format, list[Problem]]:
         raise ProblemError(Problem(MANIFEST, "$.schema", "this is not a manifest."))
     blanked = text.replace(manifest.sha256.encode(errors="replace"), _BLANK.encode(), 1)
     intact = hashlib.sha256(blanked).hexdigest() == manifest.sha256
-    return manifest, [] if intact else [changed(MANIFEST)]
+    return manifest, [] if intact else [changed(MANIFEST, blanked, manifest.sha256)]
 
 
-def changed(name: str) -> Problem:
+def changed(name: str, data: bytes = b"", sha256: str = "") -> Problem:
+    if hashlib.sha256(data.replace(b"\r\n", b"\n")).hexdigest() == sha256:
+        cause = "its line endings were changed to CRLF, as git's autocrlf does"
+        return Problem(name, "", f"{cause}. Check it out again with '* -text' in {GIT_ATTRIBUTES}.")
     return Problem(name, "", "this has changed since it was written: its checksum differs.")

@@ -5,8 +5,9 @@ from pathlib import Path
 
 import attrs
 
+from heldout.bundle.find import bundle_at, find_bundles
 from heldout.bundle.folder import new_folder, refuse_existing, refuse_inside
-from heldout.bundle.load import checked_contents, opening
+from heldout.bundle.load import checked_contents, opening, unpacked
 from heldout.bundle.manifest import FORMAT_VERSION, changed
 from heldout.bundle.write import finish, write_bundle, write_document
 from heldout.evaluation.documents import Config
@@ -23,7 +24,8 @@ def migrate(bundle: str | Path, out: str | Path) -> list[str]:
     """Write a copy with every document in its newest version, and give the changes made.
 
     Parameters:
-        bundle: Its folder, which is left as it is. Another tool's bundle becomes one of heldout's.
+        bundle: A bundle, or a folder or archive of them, which is left as it is. Another tool's
+            bundle becomes one of heldout's.
         out: A new folder. Files that need no change are copied byte for byte.
 
     >>> table = {"y": [1.0, 2.0, 4.0], "mu": [1.5, 2.0, 3.0]}
@@ -32,6 +34,17 @@ def migrate(bundle: str | Path, out: str | Path) -> list[str]:
     []
     """
     refuse_existing(out := user_path(out))
+    with unpacked(user_path(bundle)) as root:
+        inside = [] if bundle_at(root) else find_bundles(root)
+        if not inside or (len(inside) == 1 and root != user_path(bundle)):
+            return _migrate(bundle, out)
+        refuse_inside(out, root)
+        with new_folder(out) as scratch:
+            names = [folder.relative_to(root) for folder in inside]
+            return [f"{name}: {x}" for name in names for x in _migrate(root / name, scratch / name)]
+
+
+def _migrate(bundle: str | Path, out: Path) -> list[str]:
     with opening(bundle) as (folder, manifest):
         refuse_inside(out, folder)
         if isinstance(manifest, Format):
@@ -54,6 +67,10 @@ def migrate(bundle: str | Path, out: str | Path) -> list[str]:
                     changes += made
                 elif digest_of(shutil.copyfile(folder / name, scratch / name)) != entry.sha256:
                     raise ProblemError(changed(name))
+            if manifest.compares:
+                shutil.copytree(
+                    folder / "models", scratch / "models", symlinks=True, dirs_exist_ok=True
+                )
             renewed = attrs.evolve(
                 manifest,
                 format_version=FORMAT_VERSION,

@@ -10,7 +10,7 @@ from heldout.evaluation.documents import Config, Revisions, Summary
 from heldout.kernel.hookspecs import hookimpl
 from heldout.kernel.key import Key
 from heldout.kernel.schema import Schema
-from heldout.review.comparison import Comparison
+from heldout.review import comparison
 from heldout.review.document import Review
 from heldout.support.structuring import unstructure
 
@@ -56,6 +56,7 @@ def heldout_schemas() -> list[Schema]:
         Schema.shipped("summary", 2, Summary, _summary_2),
         Schema.shipped("leakage", 1, Leakage),
         Schema.shipped("review", 1, Review),
-        Schema.shipped("comparison", 1, Comparison),
+        Schema.shipped("comparison", 1),
+        Schema.shipped("comparison", 2, comparison.Comparison, comparison.upgraded),
         *calibration_document.SCHEMAS,
     ]

@@ -1,6 +1,7 @@
 """A bundle's CSV tables: safe to open in a spreadsheet, and read back unchanged."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -63,10 +64,10 @@ def as_arrow(frame: pd.DataFrame) -> pa.Table:
     return pa.table(columns, names=list(map(str, frame.columns)))
 
 
-def write_csv(table: pa.Table, path: Path) -> None:
+def write_csv(table: pa.Table, path: Path | pa.NativeFile) -> None:
     guarded = [guard(x) if kind_of(x.type) == "text" else x for x in table.columns]
     names = guard(pa.array(table.column_names, pa.string())).to_pylist()
-    with path.open("wb") as file:
+    with path.open("wb") if isinstance(path, Path) else nullcontext(path) as file:
         pyarrow.csv.write_csv(pa.table(guarded, names=names), file)
 
 

@@ -10,11 +10,19 @@ import pyarrow as pa
 
 from heldout.bundle.files import stays_inside
 from heldout.bundle.folder import new_folder
-from heldout.bundle.manifest import MANIFEST, OWN_DOCUMENTS, File, Manifest, write_manifest
+from heldout.bundle.manifest import (
+    COMPARISON,
+    MANIFEST,
+    OWN_DOCUMENTS,
+    File,
+    Manifest,
+    write_manifest,
+)
 from heldout.bundle.sheets import as_arrow, describe_columns, write_csv
 from heldout.evaluation.result import Evaluation
 from heldout.kernel.documents import schema_of, to_json
 from heldout.kernel.registry import heldout_version
+from heldout.review.comparison import Comparison
 from heldout.support.errors import PluginError
 from heldout.support.threads import in_threads
 from heldout.tables.parts import Part, digest_of
@@ -52,6 +60,24 @@ def write_bundle(evaluation: Evaluation, folder: Path, pages: Mapping[str, bytes
             files=files,
         )
         finish(manifest, [document for _, document in documents], scratch)
+
+
+def write_comparison(
+    comparison: Comparison,
+    folder: Path,
+    pages: Mapping[str, bytes],
+    save: Callable[[Any, Path], Any],
+) -> None:
+    """`save` writes the bundle of one model."""
+    with new_folder(folder) as scratch:
+        files = {COMPARISON: write_document(comparison, scratch / COMPARISON)}
+        files |= {name: _page(page, scratch / name) for name, page in pages.items()}
+        for number, name in enumerate(comparison.models, 1):
+            save(comparison.evaluations[name], scratch / "models" / str(number))
+            inner = f"models/{number}/{MANIFEST}"
+            files[inner] = File(sha256=digest_of(scratch / inner))
+        manifest = Manifest(heldout_version=heldout_version(), plugins=(), inputs=(), files=files)
+        finish(manifest, [comparison], scratch)
 
 
 def finish(manifest: Manifest, documents: Iterable[Any], folder: Path) -> None:

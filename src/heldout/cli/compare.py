@@ -1,69 +1,47 @@
 """heldout compare BUNDLE BUNDLE..."""
 
-import json
+from functools import partial
 from typing import Any
 
 import click
 
 from heldout.api import compare
-from heldout.cli.flags import flags_of, given, json_flag
-from heldout.cli.review import show_gates
-from heldout.cli.terminal import progress_bar, say, show_table
+from heldout.cli.flags import flags_of, given, result_flags
+from heldout.cli.main import refuse_repeated_flags
+from heldout.cli.outcome import conclude, saved
 from heldout.evaluation.compare import CompareOptions
-from heldout.kernel.documents import as_data
-from heldout.kernel.key import Key
-from heldout.review.comparison import Comparison, Pair
-from heldout.review.phrases import size
-from heldout.support.wording import chance, number, span
-
-_MOST_METRICS = 30
+from heldout.kernel.registry import registry
 
 
-@click.command("compare", params=[*flags_of(CompareOptions), json_flag])
-@click.argument("bundles", nargs=-1, required=True, metavar="BUNDLE BUNDLE...")
-def command(bundles: tuple[str, ...], as_json: bool, **options: Any) -> None:
-    """Test the differences between models on the same rows: each bundle minus every later one."""
-    with progress_bar():
-        comparison = compare(*bundles, **given(options))
-    if as_json:
-        click.echo(json.dumps(as_data(comparison), indent=1, allow_nan=False))
-    else:
-        _show(comparison, every_key=bool(options["metric"]))
-    if not comparison.passed:
-        raise click.exceptions.Exit(1)
+class _Compare(click.Command):
+    """With --task, it takes that task's flags too."""
+
+    def make_context(
+        self, info_name: str | None, args: list[str], parent: Any = None, **extra: Any
+    ) -> click.Context:
+        words = [part for word in args for part in word.split("=", 1)]
+        if "--task" not in words[:-1]:
+            return super().make_context(info_name, args, parent, **extra)
+        task = registry().get("task", words[words.index("--task") + 1])
+        taken = {flag.name for flag in self.params}
+        params = [*self.params, *(x for x in flags_of(task.options) if x.name not in taken)]
+        wider = click.Command(self.name, params=params, callback=self.callback, help=self.help)
+        refuse_repeated_flags(wider, args, parent)
+        return wider.make_context(info_name, args, parent, **extra)
 
 
-def _show(comparison: Comparison, every_key: bool) -> None:
-    sample = size(comparison.rows, comparison.units)
-    say(f"{comparison.task}: {sample}, matched by {comparison.aligned_by}", "bold")
-    keys = list(comparison.differences)
-    plain = [key for key in keys if not Key.parse(key).qualifier]
-    keys = (keys if every_key or len(plain) <= 3 else plain)[:_MOST_METRICS]
-    header = ["metric", "first", "second", "difference", f"{comparison.level * 100:g}% interval"]
-    for pair in comparison.pairs:
-        say()
-        say(f"{pair.first} minus {pair.second}", "bold")
-        rows = [_row(comparison, pair, key) for key in keys]
-        show_table([*header, "p", "method", "first is"], rows, right=[1, 2, 3, 5])
-    say()
-    if more := len(comparison.differences) - len(keys):
-        say(f"{more:,} more differences are in --json.", "dim")
-    for note in comparison.notes:
-        say(note, "dim")
-    say()
-    say(comparison.verdict, "bold")
-    show_gates(comparison.gates)
-
-
-def _row(comparison: Comparison, pair: Pair, key: str) -> list[str]:
-    gap = pair.differences[key]
-    estimates = (comparison.metrics[name].get(key) for name in (pair.first, pair.second))
-    return [
-        key,
-        *(number(estimate.value if estimate else None) for estimate in estimates),
-        number(gap.value),
-        span(gap.low, gap.high),
-        chance(gap.p_value),
-        gap.reason or gap.method or "",
-        gap.verdict if gap.verdict in ("better", "worse") else "",
-    ]
+@click.command("compare", cls=_Compare, params=[*flags_of(CompareOptions), *result_flags])
+@click.argument("sources", nargs=-1, required=True, metavar="BUNDLE BUNDLE... | TABLE")
+@click.option("--task", help="Compare the models of one TABLE, with the flags of this task.")
+@click.option("--models", help="The TABLE's column of models. Or put {model} in a column's name.")
+def command(
+    sources: tuple[str, ...],
+    out: str | None,
+    junit: str | None,
+    as_json: bool,
+    verbose: bool,
+    **options: Any,
+) -> None:
+    """Rank models on the same rows, and test each minus every later one."""
+    work = partial(saved, partial(compare, *sources, **given(options)), out)
+    conclude(work, "compare", out, junit, as_json, verbose)

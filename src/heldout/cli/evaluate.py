@@ -1,16 +1,15 @@
 """heldout evaluate TASK TABLE"""
 
 import inspect
+from functools import partial
 from typing import Any
 
 import click
 
-from heldout.api import evaluate, save
-from heldout.bundle.folder import refuse_existing
-from heldout.cli.flags import flags_of, given, json_flag, out_flag, verbose_flag
+from heldout.api import evaluate
+from heldout.cli.flags import flags_of, given, json_flag, result_flags
 from heldout.cli.main import Commands
-from heldout.cli.outcome import finish
-from heldout.cli.terminal import progress_bar
+from heldout.cli.outcome import conclude, saved
 from heldout.kernel.registry import registry
 from heldout.support.errors import listing
 from heldout.support.paths import user_path
@@ -26,23 +25,23 @@ class _Tasks(Commands):
             return _suggesting(cmd_name, tasks)
         task = registry().get("task", cmd_name)
 
-        def run(table: str, out: str | None, as_json: bool, verbose: bool, **options: Any) -> None:
-            if out:
-                refuse_existing(user_path(out))
-            with progress_bar():
-                evaluation = evaluate(table, task.name, **given(options))
-                if out:
-                    save(evaluation, out)
-            finish(evaluation, out, as_json, verbose)
+        def run(
+            table: str,
+            out: str | None,
+            junit: str | None,
+            as_json: bool,
+            verbose: bool,
+            **options: Any,
+        ) -> None:
+            work = partial(saved, partial(evaluate, table, task.name, **given(options)), out)
+            conclude(work, task.name, out, junit, as_json, verbose)
 
         scheduler = click.Option(["--scheduler"], metavar="ADDRESS", help="Work on a Dask cluster.")
         params = [
             click.Argument(["table"]),
             *flags_of(task.options),
             scheduler,
-            out_flag,
-            json_flag,
-            verbose_flag,
+            *result_flags,
         ]
         about = (inspect.getdoc(task) or "").partition(">>>")[0]
         return click.Command(task.name, params=params, callback=run, help=about)

@@ -13,6 +13,12 @@ verbose_flag = click.Option(["--verbose", "-v"], is_flag=True, help="Show every 
 json_flag = click.Option(["--json", "as_json"], is_flag=True, help="Print only JSON.")
 
 
+junit_flag = click.Option(
+    ["--junit"], metavar="FILE", help="Write a JUnit test case for each gate."
+)
+result_flags = [out_flag, junit_flag, json_flag, verbose_flag]
+
+
 def flags_of(options: type) -> list[click.Parameter]:
     """One flag per field, the class's own before those it inherits. One not given yields None."""
     hints = get_type_hints(options)

@@ -14,7 +14,7 @@ COMMANDS = {
     "suggest": "Print the command that a table seems to call for.",
     "evaluate": "Score a table of predictions.",
     "run": "Run a TOML config: evaluate predictions, or train and evaluate.",
-    "compare": "Test the differences between models on the same rows.",
+    "compare": "Rank models, and test their differences on the same rows.",
     "split": "Make folds that keep each unit whole.",
     "audit": "Check folds or a split for leakage.",
     "predict": "Apply a saved fit to new rows.",
@@ -30,17 +30,20 @@ COMMANDS = {
 INTERRUPTED = 130
 
 
-class Commands(click.Group):
-    """Refuses a single-valued flag that is given twice, where click would let the last one win."""
+def refuse_repeated_flags(command: click.Command, args: list[str], parent: click.Context) -> None:
+    """click would let the last value of a single-valued flag win."""
+    lenient = click.Context(command, parent, resilient_parsing=True)
+    flags = command.make_parser(lenient).parse_args(list(args))[2]
+    for flag in (flag for flag in flags if flags.count(flag) > 1):
+        if not (flag.multiple or getattr(flag, "is_flag", False)):
+            parent.fail(f"{flag.opts[0]} takes one value, and is given twice. Keep one.")
 
+
+class Commands(click.Group):
     def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
         name, command, rest = super().resolve_command(ctx, args)
         if command is not None and not isinstance(command, click.Group):
-            lenient = click.Context(command, ctx, resilient_parsing=True)
-            flags = command.make_parser(lenient).parse_args(list(rest))[2]
-            for flag in (flag for flag in flags if flags.count(flag) > 1):
-                if not (flag.multiple or getattr(flag, "is_flag", False)):
-                    ctx.fail(f"{flag.opts[0]} takes one value, and is given twice. Keep one.")
+            refuse_repeated_flags(command, rest, ctx)
         return name, command, rest
 
 
@@ -63,9 +66,9 @@ class _Commands(Commands):
         except HeldoutError as error:
             click.echo("Error: " + "\n".join(map(printable, str(error).split("\n"))), err=True)
             ctx.exit(error.exit_status)
-        except KeyboardInterrupt:
+        except KeyboardInterrupt as stop:
             click.echo("Interrupted.", err=True)
-            ctx.exit(INTERRUPTED)
+            ctx.exit(stop.args[0] if stop.args else INTERRUPTED)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -73,5 +76,5 @@ class _Commands(Commands):
 def main() -> None:
     """Tell whether a model's score can be trusted.
 
-    Exit status: 0 done, 1 a check failed, 2 bad input.
+    Exit status: 0 done, 1 a check failed, 2 bad input or output, 3 a fault of heldout's own.
     """

@@ -13,7 +13,7 @@ from heldout.cli.terminal import say
 @click.argument("bundle")
 @click.option("--out", metavar="DIR", required=True, help="A new folder for the copy.")
 def command(bundle: str, out: str, as_json: bool) -> None:
-    """Copy a bundle into the newest format. The original is left as it is."""
+    """Copy a bundle, or a folder of them, into the newest format. The original stays as it is."""
     changes = migrate(bundle, out)
     if as_json:
         click.echo(json.dumps({"out": out, "changes": changes}, indent=1))

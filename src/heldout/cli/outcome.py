@@ -1,29 +1,98 @@
 """Print an evaluation, and exit with its status."""
 
 import json
+import sys
+from collections.abc import Callable, Mapping
+from typing import Any
 
 import click
 
+from heldout.api import save
+from heldout.bundle.files import read_json
+from heldout.bundle.folder import refuse_existing
+from heldout.bundle.manifest import MANIFEST
+from heldout.cli.comparison import show_comparison
+from heldout.cli.junit import check_junit, write_junit
 from heldout.cli.review import show_gates, show_review
-from heldout.cli.terminal import say, show_table
+from heldout.cli.terminal import progress_bar, say, show_table
+from heldout.cli.text import printable
 from heldout.evaluation.brief import brief, metric_grid
 from heldout.evaluation.result import Evaluation
 from heldout.kernel.documents import as_data
 from heldout.support import limits
+from heldout.support.errors import HeldoutError
+from heldout.support.paths import user_path
 from heldout.support.wording import number, span
 
 _MOST_SLICES = 6
 
 
-def finish(evaluation: Evaluation, out: str | None, as_json: bool, verbose: bool) -> None:
+def conclude(
+    work: Callable[[], Any],
+    name: str,
+    out: str | None,
+    junit: str | None,
+    as_json: bool,
+    verbose: bool,
+) -> None:
+    """Do the work, which saves its result in `out`. Print that, and exit with its status."""
+    check_junit(junit)
+    try:
+        with progress_bar():
+            result = work()
+    except HeldoutError as error:
+        if junit:  # or an earlier report would stand
+            write_junit(junit, {name: error})
+        raise
+    matrix = isinstance(result, Mapping)
+    results, errors = (result, getattr(result, "errors", {})) if matrix else ({name: result}, {})
+    records = {name: getattr(own, "summary", own) for name, own in results.items()}
+    if junit:
+        write_junit(junit, {name: record.gates for name, record in records.items()} | errors)
     if as_json:
-        click.echo(json.dumps(as_data(evaluation.summary), indent=1, allow_nan=False))
+        data = {name: as_data(record) for name, record in records.items()}
+        whole = (
+            {"runs": data, "errors": {name: str(x) for name, x in errors.items()}}
+            if matrix
+            else data[name]
+        )
+        click.echo(json.dumps(whole, indent=1, allow_nan=False))
+    elif matrix:
+        _show_runs(result)
     else:
-        _show(evaluation, verbose)
-        if out:
-            say(f"Saved to {out}")
-    if not evaluation.passed:
-        raise click.exceptions.Exit(1)
+        (_show if isinstance(result, Evaluation) else show_comparison)(result, verbose)
+    if out:
+        digest = "" if matrix else f"\nSHA-256 {read_json(user_path(out) / MANIFEST)['sha256']}"
+        if not as_json or sys.stderr.isatty():
+            click.echo(f"Saved to {printable(out)}{digest}", err=as_json)
+    if not result.passed:
+        raise click.exceptions.Exit(max([1, *(error.exit_status for error in errors.values())]))
+
+
+def saved(work: Callable[[], Any], out: str | None) -> Any:
+    if out:
+        refuse_existing(user_path(out))
+    result = work()
+    if out:
+        save(result, out)
+    return result
+
+
+def _show_runs(runs: Any) -> None:
+    rows = []
+    for name, status in zip(runs.summary["run"], runs.summary["status"], strict=True):
+        summary = getattr(runs.get(name), "summary", None)
+        x = summary.metrics.get(summary.headline) if summary else None
+        values = (
+            [summary.headline, number(x.value), span(x.low, x.high)] if summary and x else [""] * 3
+        )
+        warnings = (
+            [own.code for own in summary.findings if own.severity == "warning"] if summary else []
+        )
+        rows.append([name, status, *values, ", ".join(dict.fromkeys(warnings))])
+    show_table(["run", "status", "metric", "value", "interval", "warnings"], rows, right=[3])
+    for name, error in runs.errors.items():
+        say(f"{name}: {error}".replace("\n", " "), "red")
 
 
 def _show(evaluation: Evaluation, verbose: bool) -> None:

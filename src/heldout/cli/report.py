@@ -8,10 +8,7 @@ from heldout.api import compare
 from heldout.bundle.find import bundle_at
 from heldout.bundle.load import load
 from heldout.cli.text import printable
-from heldout.report.api import write_new
-from heldout.report.markdown import to_markdown
-from heldout.report.page import render
-from heldout.support.errors import InputError
+from heldout.report.api import as_text, format_of, write_new
 from heldout.support.paths import user_path
 
 
@@ -20,26 +17,20 @@ from heldout.support.paths import user_path
 @click.option(
     "--format",
     "kind",
-    type=click.Choice(["html", "markdown"], case_sensitive=False),
-    help="Default: html, unless --out ends in .md.",
+    type=click.Choice(["html", "markdown", "latex", "csv", "methods"], case_sensitive=False),
+    help="Default: html, unless --out ends in .md, .tex, .csv or .txt.",
 )
 @click.option(
     "--out",
     metavar="FILE",
     help="A new file, or - for standard output. By default HTML goes to BUNDLE-report.html in "
-    "this folder, and Markdown is printed.",
+    "this folder, and the others are printed.",
 )
 def command(bundles: tuple[str, ...], kind: str | None, out: str | None) -> None:
     """Write a bundle's report. Given several bundles, write their comparison."""
-    markdown = kind == "markdown" if kind else (out or "").lower().endswith(".md")
-    if not markdown:
-        text = render(compare(*bundles) if len(bundles) > 1 else load(bundles[0]))
-    elif len(bundles) == 1:
-        evaluation = load(bundles[0])
-        text = to_markdown(evaluation.summary, evaluation.review)
-    else:
-        raise InputError("A comparison is written only as HTML. Name one bundle, or an .html file.")
-    if out == "-" or (markdown and not out):
+    kind = kind or format_of(Path(out or ""))
+    text = as_text(compare(*bundles) if len(bundles) > 1 else load(bundles[0]), kind)
+    if out == "-" or (kind != "html" and not out):
         click.echo(text.encode(), nl=False)
     else:
         path = user_path(out) if out else _default_path(bundles)
@@ -47,5 +38,5 @@ def command(bundles: tuple[str, ...], kind: str | None, out: str | None) -> None
 
 
 def _default_path(bundles: tuple[str, ...]) -> Path:
-    folders = [bundle_at(user_path(bundle).resolve()) for bundle in bundles[:2]]
-    return Path("-".join([*(folder.name for folder in folders if folder), "report.html"]))
+    paths = [user_path(bundle).resolve() for bundle in bundles[:2]]
+    return Path("-".join([*((bundle_at(path) or path).name for path in paths), "report.html"]))

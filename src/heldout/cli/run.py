@@ -1,19 +1,39 @@
 """heldout run CONFIG"""
 
+from functools import partial
+from pathlib import Path
+
 import click
 
 from heldout.api import run
-from heldout.cli.flags import json_flag, out_flag, verbose_flag
-from heldout.cli.outcome import finish
-from heldout.cli.terminal import progress_bar
+from heldout.cli.flags import result_flags
+from heldout.cli.outcome import conclude
 from heldout.evaluation.config_file import read_config
+from heldout.evaluation.metrics import literal
 
 
-@click.command("run", params=[out_flag, json_flag, verbose_flag])
+@click.command("run", params=[*result_flags])
 @click.argument("config")
-def command(config: str, out: str | None, as_json: bool, verbose: bool) -> None:
-    """Run a TOML config. Its paths are relative to its own folder."""
-    parsed = read_config(config)
-    with progress_bar():
-        evaluation = run(parsed, out)
-    finish(evaluation, out or parsed.keys.out, as_json, verbose)
+@click.option(
+    "--set",
+    "changes",
+    metavar="KEY=VALUE",
+    multiple=True,
+    help="Set a key, which may be dotted, to a TOML value. Repeatable.",
+)
+def command(
+    config: str,
+    changes: tuple[str, ...],
+    out: str | None,
+    junit: str | None,
+    as_json: bool,
+    verbose: bool,
+) -> None:
+    """Run a TOML config, or each run of its matrix. Its paths are relative to its own folder."""
+    pairs = [change.partition("=") for change in changes]
+    if not all(key.strip() and equals for key, equals, _ in pairs):
+        raise click.UsageError("Give --set as KEY=VALUE, as in --set training.model=ridge.")
+    parsed = read_config(config, {key.strip(): literal(value.strip()) for key, _, value in pairs})
+    conclude(
+        partial(run, parsed, out), Path(config).stem, out or parsed.out, junit, as_json, verbose
+    )

@@ -1,14 +1,15 @@
 """heldout validate PATH..."""
 
 import json
+from collections import Counter
 
 import click
 
-from heldout.bundle.validate import Validation, validate
 from heldout.cli.flags import json_flag
 from heldout.cli.terminal import progress_bar
 from heldout.cli.text import printable
 from heldout.support.structuring import unstructure
+from heldout.validation.api import Validation, validate
 
 _RECOMPUTED = {"no": "", "partly": ", partly recomputed", "fully": ", recomputed"}
 
@@ -16,13 +17,19 @@ _RECOMPUTED = {"no": "", "partly": ", partly recomputed", "fully": ", recomputed
 @click.command("validate", params=[json_flag])
 @click.argument("paths", metavar="PATH...", nargs=-1, required=True)
 @click.option("--recompute", is_flag=True, help="Derive every result again, and compare.")
-def command(paths: tuple[str, ...], recompute: bool, as_json: bool) -> None:
-    """Check bundles, folders of them, zip archives, JSON documents and TOML configs.
+@click.option(
+    "--strict", is_flag=True, help="Recompute, and fail on what cannot be, and on warnings."
+)
+@click.option("--expect", metavar="SHA256", multiple=True, help="The digest that saving printed.")
+def command(
+    paths: tuple[str, ...], recompute: bool, strict: bool, expect: tuple[str, ...], as_json: bool
+) -> None:
+    """Check bundles, folders of them, archives, JSON documents and TOML configs.
 
     Exit status: 0 all are valid, 1 one is not, 2 nothing was found.
     """
     with progress_bar():
-        outcomes = validate(*paths, recompute=recompute)
+        outcomes = validate(*paths, recompute=recompute, strict=strict, expect=expect)
     invalid = sum(not outcome.valid for outcome in outcomes)
     if as_json:
         results = list(map(unstructure, outcomes))
@@ -30,7 +37,13 @@ def command(paths: tuple[str, ...], recompute: bool, as_json: bool) -> None:
     else:
         for outcome in outcomes:
             _show(outcome)
-        click.echo(f"{len(outcomes):,} checked, {invalid:,} invalid.")
+        counts = Counter[str](
+            x.recomputed for x in outcomes if x.kind not in ("document", "archive")
+        )
+        done = " Recomputed: {fully:,} fully, {partly:,} partly, {no:,} not at all.".format_map(
+            counts
+        )
+        click.echo(f"{len(outcomes):,} checked, {invalid:,} invalid.{done * (recompute or strict)}")
     if invalid:
         raise click.exceptions.Exit(1)
 

@@ -123,7 +123,7 @@ def audit(layouts: Iterable[Layout], evidence: Evidence) -> Leakage:
         splits_shown = [attrs.evolve(shown[0], name="all", checks=checks)]
     else:
         splits_shown = [SplitAudit("all", None, tested, checks), *shown]
-    status = _status(checks, complete=evidence.has_unit and not blind)
+    status = status_of(checks, complete=evidence.has_unit and not blind)
     return Leakage(status, tuple(splits_shown), tuple(warnings))
 
 
@@ -168,7 +168,7 @@ def _conflicts(evidence: Evidence) -> Check:
     return evidence.check("conflicting_labels", len(names), False, examples=examples)
 
 
-def _status(checks: Sequence[Check], *, complete: bool) -> Status:
+def status_of(checks: Sequence[Check], *, complete: bool) -> Status:
     states = {check.status for check in checks}
     if "failed" in states:
         return "failed"

@@ -7,6 +7,7 @@ import attrs
 import numpy as np
 import pyarrow as pa
 
+from heldout.design.bins import NO_VALUE, binned, cuts_of, slice_names
 from heldout.design.clock import read_clock
 from heldout.design.copies import content_level
 from heldout.design.dependence import groupings_of, periods
@@ -23,7 +24,6 @@ from heldout.tables.labels import Labels
 from heldout.tables.parsing import FLAGS
 from heldout.tables.table import Table
 
-NO_VALUE = "(missing)"
 _CARET_REPEAT = re.compile(r"Fold\d+\.Rep\d+")
 _EXTREME_WEIGHT = 1e50
 """Some metrics multiply four totals of weights, which must neither overflow nor vanish."""
@@ -87,7 +87,11 @@ def read(table: Table, options: DesignOptions, suffixes: Suffixes, recurring: bo
         repeats=repeats,
         roles=roles,
         weight=weight,
-        slices=tuple(pair for key in dict.fromkeys(options.by) for pair in read_slices(table, key)),
+        slices=tuple(
+            pair
+            for key in dict.fromkeys(options.by)
+            for pair in read_slices(table, key, options.by)
+        ),
         implied=implied,
         clock=read_clock(table, options),
         redrawn=_redrawn(ids, folds, roles),
@@ -156,12 +160,17 @@ def read_weights(table: Table, name: str) -> Array:
     return weight
 
 
-def read_slices(table: Table, key: str) -> Iterator[tuple[str, Labels]]:
+def read_slices(table: Table, key: str, every: tuple[str, ...]) -> Iterator[tuple[str, Labels]]:
+    if cuts := cuts_of(key, table):
+        yield slice_names(every)[every.index(key)], binned(table, cuts)
+        return
     if "*" in key and key not in table:
         for member, name in table.match(key).items():
             yield key, Labels((table.flags(name) == 1).astype(np.intp) - 1, pa.array([member]))
         return
-    labels = table.at_most(limits.SLICES, table.ids(key, complete=False), key)
+    labels = table.at_most(
+        limits.SLICES, table.ids(key, complete=False), key, f", or bin it, as in {key}:q4"
+    )
     if all(name.casefold() in FLAGS for name in labels.names):
         spelling = {name.casefold(): name for name in sorted(labels.names)}
         labels = labels.renamed(lambda name: spelling[name.casefold()])

@@ -32,6 +32,7 @@ from heldout.measure.intervals import REVISIONS
 from heldout.measure.results import Results
 from heldout.measure.selection import usable
 from heldout.review.document import Review
+from heldout.review.gaps import gap_table
 from heldout.support.structuring import unstructure
 from heldout.support.threads import in_threads
 from heldout.tables.parts import Part, concatenated, digest_of
@@ -66,6 +67,9 @@ def assemble(
         tables[name] = partial(
             _frame, [(x, own[name]) for x, own in measurements.sheets if name in own]
         )
+    summary = _summary(job, prepared, measurements, reviewed)
+    if any(len(x.groups) > 1 for own in measurements.results for _, _, x in own.slices):
+        tables["gaps"] = partial(_gaps, measurements.results, summary)
     tables |= {name: partial(pd.DataFrame, table) for name, table in job.tables.items()}
     inputs = job.inputs
     if job.table is not None:
@@ -77,7 +81,7 @@ def assemble(
         files = list(dict.fromkeys(part.file for part in job.parts if part.file))
         inputs = tuple(map(Input, (x.name for x in files), in_threads(digest_of, files, 10**9)))
     return Evaluation(
-        summary=_summary(job, prepared, measurements, reviewed),
+        summary=summary,
         config=Config(
             task=task.name,
             options=unstructure(job.options),
@@ -143,6 +147,14 @@ def _summary(job: Job, prepared: Prepared, measurements: Measurements, reviewed:
     )
     _ = summary.crosstab  # a faulty one is refused now, and not when it is first shown
     return summary
+
+
+def _gaps(results: Sequence[Results], summary: Summary) -> pd.DataFrame:
+    with np.errstate(all="ignore"):
+        frame = pd.DataFrame(gap_table(results, summary.featured, summary.level))
+    return frame.astype(
+        {name: float if name in ("value", "low", "high") else "string" for name in frame}
+    )
 
 
 def _revision(metric: Metric, target: Target) -> int:

@@ -129,7 +129,7 @@ class Baselines:
         key, level = results.texts[fit.key], self._plan.level
         if fit.values is None:
             return against_chance(results, key, fit.baseline, level)
-        gaps, measured = fit.contrast() if fit.contrast else ({}, None)
+        gaps, measured = fit.contrast()[:2] if fit.contrast else ({}, None)
         gap = gaps.get(fit.key, Difference(None, reason="no test was made"))
         judged = tested(results, key, fit.baseline, plain(fit.levels()[0]), gap, level)
         if measured and gap.method == "mcnemar" and not fit.key.label:
@@ -162,8 +162,11 @@ def _predictions(baseline: Baseline) -> object:
     return baseline.arrays and [(name, id(array)) for name, array in baseline.arrays.items()]
 
 
-def _with_predictions(arrays: Mapping[str, Array], test: Target) -> Target:
-    shaped = {name: np.broadcast_to(x, (test.rows, *x.shape[1:])) for name, x in arrays.items()}
+def _with_predictions(arrays: Mapping[str, Any], test: Target) -> Target:
+    shaped = {
+        name: test[x] if isinstance(x, str) else np.broadcast_to(x, (test.rows, *x.shape[1:]))
+        for name, x in arrays.items()
+    }
     return test.with_arrays(**shaped)
 
 

@@ -61,8 +61,7 @@ def read_call(
                 f"heldout's name for {key} is {_FROM_SCIKIT_LEARN[key]}, as in {_CALLS[name]}."
             )
     metrics = take_metrics(options, kind.name)
-    if name == "evaluate":
-        table, changed = kind.read(table, dict(options))
-        options.clear()
-        options.update(changed)
+    table, changed = kind.read(table, dict(options))
+    options.clear()
+    options.update(changed)
     return with_arrays(table, options, kind.options, *more), kind.name, metrics

@@ -1,12 +1,14 @@
 """Bring several evaluations' rows together, and find what they can be compared on."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import Any
+from itertools import product
+from typing import Any, NamedTuple
 
 import attrs
 import numpy as np
 
+from heldout.design.units import numbered
 from heldout.evaluation.align import Side, align
 from heldout.evaluation.prepare import Prepared, with_prepared
 from heldout.evaluation.result import Evaluation
@@ -64,14 +66,20 @@ class Shared:
         test, ids = piece.select(self.numbers[at]), None
         if self.id_columns:
             rows = np.arange(piece.design.rows) if test.rows is None else test.rows
-            ids = piece.table.ids(self.id_columns[at]).take(rows)
+            column = self.id_columns[at]
+            ids = (piece.table.ids(column) if column else numbered(piece.design.rows)).take(rows)
         return Side(self.models[at], ids, test)
 
-    def pair(self, first: int, second: int, pieces: Sequence[Piece]) -> Selection:
+    def own(self, model: str, pieces: Sequence[Piece]) -> Selection:
         aligned = self.aligned(pieces)
-        return attrs.evolve(
-            aligned[0], target=Pair.of(aligned[first].target, aligned[second].target)
-        )
+        return attrs.evolve(aligned[0], target=aligned[self.models.index(model)].target)
+
+    def pair(self, first: str, second: str, pieces: Sequence[Piece]) -> Selection:
+        one, other = (self.own(model, pieces) for model in (first, second))
+        return attrs.evolve(one, target=Pair.of(one.target, other.target))
+
+    def target(self, model: str) -> Target:
+        return self.targets[self.models.index(model)]
 
 
 def shared_targets(models: Sequence[str], each: Sequence[Prepared], source: Source) -> list[Shared]:
@@ -80,12 +88,17 @@ def shared_targets(models: Sequence[str], each: Sequence[Prepared], source: Sour
     if not names:
         raise InputError("The models have no target in common. Give their targets the same names.")
     ids = [model.options.id or "" for model in each]
+    # A training run without id numbers the rows of its table, which another model may list as is.
+    numbered_ = (
+        x.options.id in ("row", "heldout_row") and x.options.split for x in each if x.options.id
+    )
+    numbers_rows = source.whole and any(ids) and all(numbered_)
     candidates = {
         name: Shared(
             models,
             numbers := [model[name] for model in owned],
             [model.targets[number] for model, number in zip(each, numbers, strict=True)],
-            ids if all(ids) else None,
+            ids if all(ids) or numbers_rows else None,
             each[0].task.observed,
         )
         for name in names
@@ -105,47 +118,43 @@ def _rows(shared: Shared, pieces: Sequence[Piece]) -> Any:
     return attempt(lambda: shared.aligned(pieces)[0].target.rows)
 
 
-def shared_metrics(
-    each: Sequence[Prepared], targets: Sequence[Shared], wanted: Sequence[str]
-) -> dict[str, tuple[Key, Metric]]:
-    """By the text of its key, each value that every model was evaluated with."""
-    first, *others = (model.metrics() for model in each)
-    metrics = {
-        key: metric
-        for shared in targets
-        for metric in first
-        if metric.interval
-        and all(_is_among(metric, model) for model in others)
-        and _means_one_thing(metric, shared.targets)
-        for key in metric.keys(shared.targets[0])
-    }
-    if not metrics:
+class Compared(NamedTuple):
+    """One value, and the models that have it."""
+
+    key: Key
+    metric: Metric
+    shared: Shared
+    models: Sequence[str]
+
+
+def shared_metrics(each: Sequence[Prepared], targets: Sequence[Shared]) -> dict[str, Compared]:
+    """By the text of its key, each value that two or more models were evaluated with."""
+    owners: dict[tuple[str, str | None], tuple[Metric, list[str]]] = {}
+    for name, model in zip(targets[0].models, each, strict=True):
+        for metric in (metric for metric in model.metrics() if metric.interval):
+            first, names = owners.setdefault((metric.title, metric.per), (metric, []))
+            # A function that is given twice is wrapped twice.
+            names += [name] * bool(metric is first or (metric.function and first.function))
+    values: dict[Key, Compared] = {}
+    for shared, (metric, names) in product(targets, owners.values()):
+        models = [name for name in names if metric.applies_to(shared.target(name))]
+        own = list(map(shared.target, models))
+        # Settings such as a horizon may change what it estimates.
+        if len(models) > 1 and not (metric.defined_by and metric.differing_fact(own)):
+            values |= {key: Compared(key, metric, shared, models) for key in metric.keys(own[0])}
+    if not values:
         raise InputError(
             "The models have no metric in common. Evaluate them with the same options."
         )
-    keys = spell(metrics)
-    chosen = set(_chosen(keys, wanted)) if wanted else keys
-    return {text: (key, metrics[key]) for text, key in keys.items() if text in chosen}
+    return {text: values[key] for text, key in spell(values).items()}
 
 
-def _is_among(metric: Metric, others: Sequence[Metric]) -> bool:
-    """A function that is given twice is wrapped twice."""
-    alike = (x.function and x.title == metric.title for x in others)
-    return metric in others or bool(metric.function and any(alike))
-
-
-def _means_one_thing(metric: Metric, targets: Sequence[Target]) -> bool:
-    """It applies to every model, and settings such as a horizon do not change what it estimates."""
-    unlike = metric.defined_by and metric.differing_fact(targets)
-    return all(map(metric.applies_to, targets)) and not unlike
-
-
-def _chosen(keys: Mapping[str, Key], wanted: Sequence[str]) -> Iterator[str]:
-    for text in wanted:
-        try:
-            yield from find(text, keys, whole_metrics=True)
-        except InputError:
-            choices = suggest(text, [*sorted({key.name for key in keys.values()}), *keys])
-            raise InputError(
-                f"Not every model has the metric {text!r}, defined alike. {choices}"
-            ) from None
+def keys_named(text: str, keys: Mapping[str, Key]) -> list[str]:
+    try:
+        return find(text, keys, whole_metrics=True)
+    except InputError:
+        choices = suggest(text, [*sorted({key.name for key in keys.values()}), *keys])
+        raise InputError(
+            f"No two models have the metric {text!r}, defined alike. {choices} One that is not a "
+            "default is added to an evaluation with also."
+        ) from None

@@ -1,8 +1,7 @@
 """Compare two or more models on the same rows."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import partial
 from itertools import combinations
 from pathlib import Path
 from typing import Any, Literal
@@ -11,34 +10,42 @@ import attrs
 import numpy as np
 from attrs import validators as check
 
-from heldout.evaluation.comparable import Shared, shared_metrics, shared_targets, together
-from heldout.evaluation.paired import measure_paired
+from heldout.evaluation.comparable import (
+    Compared,
+    keys_named,
+    shared_metrics,
+    shared_targets,
+    together,
+)
+from heldout.evaluation.documents import has_leaked
+from heldout.evaluation.pairs import ALL, Measurer, Place
 from heldout.evaluation.result import Evaluation
-from heldout.evaluation.source import Source
 from heldout.kernel.key import Key
-from heldout.kernel.metric import Metric
 from heldout.kernel.results import Difference, Estimate
-from heldout.measure.contrasts import Pair as Both
+from heldout.kernel.task import Task
 from heldout.measure.estimates import Plan
-from heldout.measure.formulas import holm
-from heldout.measure.intervals.training import with_refits
-from heldout.measure.results import plain
-from heldout.review.baselines import verdict_on
+from heldout.measure.results import sense
 from heldout.review.case import Refits
-from heldout.review.comparison import Comparison, Contrast, Pair
+from heldout.review.comparison import Comparison, Contrast, Pair, Slice, Standing
 from heldout.review.document import Gate
-from heldout.review.gates import Requirement, check_field, find_keys, names_slice, parse_gate
-from heldout.review.phrases import RELATION
+from heldout.review.gates import (
+    Located,
+    Requirement,
+    check_field,
+    locate,
+    parse_gate,
+)
+from heldout.review.leaderboard import Names, contrasts, standings, verdict
 from heldout.review.sample import FEWEST_UNITS
 from heldout.support import limits
 from heldout.support.errors import InputError, NeedsAllRowsError, listing
 from heldout.support.option import POSITIVE_SHARE, option
-from heldout.support.progress import track
-from heldout.support.structuring import structure
-from heldout.support.wording import chance, number, span
+from heldout.support.structuring import structure, unstructure
 
 Model = Evaluation | str | Path
-Gaps = dict[tuple[str, str], dict[str, Difference]]
+_MOST_WITH_EVERY_METRIC = 10
+_MOST_SLICED = 20_000
+"""Slices × models²."""
 
 
 @attrs.frozen(kw_only=True)
@@ -46,6 +53,9 @@ class CompareOptions:
     metric: tuple[str, ...] = option("Compare only this metric, or one value: recall[a].", ())
     require: tuple[str, ...] = option(
         "A gate on the first model minus each other, such as 'accuracy.low > -0.02'.", ()
+    )
+    rank_by: str | None = option(
+        "The metric that ranks the models. By default, the headline.", None
     )
     level: float | None = option(
         "Confidence level. By default, the first model's.",
@@ -105,83 +115,174 @@ def _compare(
 ) -> Comparison:
     first = next(iter(models.values()))
     level = options.level or first.summary.level
-    each, source = together(models, in_parts)
-    targets = shared_targets(list(models), each, source)
-    chosen = shared_metrics(each, targets, options.metric)
-    keys = {text: key for text, (key, _) in chosen.items()}
-    metrics = {text: metric for text, (_, metric) in chosen.items()}
-    named = [_gated_keys(gate, keys) for gate in gates]
-    plan = Plan(level, options.interval, options.draws, options.seed, differences=True)
-    gaps = _differences(targets, keys, list(dict.fromkeys(metrics.values())), plan, source)
-    if refits := _paired_refits(models):
-        for one, other in gaps:
-            gaps[one, other] = _of_methods(
-                gaps[one, other], refits[one], refits[other], keys, level
-            )
-    values = {name: _values(evaluation, keys) for name, evaluation in models.items()}
-    pairs = tuple(_adjusted(gaps, metrics, values, level))
-    with_first = pairs[: len(models) - 1]
-    leading = (x.key(name) for x in targets[0].targets for name in each[0].task.leading(x))
-    headline = _headline(leading, pairs[0])
-    return Comparison(
+    # The first gives the design, so it is the one that says the most about it.
+    lead = max(
+        models, key=lambda name: [bool(models[name].config.options.get(x)) for x in ("fold", "by")]
+    )
+    each, source = together({lead: models[lead], **models}, in_parts)
+    targets = shared_targets(list({lead: None, **dict.fromkeys(models)}), each, source)
+    values = shared_metrics(each, targets)
+    keys = {text: value.key for text, value in values.items()}
+    chosen = dict.fromkeys(x for text in options.metric for x in keys_named(text, keys)) or keys
+    columns = [column for column, _ in source.design.slices]
+    located = [_locate(gate, {text: keys[text] for text in chosen}, columns) for gate in gates]
+    estimates = {name: _values(evaluation, keys) for name, evaluation in models.items()}
+    ranking = _ranking_keys(each[0].task, values, chosen, estimates, options.rank_by)
+    ranked = [text for text in ranking if sense(values[text].metric)]
+    shown = [text for text in keys if text in chosen or text in ranking]
+    few = list(dict.fromkeys([*ranking, *(text for named, *_ in located for text in named)]))
+    every = len(models) <= _MOST_WITH_EVERY_METRIC or bool(options.metric)
+    gated = [text for named, column, _ in located if column for text in named]
+    slices = sum(len(labels) for _, labels in source.design.slices)
+    sliced = list(
+        dict.fromkeys([*ranked[:1] * (0 < slices * len(models) ** 2 <= _MOST_SLICED), *gated])
+    )
+
+    plan = Plan(level, options.interval, options.draws, options.seed)
+    measurer = Measurer(source, list(models), values, plan, _paired_refits(models))
+    gaps = measurer.differences(
+        lambda names: shown if every or names == tuple(models)[:2] else few, sliced
+    )
+    joint = measurer.joint_estimates(ranked, bool(sliced))
+    leaked = [name for name, model in models.items() if has_leaked(model.summary)]
+
+    def pairs_in(place: Place, texts: Sequence[str]) -> tuple[Pair, ...]:
+        return _pairs(gaps[place], texts, measurer, estimates, place.units or first.units)
+
+    def board(place: Place, text: str) -> tuple[Standing, ...]:
+        own = {name: joint[place][text].get(name, Estimate(None)) for name in models}
+        tests = {names: x[text] for names, x in gaps[place].items() if text in x}
+        return standings(own, tests, values[text].metric, level, leaked)
+
+    pairs, boards = pairs_in(ALL, shown), {text: board(ALL, text) for text in ranked}
+    within = tuple(
+        Slice(
+            **place._asdict(),
+            leaderboard=board(place, ranked[0]) if ranked else (),
+            pairs=pairs_in(place, sliced),
+        )
+        for place in list(gaps)
+        if place != ALL
+    )
+    featured = [*ranking, *(chosen if options.metric else first.summary.featured)]
+    comparison = Comparison(
         task=first.task,
         models=tuple(models),
         rows=first.rows,
         units=first.units,
         aligned_by="id" if targets[0].id_columns else "position",
         level=level,
-        headline=headline,
-        verdict=" ".join(_sentence(pair, headline, level) for pair in with_first),
-        metrics=values,
+        headline=ranking[0],
+        verdict=verdict(ranking[0], boards, pairs, within, leaked, level),
+        leaderboards=boards,
+        metrics={name: {x: own[x] for x in shown if x in own} for name, own in estimates.items()},
+        featured=tuple(text for text in dict.fromkeys(featured) if text in shown),
         differences=pairs[0].differences,
         pairs=pairs,
+        slices=within,
         adjustment="holm" if len(pairs) > 1 else None,
-        gates=tuple(_decide(*gate, with_first) for gate in zip(gates, named, strict=True)),
-        notes=tuple(_notes(models, keys, options)),
+        gates=tuple(
+            _decide(gate, *place, pairs, within, leaked)
+            for gate, place in zip(gates, located, strict=True)
+        ),
+        notes=tuple(_notes(models, keys, options, every, bool(slices and not within))),
+        options=unstructure(options),
+    )
+    comparison.evaluations.update(models)
+    return comparison
+
+
+def _ranking_keys(
+    task: Task[Any],
+    values: Mapping[str, Compared],
+    chosen: Collection[str],
+    estimates: Mapping[str, Mapping[str, Estimate]],
+    asked: str | None,
+) -> list[str]:
+    """The key that ranks the models, whatever their order; then its like of other targets."""
+    if asked:
+        named = keys_named(asked, {text: value.key for text, value in values.items()})
+        headline = min(
+            named, key=lambda text: (bool(values[text].key.variant), bool(values[text].key.label))
+        )
+        if not sense(values[headline].metric):
+            raise InputError(f"rank_by: no value of {headline} is higher or lower. Name another.")
+    else:
+        leading = max(map(task.leading, next(iter(values.values())).shared.targets), key=len)
+
+        def preference(text: str) -> tuple[Any, ...]:
+            key, metric = values[text][:2]
+            lacking = sum(text not in own or own[text].value is None for own in estimates.values())
+            place = leading.index(metric.title) if metric.title in leading else len(leading)
+            return not sense(metric), lacking, bool(key.variant), place, bool(key.label)
+
+        headline = min(chosen, key=preference)
+    key = values[headline].key
+    others = (text for text, x in values.items() if x.key._replace(target=key.target) == key)
+    return list(dict.fromkeys([headline, *others]))
+
+
+def _pairs(
+    gaps: Mapping[Names, Mapping[str, Difference]],
+    texts: Sequence[str],
+    measurer: Measurer,
+    estimates: Mapping[str, Mapping[str, Estimate]],
+    units: int,
+) -> tuple[Pair, ...]:
+    each: dict[Names, dict[str, Contrast]] = {x: {} for x in combinations(measurer.models, 2)}
+    for text in texts:
+        value = measurer.values[text]
+        family = {names: gaps[names][text] for names in each if text in gaps[names]}
+        scale = max(abs(own[text].value or 0) if text in own else 0 for own in estimates.values())
+        tested = contrasts(family, value.metric, measurer.plan.level, scale, units)
+        for names, own in each.items():
+            if names in tested or not set(names) <= set(value.models) or len(each) == 1:
+                own[text] = tested.get(
+                    names, Contrast(None, reason="one of the two has no such value")
+                )
+    return tuple(
+        Pair(first=first, second=second, differences=own) for (first, second), own in each.items()
     )
 
 
 def _parse_gate(expression: str) -> Requirement:
     gate = parse_gate(expression)
-    if gate.source == "vs_baseline":
-        raise gate.error("a comparison has no baselines. Give this gate to evaluate.")
+    if gate.source not in ("", "difference"):
+        raise gate.error("a comparison has no baselines or gaps. Give this gate to evaluate.")
     check_field(gate, "difference")
     return gate
 
 
-def _gated_keys(gate: Requirement, keys: Mapping[str, Key]) -> list[str]:
-    if names_slice(gate.subject, keys):
-        raise gate.error("a comparison has no slices. Compare evaluations of that slice's rows.")
-    return find_keys(gate, gate.subject, keys)
+def _locate(gate: Requirement, keys: Mapping[str, Key], columns: Sequence[str]) -> Located:
+    return locate(attrs.evolve(gate, source="", field="value"), keys, (), columns)
 
 
-def _decide(gate: Requirement, keys: Sequence[str], pairs: Sequence[Pair]) -> Gate:
+def _decide(
+    gate: Requirement,
+    keys: Sequence[str],
+    column: str | None,
+    group: str | None,
+    pairs: Sequence[Pair],
+    slices: Sequence[Slice],
+    leaked: Collection[str],
+) -> Gate:
+    """On the first model minus each other one."""
+    first = pairs[0].first
+    if first in leaked:
+        return Gate(gate.expression, "undefined", None, f"{first} leaked")
+    places = [
+        (f" in {x.by}={x.group}", x.pairs)
+        for x in slices
+        if x.by == column and group in ("*", x.group)
+    ]
     return gate.decide(
-        (f"{key} of {pair.first} minus {pair.second}", getattr(gap, gate.field), gap.reason)
-        for pair in pairs
+        (f"{key} of {first} minus {pair.second}{where}", getattr(gap, gate.field), gap.reason)
+        for where, own in (places if column else [("", pairs)])
+        for pair in own
+        if pair.first == first
         for key in keys
         for gap in [pair.differences[key]]
     )
-
-
-def _differences(
-    targets: Sequence[Shared],
-    keys: Mapping[str, Key],
-    metrics: Sequence[Metric],
-    plan: Plan,
-    source: Source,
-) -> Gaps:
-    gaps: Gaps = {}
-    asked, texts = [], {key: text for text, key in keys.items()}
-    for shared in targets:
-        for one, other in combinations(range(len(shared.models)), 2):
-            both = Both.of(shared.targets[one], shared.targets[other])
-            later = measure_paired(source, partial(shared.pair, one, other), both, metrics, plan)
-            asked.append(((shared.models[one], shared.models[other]), later))
-    for models, later in track(asked, "Comparing", len(asked)):
-        by_text = {texts[key]: gap for key, gap in later().gaps.items() if key in texts}
-        gaps.setdefault(models, {}).update(by_text)
-    return gaps
 
 
 def _paired_refits(models: Mapping[str, Evaluation]) -> dict[str, Refits]:
@@ -192,73 +293,17 @@ def _paired_refits(models: Mapping[str, Evaluation]) -> dict[str, Refits]:
     return refits if alike and len(refits) == len(models) else {}
 
 
-def _of_methods(
-    gaps: Mapping[str, Difference],
-    first: Refits,
-    second: Refits,
-    keys: Mapping[str, Key],
-    level: float,
-) -> dict[str, Difference]:
-    widened = {}
-    for text, gap in gaps.items():
-        each = zip(*(x.gaps.get(keys[text].explicit(), ()) for x in (first, second)), strict=False)
-        halves = [None if one is None or other is None else one - other for one, other in each]
-        changes = with_refits(attrs.asdict(gap), halves, (-np.inf, np.inf), level)
-        widened[text] = attrs.evolve(gap, **changes)
-    return widened
-
-
 def _values(evaluation: Evaluation, keys: Mapping[str, Key]) -> dict[str, Estimate]:
     by_key = {key: evaluation.metrics[text] for text, key in evaluation.summary.keys.items()}
     return {text: by_key[key] for text, key in keys.items() if key in by_key}
-
-
-def _adjusted(
-    gaps: Gaps,
-    metrics: Mapping[str, Metric],
-    values: Mapping[str, Mapping[str, Estimate]],
-    level: float,
-) -> Iterator[Pair]:
-    """Holm's adjustment takes each metric's pairs as one family."""
-    adjusted_gaps: list[dict[str, Contrast]] = [{} for _ in gaps]
-    lacking = Difference(None, reason="one of the two has no such value")
-    for key, metric in metrics.items():
-        of_pairs = [of_pair.get(key, lacking) for of_pair in gaps.values()]
-        adjusted = holm(np.array([gap.p_value for gap in of_pairs], float))
-        for (first, _), gap, p_value, of_pair in zip(
-            gaps, of_pairs, adjusted, adjusted_gaps, strict=True
-        ):
-            final = attrs.evolve(gap, p_value=plain(p_value))
-            of_pair[key] = Contrast(
-                **attrs.asdict(final),
-                unadjusted_p_value=gap.p_value,
-                verdict=verdict_on(metric, final, level, values[first].get(key, gap).value or 0),
-            )
-    for (first, second), of_pair in zip(gaps, adjusted_gaps, strict=True):
-        yield Pair(first=first, second=second, differences=of_pair)
-
-
-def _headline(preferred: Iterable[str], pair: Pair) -> str:
-    keys = [key for key in preferred if key in pair.differences] or list(pair.differences)
-    return next((key for key in keys if pair.differences[key].verdict), keys[0])
-
-
-def _sentence(pair: Pair, key: str, level: float) -> str:
-    gap = pair.differences[key]
-    if gap.verdict is None:
-        why = gap.reason or "it has no better direction"
-        return f"No verdict on {pair.first} against {pair.second} by {key} ({why})."
-    return (
-        f"{pair.first} is {RELATION[gap.verdict]} {pair.second} on {key}: the difference is "
-        f"{number(gap.value)} ({level * 100:g}% CI {span(gap.low, gap.high)}, "
-        f"p {chance(gap.p_value)})."
-    )
 
 
 def _notes(
     models: Mapping[str, Evaluation],
     keys: Mapping[str, Key],
     options: CompareOptions,
+    every: bool,
+    unsliced: bool,
 ) -> Iterator[str]:
     first = next(iter(models.values()))
     if _paired_refits(models):
@@ -269,11 +314,21 @@ def _notes(
             "each with the same folds, seed and number of refits."
         )
     if len(models) > 2:
-        yield "For each metric, p-values are Holm-adjusted over all pairs. Intervals are not."
+        yield (
+            "For each metric, p-values are Holm-adjusted over all pairs, but their intervals are "
+            "not."
+        )
+    if not every:
+        yield (
+            "With this many models, most pairs have only the ranking's metric. Name more with "
+            "metric."
+        )
+    if unsliced:
+        yield "The slices were not compared: there are too many, or no metric ranks the models."
     if first.units < FEWEST_UNITS:
         yield f"There are only {first.units} independent units, too few to bear a claim."
     for name, evaluation in models.items():
-        if evaluation.leakage.status == "allowed":
+        if has_leaked(evaluation.summary):
             yield f"{name} was evaluated with leakage allowed, so its values are likely too good."
     if not options.metric and (left := _left_out(models, set(keys.values()))):
         yield f"Not compared, as counts or as not defined alike for every model: {listing(left)}."

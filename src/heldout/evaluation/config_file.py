@@ -1,8 +1,13 @@
-"""Read a TOML config."""
+"""Read a TOML config, with those that it extends, as the runs of its matrix."""
 
+import math
 import os
+import re
 import tomllib
-from pathlib import Path
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import reduce
+from itertools import product
+from pathlib import Path, PurePath
 from typing import Any
 
 import attrs
@@ -19,6 +24,9 @@ from heldout.support.shapes import json_schema
 from heldout.support.structuring import structure
 from heldout.tables.delimited import to_utf8
 
+_MOST_RUNS = 10_000
+_MOST_LAYERS = 20
+
 
 @attrs.frozen(kw_only=True)
 class RunKeys:
@@ -32,47 +40,234 @@ class RunKeys:
 
 
 @attrs.frozen(eq=False)
-class ConfigFile:
-    """Its paths are resolved against the config's folder."""
+class Run:
+    """One run of a config. Its paths are resolved, each against the folder of its own file."""
 
-    path: Path
+    source: str
     keys: RunKeys
     task: Task[Any]
     given: dict[str, Any]
     """The task's options, as written."""
+    varied: Mapping[str, str] = attrs.field(factory=dict)
+    """What each key of the matrix is here."""
 
     def options(self) -> Options:
-        return read_options(self.task.name, self.given, str(self.path))[1]
+        return read_options(self.task.name, self.given, self.source)[1]
 
 
-def read_config(path: str | Path) -> ConfigFile:
-    path = user_path(path)
-    data = _read_toml(path)
-    run_keys = attrs.fields_dict(RunKeys)
+@attrs.frozen(eq=False)
+class ConfigFile:
+    runs: Mapping[str, Run]
+    """By name. Without a matrix there is one, whose name is empty."""
+
+    @property
+    def out(self) -> str | None:
+        return next(iter(self.runs.values())).keys.out
+
+
+class _Text(str):
+    """Text that remembers the folder of the file that it was written in."""
+
+    folder: Path
+
+
+def read_config(
+    config: str | Path | Mapping[str, Any], changes: Mapping[str, Any] | None = None
+) -> ConfigFile:
+    """The keys of `changes` may be dotted. Their paths, and a mapping's, are taken as they are."""
+    source = "the config" if isinstance(config, Mapping) else str(config)
+    data = (
+        _extended(dict(config), ())
+        if isinstance(config, Mapping)
+        else _layers(user_path(config), ())
+    )
+    axes = dict(_axes(data.pop("matrix", {}), source))
+    for key, value in (changes or {}).items():
+        if (name := key.removeprefix("matrix.")) != key or key == "matrix":
+            axes |= _axes(value if key == "matrix" else {name: value}, source)
+        else:
+            data = _with(data, key, value)
+            axes.pop(_spelled(key), None)
+    if math.prod(map(len, axes.values())) > _MOST_RUNS:
+        raise InputError(f"{source}: the matrix has over {_MOST_RUNS:,} runs. Thin it.")
+    if "out" in axes:
+        raise InputError(
+            f"{source}: each run is saved below out, which cannot vary. Take it out of the matrix."
+        )
+    runs, labels = {}, [_labels(values) for values in axes.values()]
+    for point in product(*(range(len(values)) for values in axes.values())):
+        own, varied = (
+            data,
+            {key: names[at] for key, names, at in zip(axes, labels, point, strict=True)},
+        )
+        for (key, values), at in zip(axes.items(), point, strict=True):
+            own = _with_value(own, key, values[at])
+        name = "-".join(varied.values())
+        runs[name] = attrs.evolve(
+            _run(own, f"{source} ({name})" if name else source), varied=varied
+        )
+    return ConfigFile(runs)
+
+
+def _layers(path: Path, above: tuple[Path, ...]) -> dict[str, Any]:
+    if path.resolve() in above or len(above) > _MOST_LAYERS:
+        raise InputError(f"{path} extends itself. Remove one of the extends.")
+
+    def placed(value: Any) -> Any:
+        text = _Text(value)
+        text.folder = path.parent
+        return text
+
+    return _extended(_texts(_read_toml(path), placed), (*above, path.resolve()))
+
+
+def _extended(data: dict[str, Any], above: tuple[Path, ...]) -> dict[str, Any]:
+    parents = data.pop("extends", [])
+    parents = parents if isinstance(parents, list) else [parents]
+    return reduce(_merged, [*(_layers(Path(_beside(x)), above) for x in parents), data])
+
+
+def _texts(value: Any, change: Callable[[str], Any]) -> Any:
+    if type(value) is dict:
+        return {key: _texts(item, change) for key, item in value.items()}
+    if type(value) is list:
+        return [_texts(item, change) for item in value]
+    return change(value) if isinstance(value, str) else value
+
+
+def _beside(name: Any) -> str:
+    return "-" if name == "-" else str(getattr(name, "folder", Path()) / user_path(str(name)))
+
+
+def _merged(old: Any, new: Any) -> Any:
+    """Tables merge, unless they name different models or steps."""
+    if isinstance(old, str) and isinstance(new, dict) and "name" not in new:
+        old = {"name": old}
+    if not (isinstance(old, dict) and isinstance(new, dict)) or new.get(
+        "name", old.get("name")
+    ) != old.get("name"):
+        return new
+    return old | {key: _merged(old.get(key), value) for key, value in new.items()}
+
+
+def _spelled(key: str) -> str:
+    head, dot, rest = key.strip().partition(".")
+    return head.casefold().replace("-", "_") + dot + rest
+
+
+def _with(data: dict[str, Any], key: str, value: Any) -> dict[str, Any]:
+    """A table that is given for a key replaces the one that was there."""
+    head, _, rest = _spelled(key).partition(".")
+
+    def put(table: Any, path: list[str]) -> Any:
+        table = (
+            {"name": table}
+            if isinstance(table, str)
+            else dict(table)
+            if isinstance(table, dict)
+            else {}
+        )
+        return table | {path[0]: put(table.get(path[0]), path[1:]) if path[1:] else value}
+
+    return dict(put(data, [head, *filter(None, rest.split("."))]))
+
+
+def _with_value(data: dict[str, Any], key: str, value: Any) -> dict[str, Any]:
+    """A table under a key of the user's own, such as data, sets several keys together."""
+    if not isinstance(value, dict) or "." in key or key in ("training", "relabel", "column"):
+        return _with(data, key, value)
+    for name, item in value.items():
+        if name == "training" and isinstance(item, dict):
+            data = reduce(
+                lambda own, pair: _with(own, f"training.{pair[0]}", pair[1]), item.items(), data
+            )
+        elif name != "name":
+            data = _with(data, name, item)
+    return data
+
+
+def _axes(matrix: Any, source: str, prefix: str = "") -> Iterator[tuple[str, list[Any]]]:
+    if isinstance(matrix, dict):
+        for key, values in matrix.items():
+            yield from _axes(values, source, f"{prefix}.{key}".lstrip("."))
+    elif isinstance(matrix, list | tuple) and matrix and prefix:
+        yield _spelled(prefix), list(matrix)
+    else:
+        raise InputError(
+            f"{source}: give {prefix or 'each key'} of the matrix a list of its values."
+        )
+
+
+def _labels(values: Sequence[Any]) -> list[str]:
+    """A name for each that is fit for a folder, and unlike the others."""
+
+    def label(value: Any) -> str:
+        if isinstance(value, dict):
+            return label(value["name"] if "name" in value else list(value.values())[:1])
+        if isinstance(value, list):
+            return "+".join(map(label, value)) or "none"
+        if isinstance(value, str | os.PathLike):
+            return re.sub(r"\.[A-Za-z]\w*(\.gz)?$", "", PurePath(value).name)
+        return str(value).lower() if isinstance(value, int | float) else type(value).__name__
+
+    names = [
+        re.sub(r"[^\w.+]+", "_", label(x).replace("-", "_"))[:40].strip(".") or "_" for x in values
+    ]
+    apart = len({name.casefold() for name in names}) == len(names)
+    return names if apart else [f"{name}_{at}" for at, name in enumerate(names, 1)]
+
+
+def _run(data: dict[str, Any], source: str) -> Run:
+    data, run_keys = dict(data), attrs.fields_dict(RunKeys)
     if not isinstance(data.get("task"), str):
         tasks = suggest("", (task.name for task in registry().all("task")))
-        raise InputError(f'{path}: the key task is missing. Add task = "NAME" at the top. {tasks}')
+        raise InputError(
+            f'{source}: the key task is missing. Add task = "NAME" at the top. {tasks}'
+        )
     task: Task[Any] = registry().get("task", data["task"])
     fields = attrs.fields_dict(task.options)
     if unknown := [key for key in data if key not in run_keys and key not in fields]:
-        hints = (
-            f"{path}: unknown key {key!r}. {suggest(key, [*run_keys, *fields])}" for key in unknown
+        known = [*run_keys, *fields, "extends", "matrix"]
+        raise InputError(
+            "\n".join(f"{source}: unknown key {key!r}. {suggest(key, known)}" for key in unknown)
         )
-        raise InputError("\n".join(hints))
-    keys = structure({key: data.pop(key) for key in run_keys if key in data}, RunKeys, str(path))
+    files = [
+        key for key, value in data.items() if key in fields and _names_file(fields[key], value)
+    ]
+    data = _resolved(data, "table", "out", *files)
+    if isinstance(training := data.get("training"), dict):
+        data["training"] = training = _resolved(training, "splitter", "resume", "save_fit")
+        if isinstance(splitter := training.get("splitter"), dict):
+            training["splitter"] = _resolved(splitter)
+    data = _texts(data, str)
+    table = data.pop("table") if not isinstance(data.get("table", ""), str) else None
+    given = {key: data.pop(key) for key in run_keys if key in data}
+    keys = structure(given if table is None else {**given, "table": ""}, RunKeys, source)
+    return Run(source, keys if table is None else attrs.evolve(keys, table=table), task, data)
 
-    def beside(name: str) -> str:
-        return str(path.parent / user_path(name)) if name != "-" else name
 
-    for key, value in data.items():
-        if isinstance(value, str) and fields[key].metadata.get("file"):
-            named = key in ("reference", "root") or names_array(value) or value.endswith(".json")
-            named = named or (key != "calibrate" and os.path.isfile(beside(value)))  # noqa: PTH113
-            data[key] = beside(value) if named else value
-    if fields["root"].metadata["file"] and "content" in data:
-        data.setdefault("root", beside("."))
-    keys = attrs.evolve(keys, table=beside(keys.table), out=keys.out and beside(keys.out))
-    return ConfigFile(path, keys, task, data)
+def _names_file(field: Any, value: Any) -> bool:
+    """Some options name either a file or a column."""
+    if not (isinstance(value, str) and field.metadata.get("file")):
+        return False
+    if (
+        field.name in ("reference", "root", "against")
+        or names_array(value)
+        or value.endswith(".json")
+    ):
+        return True
+    return field.name != "calibrate" and os.path.isfile(_beside(value))  # noqa: PTH113
+
+
+def _resolved(table: dict[str, Any], *keys: str) -> dict[str, Any]:
+    paths = {
+        key: _beside(table[key])
+        for key in (*keys, "root")
+        if isinstance(table.get(key), str | os.PathLike)
+    }
+    if "content" in table and "root" not in table:
+        paths["root"] = str(getattr(table["content"], "folder", "."))
+    return table | paths
 
 
 def _read_toml(path: Path) -> dict[str, Any]:
@@ -104,5 +299,14 @@ def config_schema(task: Task[Any]) -> dict[str, Any]:
     }
     training = registry().get("schema", "training_settings/1").definition
     schema["properties"]["training"] = {key: training[key] for key in training if key != "$schema"}
-    schema["required"] = own["required"]
+    schema["properties"]["extends"] = {
+        "type": ["string", "array"],
+        "description": "Configs to build on.",
+    }
+    schema["properties"]["matrix"] = {
+        "type": "object",
+        "description": "A list of values for each key.",
+    }
+    schema["anyOf"] = [{"required": keys} for keys in (own["required"], ["extends"], ["matrix"])]
+    schema["required"] = []
     return {**schema, "title": f"heldout config for {task.name}"}

@@ -134,6 +134,12 @@ class Summary:
         return structure(declared, Crosstab, "the task's crosstab") if declared else None
 
 
+def has_leaked(summary: Summary) -> bool:
+    """Whether the scored rows had a part in training, tuning or calibration."""
+    codes = {finding.code for finding in summary.findings}
+    return summary.leakage == "allowed" or bool(codes & {"TUNED_ON_TEST", "CALIBRATION_LEAKAGE"})
+
+
 @attrs.frozen
 class Input:
     name: str

@@ -40,6 +40,7 @@ from heldout.review.case import Case, Refits, Subject
 from heldout.review.identity import identity_findings, suspects
 from heldout.support.arrays import Array
 from heldout.support.errors import InputError, NeedsAllRowsError
+from heldout.support.paths import without_paths
 from heldout.support.progress import track
 from heldout.support.threads import in_threads
 
@@ -223,7 +224,10 @@ def _early_findings(
 ) -> Iterator[Finding]:
     for plugin in registry().plugins:
         if plugin.error:
-            message = f"Plugin {plugin.name!r} failed to load, and added nothing: {plugin.error}"
+            message = (
+                f"Plugin {plugin.name!r} failed to load, and added nothing: "
+                f"{without_paths(plugin.error)}"
+            )
             yield Finding("PLUGIN_FAILED", "warning", message, "Mend or uninstall it.")
     measured = (estimates for run in runs for estimates in run.results.overall.metrics)
     failures = {own.metric.title: own.failure for own in measured if own.failure}

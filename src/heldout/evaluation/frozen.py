@@ -12,7 +12,7 @@ from heldout.evaluation.calibration_document import Calibration, read_calibratio
 from heldout.evaluation.job import gather, read_options
 from heldout.evaluation.result import Evaluation
 from heldout.evaluation.source import Piece, Whole
-from heldout.evaluation.transforms import fit_transforms
+from heldout.evaluation.transforms import fit_transforms, with_frozen_options
 from heldout.kernel.linking import read_design, with_identities
 from heldout.kernel.registry import registry
 from heldout.support.errors import InputError
@@ -41,13 +41,15 @@ def apply_calibration(table: Any, calibration: Any, **options: Any) -> pd.DataFr
     frozen = _document(calibration)
     rows = with_arrays(table, options, registry().get("task", frozen.task).options)
     job = gather(rows, *read_options(frozen.task, options))
-    task, chosen = job.task, job.options
+    task, chosen = job.task, with_frozen_options(job.options, frozen)
     calibrator = frozen.calibrator and registry().get("calibrator", frozen.calibrator, task)
     items = with_identities(task.reshape(job.whole, chosen), chosen)
     design = read_design(items, chosen)
     with np.errstate(all="ignore"):
         if calibrator and calibrator.bind and calibrator.task == task.name and frozen.targets:
             bound = calibrator.bind(items, chosen, frozen.targets[0].facts)
+        elif (other := _binder(task)) and frozen.targets:
+            bound = other(items, chosen, frozen.targets[0].facts)
         else:
             bound = task.bind(items, chosen, design)
         done = fit_transforms(
@@ -64,6 +66,12 @@ def apply_calibration(table: Any, calibration: Any, **options: Any) -> pd.DataFr
         frame.index = table.index
     frame.attrs["findings"] = [attrs.asdict(finding) for finding in done.findings]
     return frame
+
+
+def _binder(task: Any) -> Any:
+    """Without a calibrator, the task's others still know how to read rows that have no truth."""
+    own = (x for x in registry().all("calibrator", task) if x.task == task.name)
+    return next((calibrator.bind for calibrator in own if calibrator.bind), None)
 
 
 def _document(given: Any) -> Calibration:

@@ -12,7 +12,7 @@ from heldout.kernel.function import parameters_of
 from heldout.kernel.metric import Direction, Metric
 from heldout.support.errors import InputError
 
-_TAKING_METRICS = ("metric", "also", "tune_metric")
+_TAKING_METRICS = ("metric", "also", "tune_metric", "rank_by")
 
 
 def take_metrics(options: dict[str, Any], task: str) -> dict[str, Metric]:

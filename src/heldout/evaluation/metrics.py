@@ -112,9 +112,9 @@ def mentions(text: str, metrics: Collection[str]) -> bool:
 def without_metrics(options: Mapping[str, Any], names: Collection[str]) -> dict[str, Any]:
     """Stored options, less whatever names one of these metrics."""
     kept = {
-        key: [text for text in options[key] if not mentions(text, names)]
+        key: [text for text in options[key] if not mentions(str(text), names)]
         for key in ("metric", "also", "require")
-        if options.get(key)
+        if isinstance(options.get(key), list | tuple)
     }
     return {**options, **kept}
 

@@ -23,6 +23,8 @@ _FEW_CARRIERS = 30
 class Paired(NamedTuple):
     gaps: dict[Key, Difference]
     measured: Measured
+    slices: Sequence[tuple[Measured, list[dict[Key, Difference]]]] = ()
+    """For each slice column, the gaps of each of its groups."""
 
 
 def measure_paired(
@@ -31,28 +33,43 @@ def measure_paired(
     pair: Pair,
     metrics: Sequence[Metric],
     plan: Plan,
+    *,
+    by_slice: bool = False,
 ) -> Later[Paired]:
     """Where a few large or hard units carry a difference of losses, their ratio is tested.
 
     Such a unit scales both losses, and that cancels in the ratio.
     """
     plan = attrs.evolve(plan, differences=True)
-    first = source.measure(Request(select, pair, contrasts(metrics, pair), plan))
+    first = source.measure(Request(select, pair, contrasts(metrics, pair), plan, by_slice))
+    reach = {metric.name: metric.range[1] - metric.range[0] for metric in metrics}
+
+    def gaps_of(measured: Measured, ratios: Measured | None, group: int) -> dict[Key, Difference]:
+        gaps, carried = differences(measured, pair, group), _carried(measured, group)
+        for key, log_ratio in differences(ratios, pair, group).items() if ratios else ():
+            gaps[key] = tested_by_ratio(gaps[key], log_ratio) if key.name in carried else gaps[key]
+        return {key: _within(gap, reach[key.name]) for key, gap in gaps.items()}
 
     @cache
     def result() -> Paired:
-        gaps = differences(measured := first().overall, pair)
-        carried = {x.metric.name for x in measured.metrics if (x.carriers < _FEW_CARRIERS).any()}
+        each = [first().overall, *first().slices]
+        carried = {name for measured in each for name in _carried(measured, slice(None))}
+        ratios: Sequence[Measured | None] = [None] * len(each)
         if losses := [metric for metric in metrics if metric.name in carried and _is_loss(metric)]:
-            second = source.measure(
-                Request(select, pair, contrasts(losses, pair, ratios=True), plan)
-            )
-            for key, log_ratio in differences(second().overall, pair).items():
-                gaps[key] = tested_by_ratio(gaps[key], log_ratio)
-        reach = {metric.name: metric.range[1] - metric.range[0] for metric in metrics}
-        return Paired({key: _within(gap, reach[key.name]) for key, gap in gaps.items()}, measured)
+            asked = Request(select, pair, contrasts(losses, pair, ratios=True), plan, by_slice)
+            second = source.measure(asked)()
+            ratios = [second.overall, *second.slices]
+        overall, *slices = (
+            (measured, [gaps_of(measured, own, group) for group in range(len(measured.groups))])
+            for measured, own in zip(each, ratios, strict=True)
+        )
+        return Paired(overall[1][0], each[0], slices)
 
     return result
+
+
+def _carried(measured: Measured, group: int | slice) -> set[str]:
+    return {x.metric.name for x in measured.metrics if (x.carriers[group] < _FEW_CARRIERS).any()}
 
 
 def _within(gap: Difference, reach: float) -> Difference:

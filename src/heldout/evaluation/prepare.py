@@ -17,7 +17,7 @@ from heldout.evaluation.job import Job
 from heldout.evaluation.metrics import Given, chosen_metrics
 from heldout.evaluation.source import Piece, Source, Whole, bind, refuse_missing_predictions
 from heldout.evaluation.stacking import refuse_stacked, refuse_stacked_parts
-from heldout.evaluation.transforms import Fitted, fit_transforms
+from heldout.evaluation.transforms import Fitted, fit_transforms, with_frozen_options
 from heldout.kernel.inputs import check_shapes
 from heldout.kernel.linking import read_design, with_identities
 from heldout.kernel.metric import Metric
@@ -27,7 +27,9 @@ from heldout.kernel.results import Finding
 from heldout.kernel.target import Target
 from heldout.kernel.task import Task
 from heldout.measure.selection import Selection
+from heldout.support.errors import InputError
 from heldout.tables.labels import Labels
+from heldout.tables.layout import is_number
 from heldout.tables.table import Table
 
 T = TypeVar("T")
@@ -70,6 +72,7 @@ class Prepared:
 
 def with_prepared(job: Job, use: Callable[[Prepared], T]) -> T:
     """For a table in parts, `use` may be called again if its first rows were unlike the rest."""
+    job = attrs.evolve(job, options=with_frozen_options(job.options, job.calibration))
     if job.options.decoding:
         registry().get("decoder", job.options.decoding)
     with np.errstate(all="ignore"):
@@ -98,6 +101,7 @@ def prepare(job: Job) -> Prepared:
 
 
 def _prepare(job: Job, source: Source) -> Prepared:
+    _refuse_fine_slices(source.design)
     leakage = job.leakage or _audit(job, source)
     fitted = fit_transforms(job.task, source, job.options, job.calibration)
     options = fitted.options if fitted else job.options
@@ -110,6 +114,18 @@ def _prepare(job: Job, source: Source) -> Prepared:
         fitted=fitted,
         given=job.given,
     )
+
+
+def _refuse_fine_slices(design: Design) -> None:
+    rows = design.rows if design.sizes is None else int(design.sizes.sum())
+    for column, labels in design.slices:
+        measured = len(labels) > max(0.8 * rows, 20) and all(map(is_number, labels.names[:20]))
+        if measured:
+            raise InputError(
+                f"by: {column!r} has {len(labels):,} different numbers in {rows:,} rows, so nearly "
+                f"every row would be a slice. Cut it at values ({column}:40,60) or quantiles "
+                f"({column}:q4)."
+            )
 
 
 def _audit(job: Job, source: Source) -> Leakage:

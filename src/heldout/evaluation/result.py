@@ -1,7 +1,9 @@
 """The result of an evaluation."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
+from itertools import count
 from typing import Any, TypeVar
 
 import attrs
@@ -25,6 +27,7 @@ from heldout.tables.parts import Part
 from heldout.tables.read import read_table
 
 T = TypeVar("T")
+_ENDINGS = ("", "_low", "_high")
 _MOST_GATHERED = 200_000_000
 
 
@@ -112,6 +115,23 @@ class Evaluation:
         """The columns that were read, and the task's per-row results."""
         frame: pd.DataFrame = self.stored["predictions"].to_pandas()
         return frame
+
+    def flat_metrics(self) -> dict[str, float]:
+        """Each defined value and bound, under a name that MLflow and its like accept.
+
+        recall[cat] becomes recall_cat, recall_cat_low and recall_cat_high.
+        """
+        flat, taken = dict[str, float](), set[str]()
+        for key, estimate in self.metrics.items():
+            stem = name = re.sub(r"[^\w-]+", "_", key).strip("_")[:230]
+            for number in count(2):
+                if taken.isdisjoint(names := [f"{name}{x}".casefold() for x in _ENDINGS]):
+                    break
+                name = f"{stem}_{number}"
+            taken.update(names)
+            values = zip(_ENDINGS, (estimate.value, estimate.low, estimate.high), strict=True)
+            flat |= {name + ending: value for ending, value in values if value is not None}
+        return flat
 
     def slice(self, by: str, group: object) -> dict[str, Estimate]:
         """The metrics of one slice, as in result.slice("plate", "P1")."""

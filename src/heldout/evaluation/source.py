@@ -212,7 +212,7 @@ def _extra_input(table: Table, name: str, targets: Sequence[Target], design: Des
         labels = table.ids(name, complete=False)
         if 2 * sum(map(is_number, labels.names)) > len(labels):  # numbers, with a slip among them
             raise
-        values, missing = np.array([*labels.names, ""])[labels.codes], labels.codes < 0
+        values, missing = labels.texts(), labels.codes < 0
     missing &= design.having(design.scored) & np.any([usable(x, design) for x in targets], axis=0)
     table.refuse(missing, name, "the value is missing. Fill it in.")
     return values

@@ -57,8 +57,8 @@ def fit_transforms(
     targets = dict(enumerate(source.sample.targets))
     if not (chosen := {at: own for at, own in targets.items() if steps[0].array in own}):
         raise InputError(
-            f"The calibrator {steps[0].name} acts on {steps[0].array}, which these options do "
-            "not give. Add that, or leave calibrate out."
+            f"{steps[0].name} acts on {steps[0].array}, which these options do "
+            f"not give. Add that, or leave {'calibrate' if calibrator else steps[0].name} out."
         )
     if frozen is not None:
         return _frozen(frozen, calibrator, steps, chosen, source, options)
@@ -83,6 +83,17 @@ def fit_transforms(
         for own in list[TargetCalibration | States]([record, *record.transforms.values()]):
             findings += _warnings(record.name, own.folds or {"": own.parameters})
     return Fitted(calibrator, {at: x for at, (x, _) in fits.items()}, options, document, findings)
+
+
+def with_frozen_options(options: Options, frozen: Calibration | None) -> Options:
+    """Those that it carries, such as the coverage of its sets, apply unless others are given."""
+    fields = attrs.fields_dict(type(options))
+    carried = frozen.options.items() if frozen else ()
+    unset = {k: x for k, x in carried if k in fields and getattr(options, k) == fields[k].default}
+    if not unset:
+        return options
+    fixed = structure({**unstructure(options), **unset}, type(options), "the calibration's options")
+    return attrs.evolve(options, **{key: getattr(fixed, key) for key in unset})
 
 
 def _fit(
@@ -185,11 +196,8 @@ def _frozen(
         findings += (x for _, state in chain for x in _warnings(record.name, {"": state}))
     names = [name for step in steps for name in step.options if name in frozen.options]
     carried = {name: frozen.options[name] for name in names}
-    fixed = structure(carried, type(options), "the calibration's options") if carried else options
     for name, value in carried.items():
-        if getattr(options, name) is None:
-            options = attrs.evolve(options, **{name: getattr(fixed, name)})
-        elif getattr(options, name) != value:
+        if getattr(options, name) != value:
             message = f"{name} is {getattr(options, name)} here, and was frozen as {value}."
             advice = "A setting chosen on the scored rows flatters the result."
             findings.append(Finding("CALIBRATION_OVERRIDDEN", "warning", message, advice))

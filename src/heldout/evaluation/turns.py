@@ -44,7 +44,8 @@ def plan_turns(design: Design) -> Turns:
     if design.folds is None:
         if not declared:
             raise InputError(
-                "calibrate needs fold, or a split with calibration rows: training rows never "
+                "calibrate needs fold, or a split with calibration rows, as do conformal and a "
+                "threshold's goal: training rows never "
                 "calibrate, and no prediction calibrates itself. Add one, or name a calibration "
                 "file."
             )

@@ -37,6 +37,12 @@ class Options(DesignOptions):
     calibrate: str | None = option("A calibrator's name, or a calibration file.", None, file=True)
     drop_missing: bool = option("Leave out rows that lack a prediction, and count them.", False)
     require: tuple[str, ...] = option("A gate, such as 'accuracy.low >= 0.8'.", ())
+    against: str | None = option(
+        "An earlier bundle to compare with. Gates read the difference, as in "
+        "'accuracy.difference.low > -0.02'.",
+        None,
+        file=True,
+    )
     predictors: int | None = option(
         "How many columns the model learned from, for the review's sample-size checks.",
         None,

@@ -248,8 +248,8 @@ _registries: list[Registry] = []
 def registry() -> Registry:
     """The plugins in use, loaded on first call. `all(kind)` and `get(kind, name)` look things up.
 
-    >>> registry().get("task", "regression").headline
-    ('mse', 'rmse', 'mae')
+    >>> registry().get("task", "regression").headline[:2]
+    ('mse', 'rmse')
     """
     if not _registries:
         _registries.append(Registry.from_entry_points())

@@ -16,7 +16,6 @@ from heldout.kernel.options import Options
 from heldout.kernel.results import Estimate, Finding, Suggestion
 from heldout.kernel.target import Target
 from heldout.kernel.transform import Transform
-from heldout.support.arrays import Array
 from heldout.tables.labels import Labels
 from heldout.tables.table import Table
 
@@ -59,6 +58,7 @@ class Baseline:
         metric: Its name.
         reference: In words: "the most common training class".
         arrays: Its predictions for the test rows, for a paired test. They replace the model's.
+            A text stands for the target's own array of that name.
         value: Or a fixed chance level, to hold against the model's interval.
         code: The finding that states the verdict, if there is one.
         tested: False to show the baseline's value without a test of its own.
@@ -70,7 +70,7 @@ class Baseline:
 
     metric: str
     reference: str
-    arrays: Mapping[str, Array] | None = None
+    arrays: Mapping[str, Any] | None = None
     value: float | None = None
     code: str | None = None
     tested: bool = True

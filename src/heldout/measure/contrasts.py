@@ -15,6 +15,7 @@ import numpy as np
 
 from heldout.kernel.key import Key
 from heldout.kernel.metric import Classical, Metric
+from heldout.kernel.ranking import Ranking
 from heldout.kernel.results import Difference
 from heldout.kernel.tally import Binned, Tally, count
 from heldout.kernel.target import Target
@@ -71,13 +72,13 @@ def contrasts(metrics: Sequence[Metric], pair: Pair, *, ratios: bool = False) ->
     ]
 
 
-def differences(measured: Measured, pair: Pair) -> dict[Key, Difference]:
+def differences(measured: Measured, pair: Pair, group: int = 0) -> dict[Key, Difference]:
     """From what was measured with `contrasts`."""
     results = {}
     for estimates in measured.metrics:
         setting = estimates.metric.differing_fact(pair.both)
         reason = f"the two were scored with different values of {setting!r}"
-        for key, record in estimates.records():
+        for key, record in estimates.records(group):
             fields = {name: record[name] for name in _DIFFERENCE}
             results[key] = Difference(None, reason=reason) if setting else Difference(**fields)
     return results
@@ -100,6 +101,16 @@ def successes_alone(estimates: Estimates) -> tuple[int, int]:
     """For a difference with McNemar's test: the rows that only each side succeeds on."""
     first, _, second, _, discordant, _ = (int(np.ravel(total)[0]) for total in estimates.totals)
     return (discordant + first - second) // 2, (discordant - first + second) // 2
+
+
+@attrs.frozen
+class _Ranked:
+    """Equal for equal metrics, so that all of a model's pairs share its ranking."""
+
+    metric: Metric
+
+    def __call__(self, side: Target) -> Ranking:
+        return rank(self.metric, side)
 
 
 def _tally(side: int, tally: Tally, pair: Target) -> Array | Binned:
@@ -133,7 +144,9 @@ def _difference(metric: Metric, pair: Pair, tallies: list[list[Tally]]) -> Metri
     if metric.ranking:
 
         def ranking(rows: Target) -> Combination:
-            return Combination(rows, [rank(metric, side) for side in sides_of(rows)], (1, -1))
+            return Combination(
+                rows, [side.cached(_Ranked(metric)) for side in sides_of(rows)], (1, -1)
+            )
 
         return attrs.evolve(base, ranking=ranking)
     first, second = tallies

@@ -13,6 +13,7 @@ from heldout.kernel.registry import registry
 from heldout.kernel.results import Estimate
 from heldout.support.arrays import Array
 from heldout.support.errors import HeldoutError
+from heldout.support.paths import without_paths
 
 NUMBERS = ("value", "low", "high", "se", "p_value", "invalid_draws", "error_bound", "carriers")
 TEXTS = ("method", "reason")
@@ -103,7 +104,7 @@ class Estimates:
             raise error
         owner = registry().owner(self.metric)
         culprit = f"plugin {owner.name!r}" if owner else "it"
-        self.failure = f"{culprit} raised {type(error).__name__}: {error}"
+        self.failure = f"{culprit} raised {type(error).__name__}: {without_paths(str(error))}"
         self._numbers.fill(np.nan)
         self.method.fill(None)
         self.reason.fill(self.failure)

@@ -87,7 +87,7 @@ class Ranked:
 def rank_groups(target: Target, grouping: Grouping, jobs: Sequence[Ranked]) -> None:
     for group in track(range(len(grouping)), "Ranking", len(grouping)) if jobs else ():
         subset, rows, units = grouping.subset(target, group)
-        deviations = Deviations()
+        deviations = Deviations(lasting=jobs[0].plan.differences)
         for job in (job for job in jobs if not job.estimates.failure):
             estimates, plan = job.estimates, job.plan
             with estimates.guarded():

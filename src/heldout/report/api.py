@@ -1,6 +1,7 @@
 """Reports and figures from Python."""
 
 from pathlib import Path
+from typing import Any
 
 from matplotlib.figure import Figure
 
@@ -10,13 +11,16 @@ from heldout.bundle.folder import new_file
 from heldout.evaluation.result import Evaluation
 from heldout.report.comparison import comparison_figures
 from heldout.report.evaluation import task_figures
+from heldout.report.markdown import to_markdown
 from heldout.report.page import render
+from heldout.report.paper import methods, to_csv, to_latex
 from heldout.report.slices import breakdowns
 from heldout.review.comparison import Comparison
-from heldout.support.errors import InputError
+from heldout.support.errors import InputError, suggest
 from heldout.support.paths import user_path
 
-_OTHER_KINDS = (".pdf", ".png", ".svg", ".docx", ".xlsx", ".csv", ".json")
+_OTHER_KINDS = (".pdf", ".png", ".svg", ".docx", ".xlsx", ".json")
+_FORMATS = {".md": "markdown", ".tex": "latex", ".csv": "csv", ".txt": "methods"}
 
 
 def figures(result: Evaluation | Comparison) -> dict[str, Figure]:
@@ -39,19 +43,40 @@ def figures(result: Evaluation | Comparison) -> dict[str, Figure]:
         return drawn
 
 
-def write_report(result: Evaluation | Comparison, path: str | Path) -> Path:
-    """Write the report as a self-contained HTML file.
+def write_report(
+    result: Evaluation | Comparison, path: str | Path, *, format: str | None = None
+) -> Path:
+    """Write a self-contained HTML report, or the results and methods for a paper.
 
     Parameters:
         result: An Evaluation or a Comparison.
         path: A new file.
+        format: html, markdown, latex, csv or methods. By default, the path's ending tells.
 
     >>> table = {"y": [1.0, 2.0, 4.0], "mu": [1.5, 2.0, 3.0]}
     >>> result = heldout.evaluate(table, "regression", truth="y", prediction="mu", report=False)
     >>> heldout.write_report(result, "report.html").exists()
     True
     """
-    return write_new(user_path(path), render(result))
+    path = user_path(path)
+    return write_new(path, as_text(result, format or format_of(path)))
+
+
+def format_of(path: Path) -> str:
+    return _FORMATS.get(path.suffix.lower(), "html")
+
+
+def as_text(result: Evaluation | Comparison, kind: str) -> str:
+    writers: dict[str, Any] = {
+        "html": render,
+        "markdown": to_markdown,
+        "latex": to_latex,
+        "csv": to_csv,
+    }
+    writers["methods"] = lambda result: methods(result) + "\n"
+    if kind not in writers:
+        raise InputError(f"There is no format {kind!r}. {suggest(kind, writers)}")
+    return str(writers[kind](result))
 
 
 def write_new(path: Path, text: str) -> Path:

@@ -1,22 +1,54 @@
-"""The review as Markdown: review.md."""
+"""A result as Markdown: review.md, or a comment on a pull request."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
-from heldout.evaluation.documents import Summary
+from heldout.evaluation.result import Evaluation
+from heldout.report.paper import methods, results_grid
 from heldout.review import layout
+from heldout.review.comparison import Comparison
 from heldout.review.document import Review
 
 # An underscore inside a word is no markup, and metric names read better with it left alone.
 _MARKUP = re.compile(r"[\\`*\[\]<>|&~$@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")
+_MOST_PAIRS = 5
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]+")
 
 
-def to_markdown(summary: Summary, review: Review) -> str:
+def to_markdown(result: Evaluation | Comparison) -> str:
+    if isinstance(result, Evaluation):
+        return _of_evaluation(result)
+    sections = {"Gates": [_bullets(map(layout.gate_line, result.gates))]}
+    sections["Leaderboard"] = [
+        table(result.board_grid(x, key)) for key, x in result.leaderboards.items()
+    ]
+    sections["Results"] = [table(results_grid(result))]
+    for pair in result.pairs[: len(result.models) - 1][:_MOST_PAIRS]:
+        sections[escape(f"{pair.first} minus {pair.second}")] = [
+            table(result.pair_grid(pair, result.featured))
+        ]
+    sections |= {"Notes": [_bullets(result.notes)], "Methods": [escape(methods(result))]}
+    return _joined([f"# Comparison: {escape(result.task)}", escape(result.verdict)], sections)
+
+
+def _joined(blocks: list[str], sections: Mapping[str, list[str]]) -> str:
+    for heading, parts in sections.items():
+        if any(parts):
+            blocks += [f"## {heading}", *parts]
+    return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def _of_evaluation(result: Evaluation) -> str:
+    summary, review = result.summary, result.review
+    earlier = result.documents.get("comparison")
     title = ", ".join(filter(None, (summary.task, review.algorithm)))
     blocks = [f"# Review: {escape(title)}", escape(review.verdict)]
     sections = {
         "Gates": [_bullets(map(layout.gate_line, review.gates))],
+        "Results": [table(results_grid(result))],
+        "Against the earlier result": [table(earlier.brief_grid())]
+        if isinstance(earlier, Comparison)
+        else [],
         "Sample": [
             block
             for sample in review.samples
@@ -27,11 +59,9 @@ def to_markdown(summary: Summary, review: Review) -> str:
         "Tuning": [table(layout.tuning_grid(review.tuning))],
         "Findings": ["\n".join(_findings(review))],
         "Limitations": [_bullets([*review.limitations, summary.interval_note])],
+        "Methods": [escape(methods(result))],
     }
-    for heading, parts in sections.items():
-        if any(parts):
-            blocks += [f"## {heading}", *parts]
-    return "\n\n".join(filter(None, blocks)) + "\n"
+    return _joined(blocks, sections)
 
 
 def escape(text: str) -> str:

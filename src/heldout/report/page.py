@@ -2,10 +2,14 @@
 
 import base64
 import hashlib
+import platform
+import sys
 from importlib.resources import files
 from typing import Any
 
 import jinja2
+import matplotlib
+import numpy as np
 
 from heldout.evaluation.result import Evaluation
 from heldout.report.blocks import Page
@@ -20,6 +24,11 @@ _POLICY = (
     f"default-src 'none'; img-src data:; style-src 'sha256-{_DIGEST}'; "
     "base-uri 'none'; form-action 'none'"
 )
+# Figures are the same, byte for byte, only where these are.
+_GENERATOR = (
+    f"Matplotlib {matplotlib.__version__}, NumPy {np.__version__}, {sys.platform} "
+    f"{platform.machine()}"
+)
 TEMPLATES = jinja2.PackageLoader("heldout.report")
 SETTINGS: dict[str, Any] = {"autoescape": True, "trim_blocks": True, "lstrip_blocks": True}
 _environment = jinja2.Environment(loader=TEMPLATES, **SETTINGS)
@@ -31,4 +40,4 @@ def page_of(result: Evaluation | Comparison) -> Page:
 
 def render(result: Evaluation | Comparison) -> str:
     template = _environment.get_template("report.html")
-    return template.render(page=page_of(result), style=STYLE, policy=_POLICY)
+    return template.render(page=page_of(result), style=STYLE, policy=_POLICY, generator=_GENERATOR)

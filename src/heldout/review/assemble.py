@@ -6,6 +6,7 @@ from itertools import chain
 import attrs
 import numpy as np
 
+from heldout.design.bins import slice_names
 from heldout.design.leakage import Leakage
 from heldout.design.options import DesignOptions
 from heldout.kernel.key import Key
@@ -45,7 +46,7 @@ def check_syntax(options: Options) -> None:
 def check_names(options: Options, keys: Mapping[str, Key], targets: Sequence[Target]) -> None:
     """Refuse a gate on something that will not be measured, before measuring."""
     for gate in map(parse_gate, options.require):
-        locate(gate, keys, targets, options.by)
+        locate(gate, keys, targets, [*options.by, *slice_names(options.by)])
 
 
 @attrs.frozen(eq=False)
@@ -146,7 +147,9 @@ def review(case: Case) -> Review:
         baselines=baselines,
         tuning=_tuning(case),
         findings=findings,
-        gates=check_gates(options.require, case.results, baselines, case.differences),
+        gates=check_gates(
+            options.require, case.results, baselines, case.differences, options.level
+        ),
         limitations=(*_STANDING_LIMITATIONS, *_unchecked(samples, case.leakage), *case.limitations),
     )
 

@@ -1,13 +1,16 @@
 """The record of a comparison between models."""
 
+from collections.abc import Sequence
+from functools import cached_property
 from html import escape
-from typing import Literal
+from typing import Any, Literal
 
 import attrs
-import pandas as pd
 
 from heldout.kernel.results import Difference, Estimate
 from heldout.review.document import Gate, Verdict
+from heldout.review.layout import Grid, gate_line
+from heldout.support.wording import chance, number, span
 
 
 @attrs.frozen
@@ -17,6 +20,8 @@ class Contrast(Difference):
     unadjusted_p_value: float | None = None
     verdict: Verdict | None = None
     """On the first model. None without a test, or for a metric with no better direction."""
+    units_needed: int | None = None
+    """If it is unclear: how many units would show a difference of this size, 4 times in 5."""
 
 
 @attrs.frozen(kw_only=True)
@@ -26,7 +31,35 @@ class Pair:
     differences: dict[str, Contrast]
 
 
-@attrs.frozen(kw_only=True, repr=False)
+@attrs.frozen(kw_only=True)
+class Standing:
+    """One model's line in a leaderboard. Each kind of interval holds for all models at once."""
+
+    model: str
+    value: float | None
+    low: float | None = None
+    high: float | None = None
+    rank_low: int | None = None
+    rank_high: int | None = None
+    """Its best and its worst possible rank. None for a model that leaked, or has no value."""
+    among_best: bool = False
+    """Whether no other model is clearly better."""
+    leaked: bool = False
+
+
+@attrs.frozen(kw_only=True)
+class Slice:
+    """The comparison within one slice, on the ranking's metric and any that a gate names."""
+
+    by: str
+    group: str
+    rows: int
+    units: int
+    leaderboard: tuple[Standing, ...]
+    pairs: tuple[Pair, ...]
+
+
+@attrs.frozen(kw_only=True, repr=False, slots=False)
 class Comparison:
     task: str
     models: tuple[str, ...]
@@ -35,33 +68,114 @@ class Comparison:
     aligned_by: Literal["id", "position"]
     level: float
     headline: str | None
+    """The key that ranks the models."""
     verdict: str
+    leaderboards: dict[str, tuple[Standing, ...]] = attrs.field(factory=dict)
+    """The best first: by the headline, and by the same metric of each other target."""
     metrics: dict[str, dict[str, Estimate]]
     """Each model's own values, by its name."""
+    featured: tuple[str, ...] = ()
     differences: dict[str, Contrast]
     """The first model minus the second."""
     pairs: tuple[Pair, ...]
     """Every pair, in the order of the models."""
+    slices: tuple[Slice, ...] = ()
     adjustment: Literal["holm"] | None = None
     gates: tuple[Gate, ...] = ()
     notes: tuple[str, ...] = ()
+    options: dict[str, Any] = attrs.field(factory=dict)
+
+    @cached_property
+    def evaluations(self) -> dict[str, Any]:
+        """Each model's Evaluation, by its name. They are no part of the JSON document."""
+        return {}
+
+    @property
+    def leaderboard(self) -> tuple[Standing, ...]:
+        return self.leaderboards.get(self.headline or "", ())
 
     @property
     def passed(self) -> bool:
         """Whether every gate passed."""
         return all(gate.status == "passed" for gate in self.gates)
 
+    def board_grid(self, board: Sequence[Standing] = (), key: str | None = None) -> Grid:
+        def rank(x: Standing) -> str:
+            return (
+                " to ".join(dict.fromkeys(map(str, (x.rank_low, x.rank_high))))
+                if x.rank_low
+                else ""
+            )
+
+        return Grid.of(
+            [
+                "model",
+                str(key or self.headline),
+                f"joint {self.level * 100:g}% interval",
+                "rank",
+                "note",
+            ],
+            (
+                (
+                    x.model,
+                    number(x.value),
+                    span(x.low, x.high),
+                    rank(x),
+                    "leaked" if x.leaked else "may be best" * x.among_best,
+                )
+                for x in board or self.leaderboard
+            ),
+        )
+
+    def pair_grid(self, pair: Pair, keys: Sequence[str]) -> Grid:
+        def row(key: str, gap: Contrast) -> list[str]:
+            each = (self.metrics[name].get(key) for name in (pair.first, pair.second))
+            clear = gap.verdict if gap.verdict in ("better", "worse") else ""
+            values = (number(x.value if x else None) for x in (*each, gap))
+            return [
+                key,
+                *values,
+                span(gap.low, gap.high),
+                chance(gap.p_value),
+                clear or gap.reason or "",
+            ]
+
+        header = [
+            "metric",
+            pair.first,
+            pair.second,
+            "difference",
+            f"{self.level * 100:g}% interval",
+            "p",
+        ]
+        return Grid.of(
+            [*header, "the first is"],
+            (row(x, pair.differences[x]) for x in keys if x in pair.differences),
+        )
+
+    def brief_grid(self) -> Grid:
+        """Two models' differences, or more models' ranks."""
+        return (
+            self.pair_grid(self.pairs[0], self.featured)
+            if len(self.models) == 2
+            else self.board_grid()
+        )
+
     def __repr__(self) -> str:
-        return f"Comparison of {len(self.models)} models on {self.rows:,} rows. {self.verdict}"
+        return "\n".join(
+            [self.verdict, "", *self.brief_grid().lines(), *map(gate_line, self.gates)]
+        )
 
     def _repr_html_(self) -> str:
-        rows = {
-            (f"{pair.first} − {pair.second}", key): (x.value, x.low, x.high, x.p_value, x.verdict)
-            for pair in self.pairs
-            for key, x in pair.differences.items()
-        }
-        frame = pd.DataFrame(rows, index=["difference", "low", "high", "p", "the first is"]).T
-        table = frame.infer_objects().to_html(
-            max_rows=60, na_rep="", float_format="{:.4g}".format, border=0
-        )
-        return f"<p>{escape(self.verdict)}</p>{table}"
+        return f"<p>{escape(self.verdict)}</p>{self.brief_grid().html()}"
+
+
+def upgraded(old: dict[str, Any]) -> dict[str, Any]:
+    """Version 1 ranked nothing."""
+
+    def contrasts(each: dict[str, Any]) -> dict[str, Any]:
+        return {key: {**gap, "units_needed": None} for key, gap in each.items()}
+
+    pairs = [{**pair, "differences": contrasts(pair["differences"])} for pair in old["pairs"]]
+    added = {"leaderboards": {}, "featured": list(old["differences"]), "slices": [], "options": {}}
+    return {**old, **added, "differences": contrasts(old["differences"]), "pairs": pairs}

@@ -13,6 +13,7 @@ from heldout.kernel.results import Difference
 from heldout.kernel.target import Target
 from heldout.measure.results import Results, plain
 from heldout.review.document import BaselineResult, Gate
+from heldout.review.gaps import gap
 from heldout.support.errors import InputError, listing
 from heldout.support.wording import number
 
@@ -27,8 +28,10 @@ _OWN = ("value", "low", "high", "se")
 FIELDS = {
     "": _OWN,
     "difference": (*_OWN, "p_value"),
+    "gap": ("value", "low", "high"),
     "vs_baseline": ("value", "low", "high", "p_value", "skill", "folds_won"),
 }
+Located = tuple[list[str], str | None, str | None]
 Reading = tuple[str, float | None, str | None]
 """Where a value was read, the value, and why it is undefined if it is."""
 
@@ -107,7 +110,7 @@ def locate(
     keys: Mapping[str, Key],
     targets: Sequence[Target],
     columns: Collection[str],
-) -> tuple[list[str], str | None, str | None]:
+) -> Located:
     """The keys, slice column and group that a gate names."""
     check_field(requirement, requirement.source)
     name, column, group = requirement.subject, None, None
@@ -119,7 +122,11 @@ def locate(
         else:
             if names_slice(name, keys):
                 raise requirement.error("it names a slice of a column that is not in by. Add it.")
-    if column and requirement.source:
+    if requirement.source == "gap" and group != "*":
+        raise requirement.error(
+            "a gap is between all slices of a column, as in accuracy[sex=*].gap."
+        )
+    if column and requirement.source not in ("", "gap"):
         raise requirement.error("slices have no differences. Leave the slice out.")
     named = find_keys(requirement, name, keys)
     paired = {target.variant for target in targets if target.paired}
@@ -136,6 +143,7 @@ def check_gates(
     targets: Sequence[Results],
     baselines: Sequence[BaselineResult],
     differences: Mapping[str, Difference],
+    level: float,
 ) -> tuple[Gate, ...]:
     if not expressions:
         return ()
@@ -147,7 +155,20 @@ def check_gates(
         keys, column, group = locate(gate, measured, [own.target for own in targets], columns)
         readings: list[Reading] = []
         for key in keys:
-            if column is not None and group is not None:
+            if gate.source == "gap":
+                between = (
+                    gap(owners[key], key, x, level)
+                    for name, _, x in owners[key].slices
+                    if name == column
+                )
+                readings += [
+                    (f"the gap in {key}", getattr(x, gate.field), x.reason) for x in between
+                ]
+                if sum(name == column for name, _, _ in owners[key].slices) > 1:
+                    raise gate.error(
+                        "the slices of a pattern may overlap. Give them as one column."
+                    )
+            elif column is not None and group is not None:
                 readings += _in_slices(owners[key], key, column, group, gate.field)
             elif gate.source == "vs_baseline":
                 own = [result for result in baselines if result.metric == key]
@@ -155,7 +176,7 @@ def check_gates(
                 readings += [] if own else [(key, None, "this metric has no baseline")]
             elif gate.source and key not in differences:
                 readings.append(
-                    (key, None, "only a paired variant, such as [raw], has a difference")
+                    (key, None, "a difference needs against, or a paired variant such as [raw]")
                 )
             else:
                 record = differences[key] if gate.source else owners[key].estimates[key]

@@ -6,6 +6,7 @@ from typing import Any
 import attrs
 import numpy as np
 
+from heldout.design.bins import NO_VALUE
 from heldout.kernel.results import Finding
 from heldout.kernel.task import Task
 from heldout.measure.engine import Measured
@@ -108,6 +109,7 @@ def unscored_slices(results: Results) -> Iterator[Finding]:
         f"{column}={names[group]}"
         for column, names, slices in results.slices
         for group in np.setdiff1d(np.arange(len(names)), slices.groups[slices.rows > 0])
+        if names[group] != NO_VALUE or group in slices.groups
     )
     if named := listing(unscored):
         message = f"No row{of_target(results.target.name)} is scored in {named}."

@@ -12,8 +12,9 @@ from heldout.design.options import IdentityOptions
 from heldout.kernel.linking import read_design, with_identities
 from heldout.kernel.splitter import SplitOptions
 from heldout.splitting.assign import choose_splitter, divide, population_of
+from heldout.splitting.document import SplitDocument
 from heldout.splitting.split import Split
-from heldout.splitting.storage import read_document, restore
+from heldout.splitting.storage import FROM_SPLIT, read_document, restore
 from heldout.support.arrays import Array
 from heldout.support.paths import user_path
 from heldout.support.structuring import structure
@@ -42,15 +43,29 @@ def designed(
     return table, read_design(table, options, recurring=recurring)
 
 
-def restore_split(stored: str | Path | Split, table: Table, root: str | None = None) -> Split:
+def restore_split(
+    stored: str | Path | Split | SplitDocument,
+    table: Table,
+    root: str | None = None,
+    *,
+    hashed: bool = False,
+) -> Split:
     """Raises BundleError if the document was edited, or the ids, units or times have changed.
 
     `root` replaces the stored folder of the files that are hashed.
     """
-    document = stored.document() if isinstance(stored, Split) else read_document(user_path(stored))
-    options = structure(document.options, SplitOptions, "split.json, options")
+    if isinstance(stored, Split):
+        document, root = stored.document(), root or stored.options.root
+    elif isinstance(stored, SplitDocument):
+        document = stored
+    else:
+        document = read_document(path := user_path(stored))
+        if not root and FROM_SPLIT in document.options:
+            root = str((path if path.is_dir() else path.parent) / document.options[FROM_SPLIT])
+    given = {name: value for name, value in document.options.items() if name != FROM_SPLIT}
+    options = structure(given, SplitOptions, "split.json, options")
     options = attrs.evolve(options, root=root or options.root)
-    table, design = designed(table, options, recurring=True)
+    table, design = designed(table, options, hashed=hashed, recurring=True)
     return Split(options, table, design, restore(document, table, design, options))
 
 

@@ -112,8 +112,8 @@ class Split:
         ]
         return Split(options, self.table, self.design, divisions)
 
-    def document(self) -> SplitDocument:
-        return store(self.divisions, self.table, self.design, self.options)
+    def document(self, beside: Path | None = None) -> SplitDocument:
+        return store(self.divisions, self.table, self.design, self.options, beside)
 
     def frame(self, *, inner: bool = False) -> pd.DataFrame:
         """The outer folds, or the inner ones, as a table."""
@@ -129,7 +129,7 @@ class Split:
     def save(self, folder: str | Path) -> Path:
         """Write split.json, leakage.json, folds.csv and any inner_folds.csv into a new folder."""
         with new_folder(user_path(folder)) as scratch:
-            (scratch / "split.json").write_bytes(to_json(self.document()).encode())
+            (scratch / "split.json").write_bytes(to_json(self.document(scratch)).encode())
             (scratch / "leakage.json").write_bytes(to_json(self.leakage).encode())
             write_csv(self._listed(inner=False), scratch / "folds.csv")
             if self.divisions[0].inner:

@@ -1,7 +1,9 @@
 """Store a split bound to its table, and refuse one whose table or text has changed."""
 
 import hashlib
+import os
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -14,20 +16,34 @@ from heldout.kernel.splitter import Assignment, SplitOptions
 from heldout.splitting.document import SplitDocument, StoredAssignment, StoredRepeat
 from heldout.splitting.folds import Division
 from heldout.support.errors import BundleError, InputError
+from heldout.support.paths import user_path
 from heldout.support.structuring import unstructure
 from heldout.tables.hashing import text_bytes, text_hashes
 from heldout.tables.labels import Labels
 from heldout.tables.read import read_bytes
 from heldout.tables.table import Table
 
+FROM_SPLIT = "root_from_split"
 _REMEDY = "Make the split again with heldout split."
 
 
 def store(
-    divisions: Sequence[Division], table: Table, design: Design, options: SplitOptions
+    divisions: Sequence[Division],
+    table: Table,
+    design: Design,
+    options: SplitOptions,
+    beside: Path | None,
 ) -> SplitDocument:
+    """No absolute path is stored: an absolute root becomes one from the folder `beside`."""
+    stored = unstructure(options)
+    if options.root and user_path(options.root).is_absolute():
+        stored["root"] = None
+        with suppress(ValueError):  # on another drive
+            stored |= (
+                {FROM_SPLIT: os.path.relpath(user_path(options.root), beside)} if beside else {}
+            )
     return SplitDocument(
-        options=unstructure(options),
+        options=stored,
         rows=table.rows,
         bound_to=_binding(table, design, options),
         repeats=tuple(
@@ -62,10 +78,14 @@ def restore(
                 f"The {name} of {table.source}, or their order, changed after the split was made. "
                 + _REMEDY
             )
+    return outer_divisions(document)
+
+
+def outer_divisions(document: SplitDocument) -> list[Division]:
     divisions = []
     for number, stored in enumerate(document.repeats, 1):
         repeat = str(number) if len(document.repeats) > 1 else None
-        outer = Division(assignment=_assignment(stored.outer, table.rows), repeat=repeat)
+        outer = Division(assignment=_assignment(stored.outer, document.rows), repeat=repeat)
         if len(stored.inner) not in (0, len(outer.folds)):
             raise BundleError(f"The split lacks the inner folds of some folds. {_REMEDY}")
         for fold, inner in zip(outer.folds, stored.inner, strict=False):

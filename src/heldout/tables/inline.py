@@ -10,7 +10,16 @@ from heldout.support.errors import InputError
 from heldout.tables.read import read_table, refuse_other_indexes
 from heldout.tables.table import Table, fold_case
 
-_NO_COLUMNS = ("positive", "identities", "calibrate", "encoding", "decoding", "method", "root")
+_NO_COLUMNS = (
+    "positive",
+    "identities",
+    "calibrate",
+    "encoding",
+    "decoding",
+    "method",
+    "root",
+    "against",
+)
 
 
 def with_arrays(source: Any, options: dict[str, Any], *classes: type) -> Any:

@@ -69,6 +69,10 @@ class Labels:
         row = int(self.codes.argmin())
         return row if self.codes[row] < 0 else None
 
+    def texts(self) -> Array:
+        """Each row's text; empty where it is missing."""
+        return np.asarray(np.array([*self.names, ""])[self.codes])
+
     def first_row(self, name: str) -> int:
         return int((self.codes == self.names.index(name)).argmax())
 

@@ -316,11 +316,11 @@ class Table:
             return
         self._refuse_twins(key, lowered, "differ only by letter case")
 
-    def at_most(self, most: int, labels: Labels, name: str) -> Labels:
+    def at_most(self, most: int, labels: Labels, name: str, more: str = "") -> Labels:
         if len(labels) > most:
             raise self.error(
                 f"this has {len(labels):,} distinct values, and the limit here is {most:,}. "
-                "It may be an id or a measurement: name a column of categories.",
+                f"It may be an id or a measurement: name a column of categories{more}.",
                 name,
             )
         return labels

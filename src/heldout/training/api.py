@@ -1,14 +1,16 @@
 """Train and evaluate, from Python or from a config."""
 
+import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 import attrs
 
+from heldout.bundle.against import assess_against, earlier_result
 from heldout.evaluation.call import read_call
-from heldout.evaluation.config_file import ConfigFile
-from heldout.evaluation.driver import assess
+from heldout.evaluation.compare import compare_evaluations
+from heldout.evaluation.config_file import Run
 from heldout.evaluation.job import Job, gather, read_options
 from heldout.evaluation.result import Evaluation
 from heldout.kernel.registry import registry
@@ -27,7 +29,7 @@ __all__ = ["load_fit", "rank_for_annotation", "run_config", "train"]
 @listing_options(Settings)
 def train(
     table: Any = None, task: str | None = None, *_: Any, scheduler: Any = None, **keywords: Any
-) -> Evaluation:
+) -> Evaluation | Any:
     """Fit a model on each training fold, and evaluate what it predicts for the held-out rows.
 
     Parameters:
@@ -37,6 +39,7 @@ def train(
         scheduler: A Dask address, cluster or client on which to fit.
         keywords: The options of `evaluate`, and the settings below. `model` and each step of
             `recipe` may also be an estimator object, and `splitter` one of scikit-learn's.
+            A dict of models by name trains each on the same folds, and gives their Comparison.
 
     Settings:
         {options}
@@ -75,12 +78,9 @@ def _refuse_truth_among(features: Any, truth: Any) -> None:
         raise InputError(f"features holds the truth, {name!r}. Drop that column.")
 
 
-def run_config(
-    config: ConfigFile, out: Path | None, save: Callable[[Evaluation, Path], Path]
-) -> Evaluation:
+def run_config(config: Run, out: Path | None, save: Callable[[Any, Path], Path]) -> Any:
     """With `out`, finished work is kept beside it until the bundle is saved."""
-    settings = structure(config.keys.training, Settings, f"{config.path}, [training]")
-    settings = _beside(settings, config.path.parent)
+    settings = structure(config.keys.training, Settings, f"{config.source}, [training]")
     for name in ("save_fit", "resume"):
         folder = getattr(settings, name)
         if out and folder and _nested(user_path(folder), out):
@@ -88,7 +88,8 @@ def run_config(
     temporary = out.with_name(f".{out.name}.resume") if out and not settings.resume else None
     if temporary:
         settings = attrs.evolve(settings, resume=str(temporary))
-    job = gather(config.keys.table, config.task, config.options())
+    table, given = config.task.read(config.keys.table, dict(config.given))
+    job = gather(table, *read_options(config.task.name, given, config.source))
     evaluation = _run(job, settings, config.keys.scheduler)
     if out:
         save(evaluation, out)
@@ -104,20 +105,39 @@ def _nested(one: Path, other: Path) -> bool:
     return one.is_relative_to(other) or other.is_relative_to(one)
 
 
-def _beside(settings: Settings, folder: Path) -> Settings:
-    """Resolve a config's paths against its folder."""
+def _run(job: Job, settings: Settings, scheduler: Any) -> Any:
+    if (
+        not isinstance(settings.model, Mapping)
+        or "name" in settings.model
+        or len(settings.model) < 2
+    ):
+        return _run_one(job, settings, scheduler)[0]
+    grids = (
+        settings.grid[0]
+        if len(settings.grid) == 1 and isinstance(settings.grid[0], Mapping)
+        else {}
+    )
+    if job.options.require or job.options.against:
+        raise InputError(
+            "Gates and against are for one model. Train each, or use a config's matrix."
+        )
+    by_model, results = bool(grids) and set(grids) <= set(settings.model), {}
+    for name, model in settings.model.items():
+        own = attrs.evolve(settings, model=model)
+        if by_model:
+            own = attrs.evolve(own, grid=structure(grids.get(name, ()), tuple[Any, ...], "grid"))
+        if settings.save_fit:
+            own = attrs.evolve(
+                own, save_fit=str(Path(settings.save_fit) / re.sub(r"\W", "_", str(name)))
+            )
+        results[str(name)], split = _run_one(job, own, scheduler)
+        if not (job.options.fold or job.options.split):  # a splitter may shuffle anew each time
+            settings = attrs.evolve(settings, splitter=split)
+    method = job.options.interval.replace("none", "auto")
+    return compare_evaluations(results, {"interval": method, "draws": job.options.draws})
 
-    def resolved(values: Mapping[str, Any], *keys: str) -> dict[str, Any]:
-        named = (key for key in keys if isinstance(values.get(key), str))
-        return {key: str(folder / user_path(values[key])) for key in named}
 
-    changes = resolved(attrs.asdict(settings, recurse=False), "splitter", "resume", "save_fit")
-    if isinstance(given := settings.splitter, Mapping) and "content" in given:
-        changes["splitter"] = {**given, **resolved({"root": ".", **given}, "root")}
-    return attrs.evolve(settings, **changes)
-
-
-def _run(job: Job, settings: Settings, scheduler: Any) -> Evaluation:
+def _run_one(job: Job, settings: Settings, scheduler: Any) -> tuple[Evaluation, Any]:
     import_extra("sklearn", "train")
     from heldout.training.nested import train_folds
     from heldout.training.predictions import as_job
@@ -131,12 +151,12 @@ def _run(job: Job, settings: Settings, scheduler: Any) -> Evaluation:
         and _nested(user_path(settings.save_fit), user_path(settings.resume))
     ):
         raise InputError("save_fit and resume need separate folders. Name another.")
-    setup = set_up(job, settings)
+    earlier, setup = earlier_result(job), set_up(job, settings)
     check_saving(setup)
     with pointing_at_gaps(setup.study.features, setup.study.inputs):
         trained = train_folds(setup, scheduler)
         refits = refit(setup, scheduler)
-    evaluation = assess(as_job(setup, trained, refits))
+    evaluation = assess_against(as_job(setup, trained, refits), earlier)
     if settings.save_fit:
         save_fits(setup, trained)
-    return evaluation
+    return evaluation, setup.split

@@ -35,7 +35,8 @@ def divide(table: Table, options: Options, splitter: Any, outcome: Outcome) -> S
     if not isinstance(splitter, Split | str | os.PathLike):
         y = table.labels(stratify).codes if stratify else outcome.y
         return given_split(table, _split_options(options, {}, stratify), splitter, y)
-    split = restore_split(splitter if isinstance(splitter, Split) else os.fspath(splitter), table)
+    stored = splitter if isinstance(splitter, Split) else os.fspath(splitter)
+    split = restore_split(stored, table, hashed=bool(DesignOptions.of(options).content))
     protected = set(map(fold_case, split.options.unit))
     if open_ := [key for key in options.unit_keys() if fold_case(key) not in protected]:
         raise InputError(

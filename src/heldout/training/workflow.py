@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from numbers import Real
 from typing import Any
 
 import attrs
@@ -19,6 +18,7 @@ from heldout.kernel.task import Task
 from heldout.support.errors import InputError, suggest
 from heldout.training.documents import Inputs, Step
 from heldout.training.features import axis_of
+from heldout.training.privacy import settings_of, typed_settings
 from heldout.training.settings import Settings
 
 MOST_CANDIDATES = 10_000
@@ -74,7 +74,7 @@ class Workflow:
                 (name, *((key, id(x)) for key, x in point.items() if key.split("__")[0] == name))
                 for name, _ in steps
             ]
-            settings = {self.short(key): plain(value) for key, value in point.items()}
+            settings = typed_settings({self.short(key): x for key, x in point.items()})
             numbers = tuple(marks.setdefault(mark, len(marks)) for mark in owned)
             candidates.append(Candidate(settings, steps, numbers))
         return candidates
@@ -86,7 +86,7 @@ def read_workflow(settings: Settings, task: Task[Any]) -> Workflow:
     for spec in (*settings.recipe, settings.model):
         if isinstance(spec, str | Mapping):
             entry, given = _look_up(spec, task)
-            parts = [(Step(entry.name, plain(given)), _build(entry, given))]
+            parts = [(Step(entry.name, typed_settings(given)), _build(entry, given))]
             suits_wide_data = entry.suits_wide_data
             registered.append(entry)
         else:
@@ -149,8 +149,7 @@ def _of_object(estimator: Any) -> Iterator[tuple[Step, Any]]:
     if type(estimator) is not Pipeline:
         estimator = Pipeline([(type(estimator).__name__.lower(), estimator)])
     for name, step in estimator.steps:
-        given = step.get_params(deep=False) if hasattr(step, "get_params") else {}
-        yield Step(name, plain(given)), step
+        yield Step(name, settings_of(step)), step
 
 
 def _suits_wide_data(learner: Any, task: Task[Any]) -> bool:
@@ -190,18 +189,3 @@ def _encoder(inputs: Inputs) -> Steps:
     one_hot = OneHotEncoder(handle_unknown="ignore", sparse_output=False)
     parts = [("one_hot", one_hot, [names.index(name) for name in inputs.levels])]
     return [("one-hot encoding", ColumnTransformer(parts, remainder="passthrough"))]
-
-
-def plain(value: Any) -> Any:
-    """A setting as JSON-ready data. Of an object, only the name of its class is kept."""
-    if isinstance(value, np.ndarray | np.generic):
-        return plain(value.tolist())
-    if isinstance(value, Mapping):
-        return {str(key): plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [plain(item) for item in value]
-    if value is None or isinstance(value, str | int):
-        return value
-    if isinstance(value, Real):
-        return float(value) if math.isfinite(value) else str(value)
-    return getattr(value, "__name__", type(value).__name__)

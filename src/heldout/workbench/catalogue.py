@@ -10,10 +10,10 @@ import attrs
 
 from heldout.bundle.find import marks_bundle, walk
 from heldout.bundle.load import load, read_summary
-from heldout.bundle.validate import validate
 from heldout.evaluation.result import Evaluation
 from heldout.kernel.results import Estimate
 from heldout.support.errors import HeldoutError, InputError
+from heldout.validation.api import validate
 
 
 @attrs.frozen

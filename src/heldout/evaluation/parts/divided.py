@@ -126,9 +126,10 @@ class Divided(Source):
         return cast(Target, StandIn(sample, rows, self.add_up, known, gathering))
 
     def for_each_piece(self, arrays: Mapping[str, Array]) -> Mapping[str, Array]:
-        if any(array.strides[0] and (array != array[:1]).any() for array in arrays.values()):
+        given = {name: x for name, x in arrays.items() if not isinstance(x, str)}
+        if any(array.strides[0] and (array != array[:1]).any() for array in given.values()):
             raise NeedsAllRowsError("These predictions differ from row to row.")
-        return {name: np.array(array[:1]) for name, array in arrays.items()}
+        return {**arrays, **{name: np.array(array[:1]) for name, array in given.items()}}
 
     def values_of(self, columns: Sequence[str]) -> dict[str, Values]:
         work = partial(_values, self.binder.survey, columns)
@@ -200,7 +201,12 @@ def with_parts(
     rows = first_rows(parts, scheduler)
     head = attrs.evolve(read_table(rows), source=parts[0].name)
     # Times, and ids that are bound to recur or that a calibration records, are needed row by row.
-    recur = chosen.repeat or (chosen.fold and chosen.split) or options.calibrate
+    recur = (
+        chosen.repeat
+        or (chosen.fold and chosen.split)
+        or options.calibrate
+        or task.transforms(options)
+    )
     apart = bool(chosen.timestamp or chosen.window or (chosen.id and recur))
     plan = Survey.plan(head, chosen, registry().all("augmentation"), apart)
     plan, design, parts = survey(parts, head, plan, scheduler)

@@ -15,13 +15,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from heldout.design import read
+from heldout.design.bins import cuts_of
 from heldout.design.design import Design
 from heldout.design.names import Suffixes, family_names, template_fields
 from heldout.design.options import DesignOptions
 from heldout.evaluation.parts.runner import over_parts
 from heldout.measure.merging import Collected
 from heldout.support.arrays import Array
-from heldout.support.errors import InputError
+from heldout.support.errors import InputError, NeedsAllRowsError
 from heldout.tables.hashing import count_distinct, text_hashes
 from heldout.tables.labels import Labels, example_rows, renumber
 from heldout.tables.parts import Part, concatenated
@@ -97,7 +98,14 @@ class Survey:
         )
         keys, flags = [spelled(*own, *fields, *single)], list[str]()
         for key in dict.fromkeys(options.by):
-            if is_pattern(key, table):
+            if cuts := cuts_of(key, table):
+                if cuts.quantiles:
+                    raise NeedsAllRowsError(
+                        f"by: the quantiles of {key} need all rows at once. Give the values to cut "
+                        f"at."
+                    )
+                flags.append(cuts.column)
+            elif is_pattern(key, table):
                 flags += table.match(key).values()
             else:
                 keys.append(spelled(key))
@@ -151,8 +159,12 @@ class Survey:
         plain = map(Labels.take, known.slices, entries[1:])
         slices: list[tuple[str, Labels]] = []
         for key in dict.fromkeys(self.options.by):
-            flags = read.read_slices(table, key) if is_pattern(key, table) else [(key, next(plain))]
-            slices += ((key, Labels(x.codes[:rows], x.values)) for _, x in flags)
+            flags = (
+                read.read_slices(table, key, self.options.by)
+                if is_pattern(key, table)
+                else [(key, next(plain))]
+            )
+            slices += ((name, Labels(x.codes[:rows], x.values)) for name, x in flags)
         weight = self.options.weight
         design = attrs.evolve(
             known.design.take(entries[0]),
@@ -163,7 +175,8 @@ class Survey:
 
 
 def is_pattern(key: str, table: Table) -> bool:
-    return "*" in key and key not in table
+    """Whether its slices follow from the key, and not from the values that the rows hold."""
+    return ("*" in key and key not in table) or cuts_of(key, table) is not None
 
 
 def survey(
@@ -195,7 +208,7 @@ def survey(
     read.refuse_tiny_weights(table, max(weight for _, weight in pieces), options.weight)
     plain, named, slices = iter(tables[1:]), list[Labels](), list[tuple[str, Labels]]()
     for key in dict.fromkeys(options.by):
-        slices += read.read_slices(head if is_pattern(key, head) else next(plain), key)
+        slices += read.read_slices(head if is_pattern(key, head) else next(plain), key, options.by)
         named += [] if is_pattern(key, head) else [slices[-1][1]]
     units, *groupings = (
         x and Labels(x.codes, pa.nulls(len(x))) for x in (design.units, *design.groupings)

@@ -42,7 +42,9 @@ def inflation(method: str, share: Any, units: Any) -> Any:
 class Deviations:
     """For the rankings of one group, which may share statistics as AUCs and their mean do."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, lasting: bool = False) -> None:
+        """With `lasting`, each statistic keeps its deviations, for its other pairs."""
+        self._lasting = lasting
         self._known: dict[tuple[Ranking, str, bool], tuple[Any, Any]] = {}
 
     def spread(self, ranking: Ranking, plan: Plan, *, exact: bool) -> Spread | None:
@@ -67,7 +69,9 @@ class Deviations:
         """One value's moments, and the units of its rarest side."""
         if len(terms) == 1:
             if (key := (terms[0].statistic, method, exact)) not in self._known:
-                self._of(method, exact, terms[0])
+                deviations, rarest = self._of(method, exact, terms[0])
+                if deviations is not None and key not in self._known:
+                    self._known[key] = moments_of(deviations), rarest
             moments, rarest = self._known.get(key, (None, None))
             unchanged = moments is None or terms[0].weight == 1
             return moments if unchanged else scaled(moments, terms[0].weight), rarest
@@ -92,6 +96,11 @@ class Deviations:
     def _of(self, method: str, exact: bool, term: Term) -> tuple[Array | None, Any]:
         if term.lone is not None:
             return np.array([term.lone]), np.inf + np.isnan(term.lone)
+        if self._lasting:
+            kept = vars(term.statistic).setdefault("_deviations", {})
+            if (method, exact) not in kept:
+                kept[method, exact] = _deviations(term.statistic, method, exact)
+            return kept[method, exact]  # type: ignore[no-any-return]
         deviations, rarest = _deviations(term.statistic, method, exact)
         if deviations is not None:
             self._known[term.statistic, method, exact] = moments_of(deviations), rarest

@@ -1,7 +1,8 @@
-"""Check bundles, trees of them, zip archives and single documents."""
+"""Check bundles, trees of them, archives and single documents."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -9,25 +10,31 @@ from typing import Literal
 
 import attrs
 
-from heldout.bundle.agreement import disagreements, option_problems
-from heldout.bundle.archive import unpack_bundles
+from heldout.bundle.archive import READABLE, UNREADABLE, is_archive, unpack_bundles, unread
 from heldout.bundle.contents import Contents
+from heldout.bundle.differences import data_differences
 from heldout.bundle.files import list_files, read_json, unreadable
 from heldout.bundle.find import bundle_at, find_bundles, marks_bundle, walk
-from heldout.bundle.manifest import MANIFEST, OWN_DOCUMENTS, read_manifest
-from heldout.bundle.recompute import recomputed_differences
+from heldout.bundle.load import comparison_of
+from heldout.bundle.manifest import COMPARISON, MANIFEST, OWN_DOCUMENTS, read_manifest
+from heldout.evaluation.compare import compare_evaluations
 from heldout.evaluation.config_file import read_config
 from heldout.evaluation.documents import Config
-from heldout.kernel.documents import from_data
+from heldout.kernel.documents import as_data, from_data
 from heldout.kernel.foreign import Format
-from heldout.kernel.registry import registry
+from heldout.kernel.registry import heldout_version, registry
 from heldout.support.errors import HeldoutError, InputError, listing
 from heldout.support.paths import user_path
 from heldout.support.problem import Problem, ProblemError, raise_errors
 from heldout.support.progress import track
 from heldout.support.structuring import structure
+from heldout.validation.agreement import disagreements, option_problems
+from heldout.validation.pages import page_problems
+from heldout.validation.recompute import recomputed_differences
+from heldout.validation.revisions import left
+from heldout.validation.training import training_problems
 
-_WANTED = "Name a bundle, a folder or zip archive of them, a JSON document or a TOML config."
+_WANTED = "Name a bundle, a folder or archive of them, a JSON document or a TOML config."
 
 
 @attrs.frozen(kw_only=True)
@@ -38,18 +45,27 @@ class Validation:
     kind: str
     """"bundle", "document", "archive", "other", or another format's name, such as "spacr"."""
     valid: bool
+    sha256: str | None = None
+    """A bundle's digest, which covers every file that it lists."""
     recomputed: Literal["no", "partly", "fully"] = "no"
     problems: tuple[Problem, ...] = ()
     warnings: tuple[Problem, ...] = ()
     not_recomputed: tuple[Problem, ...] = ()
 
 
-def validate(*paths: str | Path, recompute: bool = False) -> list[Validation]:
+def validate(
+    *paths: str | Path,
+    recompute: bool = False,
+    strict: bool = False,
+    expect: str | Sequence[str] = (),
+) -> list[Validation]:
     """Check stored results. Gives a Validation for each bundle or document that is found.
 
     Parameters:
-        paths: Bundles, folders or zip archives of them, JSON documents and TOML configs.
+        paths: Bundles, folders or archives of them, JSON documents and TOML configs.
         recompute: Also derive every result again from the stored inputs, and compare.
+        strict: Recompute, and fail on anything that could not be, and on any warning.
+        expect: The digest, or one of several, that each bundle must have.
 
     >>> table = {"y": [1.0, 2.0, 4.0], "mu": [1.5, 2.0, 3.0]}
     >>> result = heldout.evaluate(table, "regression", truth="y", prediction="mu", report=False)
@@ -57,6 +73,10 @@ def validate(*paths: str | Path, recompute: bool = False) -> list[Validation]:
     >>> outcome.valid, outcome.recomputed
     (True, 'fully')
     """
+    digests = [text.strip().lower() for text in ([expect] if isinstance(expect, str) else expect)]
+    if odd := [text for text in digests if not re.fullmatch("[0-9a-f]{64}", text)]:
+        raise InputError(f"expect: {odd[0]!r:.80} is no SHA-256. Give all of its 64 characters.")
+    recompute = recompute or strict
     expanded = [user_path(path) for path in paths]
     if absent := [path for path in expanded if not os.path.lexists(path)]:
         raise InputError(f"There is no file or folder {listing(absent)}. Check the path.")
@@ -72,14 +92,25 @@ def validate(*paths: str | Path, recompute: bool = False) -> list[Validation]:
         raise InputError(f"No bundle was found in {listing(barren) or 'an empty list'}. {_WANTED}")
     nothing = Problem("", "", f"no bundle was found here. {_WANTED}")
     outcomes += [_outcome(path, "other", [nothing]) for path in barren]
-    return list({(outcome.path, outcome.kind): outcome for outcome in outcomes}.values())
+    distinct = {(outcome.path, outcome.kind): outcome for outcome in outcomes}.values()
+    return [_held_to(outcome, strict, digests) for outcome in distinct]
+
+
+def _held_to(outcome: Validation, strict: bool, digests: Sequence[str]) -> Validation:
+    faults = []
+    if digests and outcome.sha256 not in digests:
+        faults.append(f"its digest is {outcome.sha256 or 'unknown'}, and not the one expected.")
+    if strict and (outcome.warnings or outcome.not_recomputed):
+        faults.append("strict allows no warning, and nothing that is not recomputed.")
+    problems = (*outcome.problems, *(Problem("", "", fault) for fault in faults))
+    return attrs.evolve(outcome, valid=not problems, problems=problems)
 
 
 def _checks(path: Path, recompute: bool) -> Iterator[Callable[[], list[Validation]]]:
     if path.name == MANIFEST:
         path = bundle_at(path) or path
     if not path.is_dir():
-        if path.suffix.lower() == ".zip" and path.is_file():
+        if is_archive(path):
             yield partial(_archive, path, recompute)
         elif path.suffix.lower() in (".json", ".toml"):
             yield partial(_document, path)
@@ -88,15 +119,18 @@ def _checks(path: Path, recompute: bool) -> Iterator[Callable[[], list[Validatio
     for folder, names in walk(path, closed.append):
         if marks_bundle(names):
             yield partial(_bundle, folder, recompute)
-        for file in (folder / name for name in names if name.lower().endswith(".zip")):
-            if file.is_file() and not file.is_symlink():
-                yield partial(_archive, file, recompute)
+        for file in (
+            folder / name for name in names if name.lower().endswith(READABLE + UNREADABLE)
+        ):
+            yield (
+                partial(_linked, file) if file.is_symlink() else partial(_archive, file, recompute)
+            )
     if closed:
         yield lambda: [_outcome(x.filename, "other", [unreadable(".", x)]) for x in closed]
 
 
 def _bundle(folder: Path, recompute: bool) -> list[Validation]:
-    kind, problems, finished = "bundle", list[Problem](), False
+    kind, problems, finished, digest = "bundle", list[Problem](), False, None
     try:
         manifest, problems = read_manifest(folder)
         if isinstance(manifest, Format):
@@ -104,11 +138,13 @@ def _bundle(folder: Path, recompute: bool) -> list[Validation]:
             raise_errors(list_files(folder)[1])
             problems.extend(manifest.validate(folder, recompute))
         else:
-            problems.extend(_own_problems(Contents.read(folder, manifest), recompute))
+            digest, check = manifest.sha256, _of_comparison if manifest.compares else _own_problems
+            problems.extend(check(Contents.read(folder, manifest), recompute))
         finished = True
     except Exception as error:  # one bad bundle, or one faulty plugin, must not stop the scan
         problems += _problems_of(error, ".")
-    return [_outcome(folder, kind, problems, recomputed=recompute and finished)]
+    outcome = _outcome(folder, kind, problems, recomputed=recompute and finished)
+    return [attrs.evolve(outcome, sha256=digest)]
 
 
 def _own_problems(contents: Contents, recompute: bool) -> Iterator[Problem]:
@@ -119,12 +155,45 @@ def _own_problems(contents: Contents, recompute: bool) -> Iterator[Problem]:
     yield from disagreements(contents, {name for name in faults if not faults[name]})
     if recompute:
         if contents.documents.keys() >= set(OWN_DOCUMENTS) and not any(faults.values()):
-            yield from recomputed_differences(contents)
+            yield from (found := list(recomputed_differences(contents)))
+            if all(problem.file for problem in found):
+                stored = contents.evaluation()
+                yield from training_problems(stored) if stored.config.fitting else ()
+                if not any(problem.kind == "error" for problem in found):
+                    yield from page_problems(contents, stored)
         else:
             yield Problem("", "", "nothing, since files cannot be read.", "not_recomputed")
 
 
+def _of_comparison(contents: Contents, recompute: bool) -> Iterator[Problem]:
+    yield from (*contents.problems, *contents.strays)
+    inner = [x.removesuffix(MANIFEST) for x in contents.digests if x.endswith(f"/{MANIFEST}")]
+    outcomes = {name: _bundle(contents.folder / name, recompute)[0] for name in inner}
+    for name, outcome in outcomes.items():
+        for problem in (*outcome.problems, *outcome.warnings, *outcome.not_recomputed):
+            yield attrs.evolve(problem, file=name + problem.file)
+    if not recompute:
+        return
+    if contents.problems or not all(x.valid and x.recomputed != "no" for x in outcomes.values()):
+        yield left(COMPARISON, "", "it rests on models that could not be.")
+        return
+    stored = comparison_of(contents)
+    settled = all(not x.config.given_metrics for x in stored.evaluations.values())
+    if settled and contents.manifest.heldout_version == heldout_version():
+        fresh = compare_evaluations(stored.evaluations, stored.options)
+        yield from data_differences(COMPARISON, as_data(stored), as_data(fresh))
+    else:
+        yield left(
+            COMPARISON,
+            "",
+            "another version wrote it, or it has metrics that were given as objects.",
+        )
+    yield from page_problems(contents, stored)
+
+
 def _archive(path: Path, recompute: bool) -> list[Validation]:
+    if not is_archive(path):
+        return [_outcome(path, "archive", [unread(path.name)])]
     with TemporaryDirectory(prefix="heldout-") as scratch:
         try:
             faults = unpack_bundles(path, Path(scratch))
@@ -137,6 +206,11 @@ def _archive(path: Path, recompute: bool) -> list[Validation]:
                 attrs.evolve(outcome, path=shown) for outcome in _bundle(folder, recompute)
             ]
     return outcomes
+
+
+def _linked(path: Path) -> list[Validation]:
+    message = "this is a link, and is not followed. Name it to check it."
+    return [_outcome(path, "archive", [Problem(path.name, "", message, "warning")])]
 
 
 def _document(path: Path) -> list[Validation]:
@@ -153,14 +227,14 @@ def _document(path: Path) -> list[Validation]:
 
 def _config_problems(path: Path) -> Iterator[Problem]:
     """Its keys and values are checked. The files that it names are not opened."""
-    config = read_config(path)
-    if config.keys.training is not None:
-        settings = registry().get("schema", "training_settings/1").document
-        try:
-            structure(config.keys.training, settings, "training")
-        except InputError as error:
-            yield from _problems_of(error, path.name)
-    config.options()
+    for config in read_config(path).runs.values():
+        if config.keys.training is not None:
+            settings = registry().get("schema", "training_settings/1").document
+            try:
+                structure(config.keys.training, settings, "training")
+            except InputError as error:
+                yield from _problems_of(error, path.name)
+        config.options()
 
 
 def _problems_of(error: Exception, file: str, prefix: str = "") -> Iterable[Problem]:
@@ -175,17 +249,17 @@ def _outcome(
     path: str | Path, kind: str, problems: Iterable[Problem], *, recomputed: bool = False
 ) -> Validation:
     distinct = dict.fromkeys(problems)
-    errors, warnings, left = (
+    errors, warnings, undone = (
         tuple(problem for problem in distinct if problem.kind == wanted)
         for wanted in ("error", "warning", "not_recomputed")
     )
-    nothing = not recomputed or any(not problem.file for problem in left)
+    nothing = not recomputed or any(not problem.file for problem in undone)
     return Validation(
         path=str(path),
         kind=kind,
         valid=not errors,
-        recomputed="no" if nothing else "partly" if left else "fully",
+        recomputed="no" if nothing else "partly" if undone else "fully",
         problems=errors,
         warnings=warnings,
-        not_recomputed=left,
+        not_recomputed=undone,
     )

@@ -61,6 +61,8 @@ class Revised:
 
     def has_table(self, name: str) -> bool:
         was, now = (result.summary.revisions.tables for result in (self.stored, self.fresh))
+        if name == "gaps" and (self.metrics or self.intervals):  # it rests on those
+            return True
         return was.get(name) != now.get(name) or bool(self.step and name != "metrics")
 
     def reconcile(self, stored: Mapping[str, Any], fresh: dict[str, Any]) -> None:

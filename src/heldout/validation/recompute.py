@@ -8,10 +8,10 @@ import attrs
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from heldout.bundle.against import with_comparison
 from heldout.bundle.contents import Contents
 from heldout.bundle.differences import ABSOLUTE, RELATIVE, data_differences, table_differences
 from heldout.bundle.manifest import OWN_DOCUMENTS
-from heldout.bundle.revisions import METRIC_KEYS, Revised, left
 from heldout.bundle.sheets import as_arrow
 from heldout.evaluation.driver import assess
 from heldout.evaluation.metrics import mentions, without_metrics
@@ -21,8 +21,10 @@ from heldout.kernel.key import Key
 from heldout.kernel.registry import Plugin, heldout_version, registry
 from heldout.kernel.results import Finding
 from heldout.kernel.schema import PlainDocument
+from heldout.review.comparison import Comparison
 from heldout.support.errors import HeldoutError, InputError, listing
 from heldout.support.problem import Problem, ProblemError
+from heldout.validation.revisions import METRIC_KEYS, Revised, left
 
 # These findings rest on the machine's plugins, or on columns that were not stored.
 _CIRCUMSTANTIAL = ("PLUGIN_FAILED", "UNDECLARED_UNIT", "STACKED_MODELS", "NAME_CLASH", "NAME_TAKEN")
@@ -45,6 +47,9 @@ def recomputed_differences(contents: Contents) -> Iterator[Problem]:
         taken = (x for x in _names(stored) if (own := owners.get(x)) and own.name not in writers)
         unknown = sorted({*unknown, *taken} - set(given))
         fresh = assess(_without_metrics(stored, [*unknown, *given]).job())
+        if isinstance(comparison := stored.documents.get("comparison"), Comparison):
+            fresh = with_comparison(fresh, comparison)
+            yield left("comparison.json", "", "it needs the earlier bundle. Run heldout compare.")
     except ProblemError as error:
         yield from error.problems
         yield left("", "", "nothing, since files cannot be read.")
@@ -68,7 +73,32 @@ def recomputed_differences(contents: Contents) -> Iterator[Problem]:
     same_release = releases == {heldout_version()}
     revised = Revised(stored, fresh)
     ignored = frozenset({*unknown, *given, *added, *revised.metrics})
-    yield from _Comparison(stored, fresh, ignored, same_release, revised).problems()
+    problems = list(_Comparison(stored, fresh, ignored, same_release, revised).problems())
+    versions = {
+        now: f"plugin {now.name!r} was version {was.version} then, and is {now.version} here"
+        for was in stored.plugins
+        for now in installed
+        if was.name == now.name and was.version != now.version and not now.built_in
+    }
+    if versions and any(problem.kind == "error" for problem in problems):
+        if registry().owner(task) in versions:
+            yield left("", "", f"nothing, since results differ and {'; '.join(versions.values())}.")
+            return
+        changed = {
+            name: versions[x]
+            for name, x in owners.items()
+            if x in versions and name in _names(stored)
+        }
+        for name, cause in changed.items():
+            yield left(
+                "summary.json", f"$.metrics.{name}", f"{cause}. Install that one to check it."
+            )
+        problems = list(
+            _Comparison(
+                stored, fresh, ignored | set(changed), same_release and not changed, revised
+            ).problems()
+        )
+    yield from problems
 
 
 def _name(key: str) -> str:
@@ -252,7 +282,7 @@ class _Comparison:
         if not self.same_release:
             theirs = theirs.select([x for x in theirs.column_names if x in ours.column_names])
             theirs = theirs.drop_columns([x for x in theirs.column_names if x in _PROSE])
-        keys = METRIC_KEYS if file == "metrics.csv" else ()
+        keys = {"metrics.csv": METRIC_KEYS, "gaps.csv": ["by", "metric"]}.get(file, [])
         if keys and self.ignored and "metric" in ours.column_names:
             ours, theirs = self._without_ignored(ours), self._without_ignored(theirs)
         yield from table_differences(file, ours, theirs, keys=keys)

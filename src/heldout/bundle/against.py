@@ -1,0 +1,69 @@
+"""Hold a new result against an earlier bundle, for a release gate."""
+
+import attrs
+
+from heldout.bundle.load import load
+from heldout.evaluation.compare import compare_evaluations
+from heldout.evaluation.documents import has_leaked
+from heldout.evaluation.driver import assess
+from heldout.evaluation.job import Job
+from heldout.evaluation.result import Evaluation
+from heldout.review.comparison import Comparison
+from heldout.review.document import Gate
+from heldout.review.gates import find_keys, parse_gate
+from heldout.support.errors import InputError
+from heldout.support.paths import user_path
+
+
+def earlier_result(job: Job) -> Evaluation | None:
+    earlier = load(job.options.against) if job.options.against else None
+    if earlier is not None and not (
+        isinstance(earlier, Evaluation) and earlier.task == job.task.name
+    ):
+        raise InputError(
+            f"against: {job.options.against} is no result of {job.task.name}. Name one."
+        )
+    return earlier
+
+
+def assess_against(job: Job, earlier: Evaluation | None = None) -> Evaluation:
+    if (earlier := earlier or earlier_result(job)) is None:
+        return assess(job)
+    name = user_path(str(job.options.against)).resolve().name
+    options = attrs.evolve(job.options, against=name)
+    result = assess(attrs.evolve(job, options=options))
+    asked = {"draws": options.draws, "seed": options.seed}
+    method = options.interval.replace("none", "auto")
+    models = {"This run": result, name if name != "This run" else "the earlier run": earlier}
+    comparison = compare_evaluations(models, {"interval": method, **asked})
+    return with_comparison(result, attrs.evolve(comparison))
+
+
+def with_comparison(result: Evaluation, comparison: Comparison) -> Evaluation:
+    """Its verdict ends with the comparison's, and its gates read the differences."""
+
+    def decided(gate: Gate) -> Gate:
+        asked = parse_gate(gate.expression)
+        if asked.source != "difference" or gate.status != "undefined":
+            return gate
+        if has_leaked(result.summary):
+            return Gate(gate.expression, "undefined", None, "this run leaked")
+        keys = find_keys(asked, asked.subject, result.summary.keys)
+        gaps = ((key, comparison.differences.get(key)) for key in keys)
+        return asked.decide(
+            (key, getattr(gap, asked.field), gap.reason)
+            if gap
+            else (key, None, f"{comparison.models[1]} lacks it")
+            for key, gap in gaps
+        )
+
+    verdict, gates = (
+        f"{result.summary.verdict} {comparison.verdict}",
+        tuple(map(decided, result.summary.gates)),
+    )
+    return attrs.evolve(
+        result,
+        summary=attrs.evolve(result.summary, verdict=verdict, gates=gates),
+        review=attrs.evolve(result.review, verdict=verdict, gates=gates),
+        documents={**result.documents, "comparison": comparison},
+    )

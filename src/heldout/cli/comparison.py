@@ -1,0 +1,41 @@
+"""Print a comparison."""
+
+from heldout.cli.review import show_gates
+from heldout.cli.terminal import say, show_table
+from heldout.review.comparison import Comparison
+from heldout.review.layout import Grid
+from heldout.review.phrases import size
+
+_MOST_SLICES = 6
+
+
+def show_comparison(comparison: Comparison, verbose: bool) -> None:
+    say(comparison.verdict, "bold")
+    sample = size(comparison.rows, comparison.units)
+    _show(
+        f"{comparison.task}: {sample}, matched by {comparison.aligned_by}.", comparison.brief_grid()
+    )
+    slices = comparison.slices if verbose else comparison.slices[:_MOST_SLICES]
+    best = (
+        [f"{x.by}={x.group}", ", ".join(own.model for own in x.leaderboard if own.among_best)]
+        for x in slices
+    )
+    _show("", Grid.of(["slice", "may be best"], best))
+    for key, board in comparison.leaderboards.items() if verbose else ():
+        _show("", comparison.board_grid(board, key))
+    for pair in comparison.pairs if verbose else ():
+        _show("", comparison.pair_grid(pair, list(pair.differences)))
+    say()
+    for note in comparison.notes if verbose else ():
+        say(note, "dim")
+    if not verbose:
+        say("--verbose shows every pair, metric, slice and note.", "dim")
+    show_gates(comparison.gates)
+
+
+def _show(title: str, grid: Grid) -> None:
+    if grid.rows:
+        say()
+        if title:
+            say(title)
+        show_table(grid.header, grid.rows)

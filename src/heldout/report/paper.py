@@ -1,0 +1,236 @@
+"""For a paper: a table of results, and a paragraph on the methods with its references."""
+
+import re
+from collections.abc import Iterator, Mapping
+
+import pandas as pd
+import pyarrow as pa
+
+from heldout.bundle.sheets import as_arrow, write_csv
+from heldout.evaluation.brief import featured
+from heldout.evaluation.result import Evaluation
+from heldout.kernel.results import Estimate
+from heldout.review.comparison import Comparison
+from heldout.review.layout import Grid
+from heldout.review.phrases import size
+from heldout.support.wording import number, span
+
+_METHODS = {
+    "clopper_pearson": "the exact binomial method (Clopper and Pearson 1934)",
+    "clopper_pearson_units": (
+        "the exact binomial bound on units, for values at the end of their range"
+    ),
+    "adjusted_jackknife": (
+        "the leave-one-unit-out jackknife (Efron and Stein 1981) on a logit or log scale, with "
+        "effective degrees of freedom (Satterthwaite 1946) and a correction for skew (Johnson 1978)"
+    ),
+    "jackknife": "the leave-one-unit-out jackknife (Efron and Stein 1981)",
+    "infinitesimal_jackknife": "the infinitesimal jackknife (Efron 1982)",
+    "delong": "DeLong's method (DeLong, DeLong and Clarke-Pearson 1988)",
+    "t": "Student's t",
+    "paired_t": "the paired t test",
+    "woodruff": "Woodruff's method for percentiles (Woodruff 1952)",
+    "bootstrap": "a percentile bootstrap of whole units (Efron 1979)",
+    "mcnemar": (
+        "the exact McNemar test (McNemar 1947) with an adjusted Wald interval (Bonett and Price "
+        "2012)"
+    ),
+    "crossed": "multiway clustering (Cameron, Gelbach and Miller 2011)",
+}
+_ADDITIONS = {
+    "folds": (
+        "Variances were multiplied by 1.5, since the folds share training rows (Bengio and "
+        "Grandvalet 2004)."
+    ),
+    "refits": (
+        "The variation from training was measured by refitting on disjoint halves of the units "
+        "(Nadeau and Bengio 2003)."
+    ),
+}
+_REFERENCES = (
+    "Bengio and Grandvalet 2004, Journal of Machine Learning Research 5:1089",
+    "Bonett and Price 2012, Journal of Educational and Behavioral Statistics 37:479",
+    "Cameron, Gelbach and Miller 2011, Journal of Business and Economic Statistics 29:238",
+    "Clopper and Pearson 1934, Biometrika 26:404",
+    "DeLong, DeLong and Clarke-Pearson 1988, Biometrics 44:837",
+    "Efron 1979, Annals of Statistics 7:1",
+    "Efron 1982, The Jackknife, the Bootstrap and Other Resampling Plans, SIAM",
+    "Efron and Stein 1981, Annals of Statistics 9:586",
+    "Holm 1979, Scandinavian Journal of Statistics 6:65",
+    "Johnson 1978, Journal of the American Statistical Association 73:536",
+    "McNemar 1947, Psychometrika 12:153",
+    "Nadeau and Bengio 2003, Machine Learning 52:239",
+    "Satterthwaite 1946, Biometrics Bulletin 2:110",
+    "Woodruff 1952, Journal of the American Statistical Association 47:635",
+)
+_LATEX = {x: f"\\{x}" for x in "&%$#_{}"} | {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "[": "{[}",
+    "]": "{]}",
+    "*": "{*}",
+    "–": "--",
+}
+
+Result = Evaluation | Comparison
+
+
+def _values(result: Result) -> tuple[Mapping[str, Mapping[str, Estimate]], list[str], float]:
+    if isinstance(result, Evaluation):
+        return {"value": result.metrics}, featured(result.summary), result.summary.level
+    order = [x.model for x in result.leaderboard] or result.models
+    return {name: result.metrics[name] for name in order}, list(result.featured), result.level
+
+
+def results_grid(result: Result) -> Grid:
+    """The main metrics, each with its model's own interval."""
+
+    def cell(x: Estimate | None) -> str:
+        return number(x.value if x else None) + (
+            f" ({span(x.low, x.high)})" if x and x.low is not None else ""
+        )
+
+    models, keys, level = _values(result)
+    interval = f"({level * 100:g}% CI)"
+    if isinstance(result, Evaluation):
+        return Grid(
+            ["metric", f"value {interval}"], [[key, cell(result.metrics[key])] for key in keys]
+        )
+    leaked = {x.model for x in result.leaderboard if x.leaked}
+    rows = [
+        [name + " (leaked)" * (name in leaked), *(cell(own.get(key)) for key in keys)]
+        for name, own in models.items()
+    ]
+    return Grid(["model", *(f"{key} {interval}" for key in keys)], rows)
+
+
+def to_csv(result: Result) -> str:
+    """Every value, in full precision."""
+    frame = pd.DataFrame(
+        {
+            "model": name,
+            "metric": key,
+            "value": x.value,
+            "low": x.low,
+            "high": x.high,
+            "method": x.method,
+            "reason": x.reason,
+        }
+        for name, own in _values(result)[0].items()
+        for key, x in own.items()
+    )
+    sink = pa.BufferOutputStream()
+    write_csv(
+        as_arrow(frame.drop(columns="model") if isinstance(result, Evaluation) else frame), sink
+    )
+    return str(sink.getvalue().to_pybytes().decode())
+
+
+def to_latex(result: Result) -> str:
+    def escape(text: str) -> str:
+        return re.sub(r"\s", " ", text).translate(str.maketrans(_LATEX))
+
+    grid = results_grid(result)
+    header, *rows = (" & ".join(map(escape, row)) + r" \\" for row in (grid.header, *grid.rows))
+    table = [
+        rf"\begin{{tabular}}{{l{'r' * (len(grid.header) - 1)}}}",
+        r"\hline",
+        header,
+        r"\hline",
+        *rows,
+        r"\hline",
+        r"\end{tabular}",
+    ]
+    return "\n".join([*table, "", escape(methods(result)), ""])
+
+
+def methods(result: Result) -> str:
+    each = list(result.evaluations.values()) if isinstance(result, Comparison) else [result]
+    text = " ".join([*_design(each), *_intervals(result), *_checks(each)])
+    cited = [x for x in _REFERENCES if re.match(r".*?\d{4}", x)[0] in text]  # type: ignore[index]
+    return text + f" References: {'; '.join(cited)}." * bool(cited)
+
+
+def _design(each: list[Evaluation]) -> Iterator[str]:
+    for first in each[:1]:
+        options, folds = (
+            first.config.options,
+            first.review.samples and first.review.samples[0].folds,
+        )
+        held = (
+            f", each held out in one of {folds:,} folds"
+            if folds and not options.get("repeat")
+            else f", over {folds:,} folds"
+            if folds
+            else ""
+        )
+        yield (
+            f"Predictions were scored with heldout {first.summary.revisions.release} on "
+            f"{size(first.rows, first.units)}{held}."
+        )
+        if units := options.get("unit"):
+            yield f"Rows that share {' or '.join(units)} were taken as one independent unit."
+        further = [
+            *options.get("cluster", ()),
+            *filter(None, [options.get("timestamp"), None if folds else options.get("repeat")]),
+        ]
+        if further:
+            yield f"Intervals allow for dependence by {' and '.join(further)}."
+        elif first.rows == first.units and not units:
+            yield "Each row was taken as independent."
+        if options.get("weight"):
+            yield f"Rows were weighted by {options['weight']}."
+        if decision := first.summary.details.get("decision"):
+            yield decision
+        if options.get("calibrate"):
+            yield (
+                f"Predictions were calibrated ({options['calibrate']}) on other rows than those "
+                f"scored."
+            )
+
+
+def _intervals(result: Result) -> Iterator[str]:
+    models, keys, level = _values(result)
+    records = [own[key] for own in models.values() for key in keys if key in own]
+    tests = [
+        x
+        for pair in getattr(result, "pairs", ())
+        for key, x in pair.differences.items()
+        if key in keys
+    ]
+    for opening, some in (
+        (f"{level * 100:g}% intervals used", records),
+        ("Paired differences used", tests),
+    ):
+        if used := dict.fromkeys(x.method.partition("+")[0] for x in some if x.method):
+            yield f"{opening} {'; and '.join(_METHODS.get(name, name) for name in used)}."
+    added = {name for x in (*records, *tests) for name in str(x.method).split("+")[1:]}
+    yield from (text for name, text in _ADDITIONS.items() if name in added)
+    if not added:
+        yield "Intervals are conditional on the fitted models."
+    if getattr(result, "adjustment", None):
+        yield (
+            "For each metric, p-values were adjusted over all pairs of models (Holm 1979), and "
+            "ranks were derived from those tests."
+        )
+
+
+def _checks(each: list[Evaluation]) -> Iterator[str]:
+    states = {x.leakage.status for x in each}
+    if "allowed" in states:
+        yield "Held-out rows overlap with training rows, so some results are optimistic."
+    elif states == {"passed"}:
+        passed = [
+            {x.level for x in own.leakage.splits[0].checks if x.status == "passed"} for own in each
+        ]
+        levels = sorted(set.intersection(*passed) - {"held_out_twice", "never_held_out"})
+        yield (
+            f"The splits were audited for leakage, and none was found at these levels: "
+            f"{', '.join(levels)}."
+        )
+    elif states:
+        yield "Leakage between training and held-out rows was not ruled out."

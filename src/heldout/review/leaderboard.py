@@ -1,0 +1,173 @@
+"""Rank models from the tests of their pairs, and say in words who may be best."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
+
+import attrs
+import numpy as np
+
+from heldout.kernel.metric import Metric
+from heldout.kernel.results import Difference, Estimate
+from heldout.measure.formulas import critical_value, holm
+from heldout.measure.results import plain
+from heldout.review.baselines import verdict_on
+from heldout.review.comparison import Contrast, Pair, Slice, Standing
+from heldout.review.phrases import MOST_ALIKE, RELATION
+from heldout.support.wording import chance, number, span
+
+Names = tuple[str, str]
+_POWER = 0.8
+
+
+def contrasts(
+    gaps: Mapping[Names, Difference], metric: Metric, level: float, scale: float, units: int
+) -> dict[Names, Contrast]:
+    """Holm's adjustment takes one metric's pairs as a family. `scale` is the size of its values."""
+    adjusted = holm(np.array([gap.p_value for gap in gaps.values()], float))
+    reach = critical_value(1 - (1 - level) / max(len(gaps), 1)) + critical_value(2 * _POWER - 1)
+    each = {}
+    for (names, gap), p_value in zip(gaps.items(), adjusted, strict=True):
+        final = attrs.evolve(gap, p_value=plain(p_value))
+        verdict, needed = verdict_on(metric, final, level, scale), None
+        if (
+            verdict == "indistinguishable"
+            and gap.se
+            and gap.value
+            and abs(gap.value) > gap.se / 1e4
+        ):
+            needed = int(float(f"{units * max((reach * gap.se / gap.value) ** 2, 1.5):.2g}"))
+        each[names] = Contrast(
+            **attrs.asdict(final),
+            unadjusted_p_value=gap.p_value,
+            verdict=verdict,
+            units_needed=needed,
+        )
+    return each
+
+
+def standings(
+    values: Mapping[str, Estimate],
+    gaps: Mapping[Names, Difference],
+    metric: Metric,
+    level: float,
+    leaked: Collection[str],
+) -> tuple[Standing, ...]:
+    """A rank's ends count the models that are clearly better, and clearly worse.
+
+    Since the tests hold jointly, so do all ranks, whichever model happened to come first.
+    """
+    ranked = [name for name, x in values.items() if x.value is not None and name not in leaked]
+    fair = {names: gap for names, gap in gaps.items() if set(names) <= set(ranked)}
+    scale = max((abs(values[name].value or 0) for name in ranked), default=0)
+    wins, losses = Counter[str](), Counter[str]()
+    for names, gap in contrasts(fair, metric, level, scale, 0).items():
+        if gap.verdict in ("better", "worse"):
+            winner, loser = names if gap.verdict == "better" else names[::-1]
+            wins[winner] += 1
+            losses[loser] += 1
+
+    def place(name: str) -> tuple[bool, bool, float, str]:
+        value = values[name].value
+        return (
+            value is None,
+            name in leaked,
+            (value or 0) * (-1 if metric.better == "higher" else 1),
+            name,
+        )
+
+    return tuple(
+        Standing(
+            model=name,
+            value=values[name].value,
+            low=values[name].low,
+            high=values[name].high,
+            rank_low=1 + losses[name] if name in ranked else None,
+            rank_high=len(ranked) - wins[name] if name in ranked else None,
+            among_best=name in ranked and not losses[name],
+            leaked=name in leaked,
+        )
+        for name in sorted(values, key=place)
+    )
+
+
+def verdict(
+    headline: str,
+    boards: Mapping[str, Sequence[Standing]],
+    pairs: Sequence[Pair],
+    slices: Sequence[Slice],
+    leaked: Sequence[str],
+    level: float,
+) -> str:
+    board, sentences = boards.get(headline, ()), []
+    if leaked:
+        them = "their values are" if leaked[1:] else "its values are"
+        sentences.append(f"{_names(sorted(leaked))} leaked, so {them} too good and cannot win.")
+    if len(pairs) == 1 and not leaked:
+        sentences.append(_of_pair(pairs[0], headline, level))
+    elif board:
+        sentences.append(_of_board(board, headline))
+    else:
+        sentences.append(f"{headline} has no better direction, so the models are not ranked.")
+    best = [x.model for x in board if x.among_best]
+    for pair in (pair for pair in pairs if {pair.first, pair.second} == set(best[:2])):
+        if needed := pair.differences[headline].units_needed:
+            which = "" if len(pairs) == 1 else " between the first two"
+            sentences.append(
+                f"About {needed:,} units would settle a difference of this size{which}."
+            )
+    others = {f"on {key}": own for key, own in boards.items() if key != headline}
+    if disagreeing := list(_disagreeing(board, others, clear=False)):
+        sentences.append(f"The targets disagree: {'; '.join(disagreeing[:MOST_ALIKE])}.")
+    within = {f"in {x.by}={x.group}": x.leaderboard for x in slices}
+    if disagreeing := list(_disagreeing(board, within, clear=True)):
+        sentences.append(f"The slices disagree: {'; '.join(disagreeing[:MOST_ALIKE])}.")
+    return " ".join(sentences)
+
+
+def _names(names: Sequence[str]) -> str:
+    shown = [*names[:5], *[f"{len(names) - 5} more"] * (len(names) > 5)]
+    return " and ".join(filter(None, (", ".join(shown[:-1]), shown[-1])))
+
+
+def _of_pair(pair: Pair, key: str, level: float) -> str:
+    gap = pair.differences[key]
+    if gap.verdict is None:
+        why = gap.reason or "it has no better direction"
+        return f"No verdict on {pair.first} against {pair.second} by {key} ({why})."
+    return (
+        f"{pair.first} is {RELATION[gap.verdict]} {pair.second} on {key}: the difference is "
+        f"{number(gap.value)} ({level * 100:g}% CI {span(gap.low, gap.high)}, "
+        f"p {chance(gap.p_value)})."
+    )
+
+
+def _of_board(board: Sequence[Standing], key: str) -> str:
+    ranked = [x for x in board if x.rank_low]
+    if len(ranked) < 2:
+        return f"That leaves no two models to rank on {key}."
+    first, rivals = ranked[0], [x.model for x in ranked[1:] if x.among_best]
+    if not rivals:
+        return (
+            f"{first.model} is clearly the best of {len(ranked)} on {key}, with "
+            f"{number(first.value)}."
+        )
+    worse = len(ranked) - 1 - len(rivals)
+    rest = (
+        f" {worse} of the {len(ranked)} {'is' if worse == 1 else 'are'} clearly not the best."
+        * bool(worse)
+    )
+    return (
+        f"{first.model} leads on {key} with {number(first.value)}, but {_names(rivals)} may be as "
+        f"good.{rest}"
+    )
+
+
+def _disagreeing(
+    board: Sequence[Standing], others: Mapping[str, Sequence[Standing]], *, clear: bool
+) -> Iterator[str]:
+    """Where another model leads. With `clear`, only where the overall leader is out of the race."""
+    leader = board[0].model if board and board[0].rank_low else None
+    for where, own in others.items() if leader else ():
+        out = not any(x.among_best for x in own if x.model == leader)
+        if own and own[0].rank_low and own[0].model != leader and (out or not clear):
+            yield f"{own[0].model} leads {where}" + f", and {leader} is clearly not the best" * out

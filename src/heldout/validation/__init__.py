@@ -1,0 +1,1 @@
+"""Check stored results, and derive them again."""
