@@ -1,5 +1,7 @@
 """The images of a tar archive, read from front to back and never extracted."""
 
+import bz2
+import gzip
 import io
 import lzma
 import posixpath
@@ -17,6 +19,7 @@ from heldout_images.markers import MARKER, MOST_MARKER_BYTES, STAGED, Marker
 from heldout_images.policies import UNMARKED
 
 LOOKAHEAD_BYTES = 64_000_000
+_HEAD_BYTES = 10
 _TAIL_BYTES = 1 << 20
 _DAMAGE = (tarfile.TarError, OSError, EOFError, zlib.error, lzma.LZMAError)
 
@@ -50,7 +53,31 @@ class _StrictMember(tarfile.TarInfo):
 def _open(source: Path | IO[bytes]) -> tarfile.TarFile:
     if isinstance(source, Path):
         return tarfile.open(source, "r:*", tarinfo=_StrictMember)
-    return tarfile.open(fileobj=source, mode="r|*", tarinfo=_StrictMember)
+    return tarfile.open(fileobj=_unpacked(source), mode="r|", tarinfo=_StrictMember)
+
+
+class _Peeked:
+    """A stream whose first bytes can be looked at, although it cannot go back."""
+
+    def __init__(self, source: IO[bytes]) -> None:
+        self._source, self.head = source, b""
+        while len(self.head) < _HEAD_BYTES and (more := source.read(_HEAD_BYTES - len(self.head))):
+            self.head += more
+
+    def read(self, size: int) -> bytes:
+        given, self.head = self.head[:size], self.head[size:]
+        return given + self._source.read(size - len(given)) if len(given) < size else given
+
+
+def _unpacked(source: IO[bytes]) -> Any:
+    """tarfile's own reader of streams checks neither gzip's sum, nor that a stream is whole."""
+    stream: Any = _Peeked(source)
+    if stream.head.startswith(b"\x1f\x8b\x08"):
+        return gzip.GzipFile(fileobj=stream, mode="rb")
+    if stream.head.startswith(b"BZh") and stream.head.endswith(b"1AY&SY"):
+        return bz2.BZ2File(stream)
+    is_lzma = stream.head.startswith((b"\xfd7zXZ", b"\x5d\0\0\x80"))
+    return lzma.LZMAFile(stream) if is_lzma else stream
 
 
 @contextmanager

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
@@ -23,14 +24,15 @@ from heldout_images.files import (
     refuse_large,
     unreadable,
 )
-from heldout_images.markers import file_format, folder_marker
-from heldout_images.opening import SUFFIXES, Opened, open_image, pillow
+from heldout_images.markers import DecodingNotice, file_format, folder_marker
+from heldout_images.opening import SUFFIXES, Opened, adopt_image, open_image, pillow
 from heldout_images.policies import CROP_FORMATS, DECLARED, UNMARKED, upright
 
 MOST_PIXELS = 50_000_000
 _WINDOW_PIXELS = 16_000_000
 _WINDOW_IMAGES = 512
 _SMALL_PIXELS = 2000
+_TWELVE_BIT_TOP = 4095 >> 8
 _GROUP = 32  # images handed to a thread at once
 
 
@@ -101,6 +103,15 @@ class _Decoding:
                 f"The decoder {self.decoder.name!r} must give height × width × 3 uint8, and did "
                 f"not for {self.prefix}{name}."
             )
+        if opened.deep and _lost_its_contrast(image, pixels):
+            # One text for all images, so that Python shows it once.
+            subject = f"{self.prefix}an image" if self.prefix else "An image"
+            message = (
+                f"{subject} has more than 8 bits but no value above 4,095, as 12-bit data has. "
+                f"{self.decoder.name} keeps the high byte of 16, so it decodes to 0–15. "
+                "Scale such images to 16 bits, for training and prediction alike."
+            )
+            warnings.warn(message, DecodingNotice, stacklevel=3)
         return Crop(name, pixels)
 
     def _corrupt(self, name: str, error: Exception) -> InputError:
@@ -130,6 +141,15 @@ class _Decoding:
         return [crop for group in done for crop in group]
 
 
+def _lost_its_contrast(image: Any, pixels: Array) -> bool:
+    """Of deep colour, Pillow keeps only the high byte, so the values before are unknown."""
+    if (brightest := pixels.max(initial=0)) > _TWELVE_BIT_TOP:
+        return False
+    return not image.mode.startswith("I") or bool(
+        brightest < np.asarray(image).max(initial=0) < 4096
+    )
+
+
 def decode(
     source: Any,
     policy: str = DECLARED,
@@ -154,8 +174,7 @@ def decode(
     decoding = _Decoding.of(policy, crop_format, legacy_orient, max_pixels)
     name, chosen = "The image", decoding.crop_format or UNMARKED
     if isinstance(source, pillow().Image):
-        opened = Opened(source.width, source.height, source.copy)
-        return decoding.finish(_Pending(name, opened, chosen)).pixels
+        return decoding.finish(_Pending(name, adopt_image(source), chosen)).pixels
     if isinstance(source, str | os.PathLike):
         path = user_path(source)
         name, data = str(path), read_file(path)

@@ -18,7 +18,7 @@ MOST_MARKER_BYTES = 50_000_000
 
 
 class DecodingNotice(UserWarning):
-    """The warning that a decoding policy or crop format had to be assumed.
+    """The warning that a decoding policy or crop format had to be assumed, or may not suit.
 
     >>> issubclass(DecodingNotice, UserWarning)
     True
