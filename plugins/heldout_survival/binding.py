@@ -1,80 +1,75 @@
-"""Read and check times, statuses and predictions."""
+"""Read and check the predictions, and put them beside the follow-up."""
 
 import math
 from typing import Any
 
 import numpy as np
 
-from heldout.plugin import Array, InputError, Table, Target, listing
+from heldout.plugin import InputError, Table, Target, listing
 from heldout_survival.options import SurvivalOptions
+from heldout_survival.outcome import read_follow_up
 
 MOST_HORIZONS = 1000
 
 
-def read_outcome(table: Table, options: SurvivalOptions) -> tuple[Array, Array]:
-    """Times, and statuses as 1 or 0. Either is NaN where it is missing."""
-    if not (options.time and options.event):
-        raise InputError("Name the columns of follow-up with time (--time) and event (--event).")
-    time = table.numbers(options.time)
-    table.refuse(
-        time < 0, options.time, "the time {} is negative. Count from the start of follow-up."
-    )
-    try:
-        return time, table.flags(options.event)
-    except InputError:
-        statuses = table.labels(options.event)
-        if "2" not in statuses.names or not set(statuses.names) <= {"0", "1", "2"}:
-            raise
-    problem = (
-        "the status has the values 0 and 2. Competing events are not scored: code the event of "
-        "interest as 1 and all else as 0."
-        if "0" in statuses.names
-        else "the status looks like R's 1/2 coding, where 1 is censored and 2 is the event. "
-        "Subtract 1, so that 0 is censored and 1 is the event."
-    )
-    raise table.error(problem, table.find(options.event), statuses.first_row("2"))
-
-
 def bind_survival(table: Table, options: SurvivalOptions) -> Target:
-    time, status = read_outcome(table, options)
+    follow_up = read_follow_up(table, options)
     if options.risk and options.predicted_time:
         raise InputError("risk and predicted_time both rank the rows. Give one of them.")
     ranking = options.risk or options.predicted_time
-    if not (ranking or options.survival):
+    pattern = _pattern(options)
+    if not (ranking or pattern):
         raise InputError(
             "Name the prediction: risk (higher is earlier), predicted_time (higher is later), "
-            "or survival (a pattern such as 'surv_*')."
+            "survival (a pattern such as 'surv_*') or incidence (such as 'cif_*')."
         )
-    arrays, missing = {"time": time, "event": status == 1}, {}
+    arrays, missing = {"time": follow_up.time, "event": follow_up.event}, dict[str, Any]()
     horizons = sorted(set(options.horizons))
     if ranking:
         arrays["risk"] = table.numbers(ranking, ranked=True) * (1 if options.risk else -1)
         missing[f"column {table.find(ranking)!r}"] = np.isnan(arrays["risk"])
-    if options.survival:
+    if pattern:
         taken = {table.find(name) for name in (options.time, options.event, ranking) if name}
-        columns = _survival_columns(table, options.survival, horizons, taken)
-        horizons, arrays["survival"] = list(columns), table.matrix(columns.values())
-        for name, chances in zip(columns.values(), arrays["survival"].T, strict=True):
-            problem = "{} is no chance of surviving. Give values from 0 to 1."
+        columns = _horizon_columns(table, pattern, horizons, taken)
+        horizons, matrix = list(columns), table.matrix(columns.values())
+        meaning = "the event" if options.incidence else "surviving"
+        for name, chances in zip(columns.values(), matrix.T, strict=True):
+            problem = f"{{}} is no chance of {meaning}. Give values from 0 to 1."
             table.refuse((chances < 0) | (chances > 1), name, problem)
-        missing[f"a value of {options.survival!r}"] = np.isnan(arrays["survival"]).any(axis=1)
+        arrays["survival"] = 1 - matrix if options.incidence else matrix
+        missing[f"a value of {pattern!r}"] = np.isnan(matrix).any(axis=1)
+    facts = _facts(horizons, options)
+    if follow_up.competing is not None:
+        arrays["competing"] = follow_up.competing
+        facts["competing_causes"] = follow_up.competing_causes
     return Target(
         arrays,
-        _facts(horizons, options),
-        has_truth=~np.isnan(time + status),
+        facts,
+        has_truth=follow_up.known,
         has_prediction=~np.any(list(missing.values()), axis=0),
         source=" or ".join(source for source, rows in missing.items() if rows.any()),
     )
 
 
-def _survival_columns(
+def _pattern(options: SurvivalOptions) -> str | None:
+    if options.survival and options.incidence:
+        raise InputError("survival and incidence both give the chances. Give one of them.")
+    if options.survival and options.cause is not None:
+        raise InputError(
+            "Where events compete, 1 minus the chance of surviving is not the chance of one cause. "
+            "Give that cause's cumulative incidence with incidence, in place of survival."
+        )
+    return options.survival or options.incidence
+
+
+def _horizon_columns(
     table: Table, pattern: str, wanted: list[float], taken: set[str]
 ) -> dict[float, str]:
     """The column of each horizon, earliest first. A surv_time that is `taken` is no horizon."""
     if "*" not in pattern:
         if len(wanted) != 1:
             raise InputError(
-                f"survival names the one column {pattern!r}. Give its time with horizons, "
+                f"{pattern!r} names one column. Give its time with horizons, "
                 "or give a pattern such as 'surv_*', whose * is the horizon."
             )
         return {wanted[0]: table.find(pattern)}
@@ -109,7 +104,7 @@ def _facts(horizons: list[float], options: SurvivalOptions) -> dict[str, Any]:
     if horizons:
         facts["horizons"] = tuple(map(horizon_label, horizons))
         facts["horizon_times"] = tuple(horizons)
-    return facts | {"several_horizons": len(horizons) > 1}
+    return facts | {"several_horizons": len(horizons) > 1, "single_event": options.cause is None}
 
 
 def horizon_label(horizon: float) -> str:

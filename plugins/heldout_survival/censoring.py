@@ -6,7 +6,7 @@ import attrs
 import numpy as np
 
 from heldout.plugin import Array, Design, Target
-from heldout_survival.timeline import Timeline, timeline
+from heldout_survival.timeline import Timeline, ended, timeline
 
 UNWEIGHABLE = "the censoring curve has fallen to 0"
 _MOST_FOLDS = 100
@@ -30,7 +30,7 @@ def with_training_curve(target: Target, design: Design, pool_folds: bool) -> Tar
         members &= declared  # declared training rows are scored too, to show overfitting
         members[test] = True
         weighed = line.only(members)
-        case[weighed.rows] = 1 / curve.at(weighed.time)
+        case[weighed.rows] = 1 / (curve.before if "competing" in target else curve.at)(weighed.time)
         control[weighed.rows] = 1 / curve.at(horizons)
     return target.with_arrays(case_weight=case, control_weight=control)
 
@@ -43,18 +43,22 @@ class Censoring:
     """
 
     cases: Array
-    """Per row, 1 / G at its own time."""
+    """Per row, 1 / G at its own time, as in scikit-survival. With competing events it is G just
+    before that time, as in riskRegression. They differ where a censoring is tied with it."""
     controls: Array
     """Rows × horizons of 1 / G at the horizon."""
 
-    def __init__(self, target: Target) -> None:
-        self._curve = None
-        if "case_weight" in target:
+    def __init__(self, target: Target, *, own: bool = False) -> None:
+        self._curve, self.ended = None, ended(target)
+        if "case_weight" in target and not own:
             self.cases, self.controls = target["case_weight"], target["control_weight"]
             return
         line = timeline(target)
         self._curve, self._row_step = line.censoring, np.empty(target.rows, np.intp)
-        self._row_step[line.rows] = line.passed(line.time)
+        just_before = own or "competing" in target
+        self._row_step[line.rows] = (
+            np.arange(target.rows) if just_before else line.passed(line.time)
+        )
         self._horizon_step = line.passed(np.array(target.facts.get("horizon_times", ())))
         self._steps = self._curve.steps()
         self.cases, controls = (1 / self._steps[at] for at in (self._row_step, self._horizon_step))
@@ -67,6 +71,14 @@ class Censoring:
         growth = np.where(self._steps > 0, self._steps / self._curve.steps(counts), 1)
         return growth.take(self._row_step, axis=-1), growth.take(self._horizon_step, axis=-1)
 
+    def recounted(self, counts: Array) -> tuple[Array, Any]:
+        """The counts times each row's growth, and each horizon's growth.
+
+        Where a draw's curve is 0 it has no later row, which leaves its scores undefined anyway.
+        """
+        by_row, by_horizon = (np.where(np.isinf(x), 0, x) for x in self.growth(counts))
+        return counts * by_row, by_horizon
+
     def influence(self, by_case: Array, by_horizon: Array | None = None) -> Array | float:
         """Through the curve, given a statistic's derivatives by the logarithms of the weights."""
         if self._curve is None:
@@ -75,3 +87,8 @@ class Censoring:
         if by_horizon is not None:
             np.add.at(slopes, self._horizon_step, by_horizon)
         return -self._curve.influence(slopes)
+
+
+def own_censoring(target: Target) -> Censoring:
+    """From these rows alone, and just before each one's time: the weights that add up to 1."""
+    return Censoring(target, own=True)

@@ -9,11 +9,17 @@ from heldout.plugin import Array, Ranking, Target
 from heldout_survival.censoring import UNWEIGHABLE, Censoring
 from heldout_survival.draws import Batched
 from heldout_survival.pairs import Pairs
-from heldout_survival.timeline import timeline
+from heldout_survival.timeline import timeline_of_pairs
 
 COUNTS = ("comparable", "concordant", "discordant", "tied_risk", "tied_time")
 _PAIR_MATRIX_UNITS = 1000
 _ROUNDING = 1e-13
+NO_PAIR = "there is no comparable pair: no row outlasts an event"
+
+
+def settled(share: Any) -> Any:
+    """Exactly 0 or 1, where only rounding keeps it from that."""
+    return share if _ROUNDING < share < 1 - _ROUNDING else abs(share.round())
 
 
 class _Concordance(Batched):
@@ -26,10 +32,9 @@ class _Concordance(Batched):
         super().__init__(target)
         self._pairs, self._own = target.cached(Pairs), own
         self._total = (own * self._pairs.later.every).sum()
-        share = (own * self._pairs.later.won).sum() / self._total
-        self.value = share if _ROUNDING < share < 1 - _ROUNDING else abs(share.round())
+        self.value = settled((own * self._pairs.later.won).sum() / self._total)
         if self._total == 0:
-            self.reason = "there is no comparable pair: no row outlasts an event"
+            self.reason = NO_PAIR
 
     def _won_and_every(self, counts: Array) -> Array:
         """What each row's event adds above and below the line, given its partners' counts."""
@@ -110,7 +115,7 @@ class Uno(_Concordance):
 
 
 def _count_pairs(target: Target) -> Array:
-    pairs, line = target.cached(Pairs), timeline(target)
+    pairs, line = target.cached(Pairs), target.cached(timeline_of_pairs)
     lower, tied, every = ((pairs.event_weight * side).sum() for side in pairs.later)
     moment = np.append(0, np.diff(line.time) > 0).cumsum()
     weight = 1 if line.weight is None else line.weight

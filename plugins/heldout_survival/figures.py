@@ -9,37 +9,49 @@ from heldout.drawing import BLUE, GUIDE, ORANGE, name_axes
 from heldout.plugin import Evaluation
 
 _MOST_BARS = 25
+_IN_THE_LARGE = {
+    "survival": "The mean predicted chance of surviving each horizon, beside Kaplan–Meier's.",
+    "incidence": "The mean predicted chance of the event by each horizon, beside Aalen–Johansen's.",
+}
 _OVER_TIME = {"brier": "Brier score (lower is better)", "auc": "AUC (higher is better)"}
 
 
 def figures(evaluation: Evaluation) -> dict[str, Figure]:
     tables, drawn = evaluation.tables, {}
     if "kaplan_meier" in tables:
-        drawn["Kaplan–Meier by risk group"] = _kaplan_meier(tables["kaplan_meier"])
+        drawn["Kaplan–Meier by risk group"] = _by_group(tables["kaplan_meier"])
+    if "cumulative_incidence" in tables:
+        drawn["Cumulative incidence by risk group"] = _by_group(tables["cumulative_incidence"])
     scores = {name: x for name in _OVER_TIME if len(x := _by_horizon(evaluation, name))}
     if scores:
         title = " and ".join({"brier": "Brier score", "auc": "AUC"}[name] for name in scores)
         drawn[f"{title} over time"] = _over_time(scores, evaluation.summary.level)
     if "horizons" in tables and "predicted" in tables["horizons"]:
-        drawn["Predicted and observed survival"] = _in_the_large(tables["horizons"])
+        sheet = tables["horizons"]
+        drawn[f"Predicted and observed {_curve(sheet)}"] = _in_the_large(sheet)
     return drawn
 
 
-def _kaplan_meier(sheet: pd.DataFrame) -> Figure:
+def _curve(sheet: pd.DataFrame) -> str:
+    return "incidence" if "incidence" in sheet else "survival"
+
+
+def _by_group(sheet: pd.DataFrame) -> Figure:
+    curve = _curve(sheet)
     groups = list(drawing.parts(sheet, "group").values())
     figure, (axes,) = drawing.panels(
-        caption="Observed survival in groups of about equal size, split by predicted risk.",
+        caption=f"Observed {curve} in groups of about equal size, split by predicted risk.",
         size=(5.6, 2.9),
     )
     ends = {0: "Lowest risk", len(groups) - 1: "Highest risk"} if len(groups) > 1 else {0: "All"}
     entries = []
     for position, part in enumerate(groups):
-        (line,) = axes.step(part["time"], part["survival"], where="post", **drawing.line(position))
-        size = part[["at_risk", "events", "censored"]].iloc[0].sum()
+        (line,) = axes.step(part["time"], part[curve], where="post", **drawing.line(position))
+        size = part.filter(["at_risk", "events", "competing", "censored"]).iloc[0].sum()
         name = ends.get(position, "Middle" if len(groups) == 3 else f"Group {position + 1}")
         entries.append((line, f"{name}: {part['events'].iloc[-1]:,.0f} events in {size:,.0f}"))
     axes.set(xlim=(0, None), ylim=(-0.02, 1.02))
-    name_axes(axes, "Time", "Survival")
+    name_axes(axes, "Time", curve.capitalize())
     drawing.legend(figure, entries)
     return figure
 
@@ -78,16 +90,14 @@ def _with_intervals(axes: Axes, rows: pd.DataFrame) -> None:
 
 
 def _in_the_large(sheet: pd.DataFrame) -> Figure:
-    figure, (axes,) = drawing.panels(
-        caption="The mean predicted chance of surviving each horizon, beside Kaplan–Meier's.",
-        size=(4.4, 2.3),
-    )
+    curve = _curve(sheet)
+    figure, (axes,) = drawing.panels(caption=_IN_THE_LARGE[curve], size=(4.4, 2.3))
     marker = "o" if len(sheet) <= _MOST_BARS else ""
-    (observed,) = axes.plot(sheet["horizon"], sheet["survival"], color=BLUE, marker=marker)
+    (observed,) = axes.plot(sheet["horizon"], sheet[curve], color=BLUE, marker=marker)
     (predicted,) = axes.plot(
         sheet["horizon"], sheet["predicted"], "--", color=ORANGE, marker=marker
     )
     axes.set_ylim(-0.02, 1.02)
-    name_axes(axes, "Horizon", "Survival")
+    name_axes(axes, "Horizon", curve.capitalize())
     drawing.legend(figure, [(observed, "observed"), (predicted, "predicted")])
     return figure

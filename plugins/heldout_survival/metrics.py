@@ -5,7 +5,9 @@ from functools import partial
 import numpy as np
 
 from heldout.plugin import Metric, Traits
-from heldout_survival.concordance import COUNTS, Harrell, PairCount, Uno
+from heldout_survival.calibration import CalibrationLine, ObservedExpected
+from heldout_survival.competing import weighted_concordance
+from heldout_survival.concordance import COUNTS, Harrell, PairCount
 from heldout_survival.horizons import Brier, DynamicAuc, IntegratedBrier, MeanAuc
 
 
@@ -42,6 +44,17 @@ def _count(description: str, *needs: str) -> Traits:
     }
 
 
+def _calibration(description: str) -> Traits:
+    return {
+        "task": "survival",
+        "better": "none",
+        "needs": ("survival",),
+        "per": "horizons",
+        "default": False,
+        "description": description,
+    }
+
+
 _OVER_HORIZONS: Traits = {"defined_by": ("horizon_times",), "when": ("several_horizons",)}
 _PAIRS = (
     "Pairs of an event and a row that lasted longer.",
@@ -51,10 +64,14 @@ _PAIRS = (
     "Comparable pairs of an event and a censoring at the same time.",
 )
 METRICS = [
-    Metric.from_ranking("concordance", Harrell, **_ranks("Harrell's C.", "risk")),
+    Metric.from_ranking(
+        "concordance",
+        Harrell,
+        **_ranks("Harrell's C: the share of pairs that are ranked rightly.", "risk"),
+    ),
     Metric.from_ranking(
         "uno_concordance",
-        Uno,
+        weighted_concordance,
         **_ranks("Uno's C, weighted for censoring.", "risk") | {"defined_by": ("tau",)},
     ),
     Metric.from_ranking(
@@ -70,14 +87,34 @@ METRICS = [
     Metric.from_ranking(
         "auc",
         lambda target: target.cached(DynamicAuc),
-        **_ranks("Cumulative/dynamic AUC.", "horizons") | {"per": "horizons"},
+        **_ranks("The chance that a case by the horizon outranks a control.", "horizons")
+        | {"per": "horizons"},
     ),
     Metric.from_ranking(
         "brier",
         lambda target: target.cached(Brier),
-        **_loss("Brier score, weighted for censoring.") | {"per": "horizons"},
+        **_loss("Mean squared error of the chances, weighted for censoring.") | {"per": "horizons"},
     ),
-    Metric.from_totals("events", np.asarray, lambda target: target["event"], **_count("Events.")),
+    Metric.from_ranking(
+        "observed_expected",
+        ObservedExpected,
+        **_calibration("Observed over mean predicted chance of the event; 1 is calibrated.")
+        | {"range": (0, np.inf)},
+    ),
+    Metric.from_ranking(
+        "calibration_slope",
+        partial(CalibrationLine, slope=True),
+        **_calibration("Slope of the event on the predicted log odds; under 1 is too extreme."),
+    ),
+    Metric.from_ranking(
+        "calibration_intercept",
+        partial(CalibrationLine, slope=False),
+        **_calibration("The shift that the predicted log odds need; above 0, risks are too low.")
+        | {"better": "zero"},
+    ),
+    Metric.from_totals(
+        "events", np.asarray, lambda target: target["event"], **_count("Rows that had the event.")
+    ),
     *(
         Metric.from_ranking(f"{kind}_pairs", partial(PairCount, kind), **_count(text, "risk"))
         for kind, text in zip(COUNTS, _PAIRS, strict=True)

@@ -10,7 +10,7 @@ import numpy as np
 from heldout.plugin import Array, Target, running_total
 from heldout_survival.counting import greater_before, remaining
 from heldout_survival.ties import Windows, exact_runs
-from heldout_survival.timeline import timeline
+from heldout_survival.timeline import timeline_of_pairs
 
 
 class Partners(NamedTuple):
@@ -76,10 +76,12 @@ class Pairs:
     Its arrays are in the ladder's order, and `rows` gives their places in the target.
     """
 
-    def __init__(self, target: Target) -> None:
-        line, risk = timeline(target), target["risk"]
-        state = np.empty(target.rows, np.int32)
-        state[line.rows] = line.event_times_outlived() << 1 | line.event
+    def __init__(self, target: Target, state: Array | None = None) -> None:
+        """`state` is twice each row's level, plus 1 for an event. By default, time sets it."""
+        if state is None:
+            line, state = target.cached(timeline_of_pairs), np.empty(target.rows, np.int32)
+            state[line.rows] = line.event_times_outlived() << 1 | line.event
+        risk = target["risk"]
         rows, ordered = risk.argsort(), np.sort(risk)
         same, wide = exact_runs(ordered)
         if len(tied := _in_runs(same)):

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from heldout.plugin import Baseline, Estimate, Finding, Target, number
+from heldout.plugin import Baseline, Estimate, Finding, Target, listing, number
 from heldout_survival.censoring import Censoring
 from heldout_survival.options import SurvivalOptions
 from heldout_survival.ties import TOLERANCE
-from heldout_survival.timeline import timeline
+from heldout_survival.timeline import cumulative_incidence, timeline
 
 _FEW_EVENTS = 20
 _THIN_FOLLOW_UP = 0.05
@@ -27,10 +27,14 @@ def baselines(test: Target, training: Target | None) -> Iterator[Baseline]:
     yield Baseline("mean_auc" if several else "auc", "chance level", value=0.5)
     if "survival" in test:
         rows, side = (test, "test") if training is None else (training, "training")
-        curve = timeline(rows).survival.at(np.array(test["horizon_times"]))
+        line, times = timeline(rows), np.array(test["horizon_times"])
+        if "competing" in test:
+            name, curve = "Aalen–Johansen", 1 - cumulative_incidence(rows, line, times)
+        else:
+            name, curve = "Kaplan–Meier", line.survival.at(times)
         yield Baseline(
             "integrated_brier" if several else "brier",
-            f"the Kaplan–Meier curve of the {side} rows",
+            f"the {name} curve of the {side} rows",
             {"survival": np.broadcast_to(curve, (test.rows, len(curve)))},
             code="BASELINE_BRIER",
         )
@@ -50,20 +54,39 @@ def findings(
     concordance = metrics.get("concordance", Estimate(None))
     if concordance.value is not None and (concordance.high or concordance.value) < 0.5:
         given, other = ("risk", "predicted_time") if options.risk else ("predicted_time", "risk")
+        status = "cause is the predicted one" if options.cause else "event is 1 for an event"
         yield Finding(
             "RISK_REVERSED",
             "warning",
             f"The concordance is {number(concordance.value)}, below chance: the prediction may "
             "run the other way, or the status may mark censoring.",
-            f"Check that event is 1 for an event, and whether the {given} column is a {other}.",
+            f"Check that {status}, and whether the {given} column is a {other}.",
         )
     if "risk" in test:
         yield from _tiny_risks(test)
     if "uno_concordance" in metrics:
         yield from _thin_follow_up(test)
-    if "survival" in test and (
-        rising := np.count_nonzero((np.diff(test["survival"]) > _ROUNDING).any(axis=1))
-    ):
+    if "survival" in test:
+        yield from _wrong_way(test, options)
+    if causes := test.facts.get("competing_causes"):
+        yield Finding(
+            "COMPETING_EVENTS",
+            "note",
+            f"In {np.count_nonzero(test['competing']):,} of {test.rows:,} scored rows, another "
+            f"event ({listing(causes)}) came first. They count as never having the one predicted.",
+        )
+
+
+def _wrong_way(test: Target, options: SurvivalOptions) -> Iterator[Finding]:
+    rising = np.count_nonzero((np.diff(test["survival"]) > _ROUNDING).any(axis=1))
+    if rising and options.incidence:
+        yield Finding(
+            "INCIDENCE_FALLS",
+            "warning",
+            f"In {rising:,} of {test.rows:,} rows the chance of the event falls with time.",
+            "Give the cumulative chance of the event by each horizon, not that of surviving.",
+        )
+    elif rising:
         yield Finding(
             "SURVIVAL_RISES",
             "warning",

@@ -23,9 +23,11 @@ from heldout_survival.options import SurvivalOptions
 from heldout_survival.sheets import SHEETS
 from heldout_survival.training import SurvivalLearning
 
+_FEW_HORIZONS = 2
+
 
 class Survival(Task[SurvivalOptions]):
-    """Score risks, predicted times or survival curves against right-censored follow-up.
+    """Score risks, times or curves against right-censored follow-up, with competing risks too.
 
     >>> table = {"t": [1, 2, 3], "died": [1, 1, 0], "r": [0.9, 0.5, 0.1]}
     >>> result = heldout.evaluate(table, "survival", time="t", event="died", risk="r")
@@ -41,19 +43,22 @@ class Survival(Task[SurvivalOptions]):
     upgrades = (lambda old: {**old, "censoring": "training"},)
     baselines = staticmethod(review.baselines)
     findings = staticmethod(review.findings)
-    observed = ("time", "event")
+    observed = ("time", "event", "competing")
     inputs = (
         Input("time", "rows", "The time to the event or to censoring."),
-        Input("event", "rows", "Whether the event was seen."),
+        Input("event", "rows", "Whether the event of interest was seen."),
+        Input("competing", "rows", "With cause: whether another kind of event came first."),
         Input("risk", "rows", "Higher means an earlier event."),
-        Input("survival", "rows horizons", "The predicted chance of surviving each horizon."),
+        Input("survival", "rows horizons", "The predicted chance of no such event by then."),
         Input("case_weight", "rows", "1 / G at the row's time, from its training rows."),
         Input("control_weight", "rows horizons", "1 / G at each horizon, likewise."),
         Input("horizons", "", "Their names, where there are any."),
         Input("horizon_times", "", "The same as numbers."),
         Input("several_horizons", "", "Whether there are two or more."),
+        Input("single_event", "", "Whether no cause was named, so that no event competes."),
+        Input("competing_causes", "", "With cause: the statuses that compete with it."),
         Input("tau", "", "The time up to which Uno's concordance counts events."),
-        Input("risk_groups", "", "The number of groups in the Kaplan–Meier table."),
+        Input("risk_groups", "", "The number of groups in the table of observed curves."),
     )
 
     def suggest(self, table: Table) -> Suggestion | None:
@@ -68,11 +73,18 @@ class Survival(Task[SurvivalOptions]):
         return [target]
 
     def describe(self, targets: Sequence[Target], options: SurvivalOptions) -> dict[str, Any]:
-        return {
+        causes = targets[0].facts.get("competing_causes")
+        return ({} if causes is None else {"cause": options.cause, "competing": list(causes)}) | {
             "horizons": list(targets[0].facts.get("horizon_times", ())),
             "tau": options.tau,
             "censoring_curve": "training rows" if "case_weight" in targets[0] else "scored rows",
         }
+
+    def featured(self, target: Target) -> Sequence[str]:
+        """Scores at each of many horizons would crowd out the rest."""
+        if len(target.facts.get("horizons", ())) > _FEW_HORIZONS:
+            return (*self.headline, "events")
+        return ("concordance", "uno_concordance", "auc", "brier", "integrated_brier", "events")
 
     def classes(self, target: Target) -> Labels:
         """Events, and not rows, limit what a model can learn."""

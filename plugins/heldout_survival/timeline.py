@@ -11,7 +11,10 @@ from heldout_survival.counting import remaining
 
 @attrs.frozen(eq=False)
 class Timeline:
-    """At equal times, events come before censorings. Every array is in that order."""
+    """At equal times, events come before censorings. Every array is in that order.
+
+    An event here is one of any cause.
+    """
 
     rows: Array
     time: Array
@@ -20,11 +23,15 @@ class Timeline:
 
     @classmethod
     def of(cls, target: Target) -> Timeline:
+        return cls.sorted(target["time"], ended(target), target.weight)
+
+    @classmethod
+    def sorted(cls, time: Array, event: Array, weight: Array | None) -> Timeline:
         # Non-negative floats sort as their bits do, and the sign's bit makes room for the status.
-        key = target["time"].view(np.uint64) << 1 | ~target["event"]
+        key = time.view(np.uint64) << 1 | ~event
         rows = key.argsort()
         key.sort()
-        weight = None if target.weight is None else target.weight[rows]
+        weight = None if weight is None else weight[rows]
         return cls(rows, (key >> 1).view(float), key & 1 == 0, weight)
 
     def only(self, mask: Array) -> Timeline:
@@ -70,6 +77,9 @@ class Curve:
         """Up to and including each time. Past the last row, the curve keeps its last value."""
         return self.steps()[self.line.passed(times)]
 
+    def before(self, times: Array) -> Array:
+        return self.steps()[self.line.time.searchsorted(times, "left")]
+
     def steps(self, counts: Array | None = None) -> Array:
         """Its value after 0, 1, 2 ... rows, if row i of the target were present counts[i] times."""
         at_risk = self.line.at_risk(counts)
@@ -91,5 +101,26 @@ class Curve:
         return influence
 
 
+def ended(target: Target) -> Array:
+    """The rows that had an event of any cause."""
+    event: Array = target["event"]
+    return event | target["competing"] if "competing" in target else event
+
+
 def timeline(target: Target) -> Timeline:
     return target.cached(Timeline.of)
+
+
+def timeline_of_pairs(target: Target) -> Timeline:
+    """A row with a competing event never has the one of interest, and so outlasts all that do."""
+    if "competing" not in target:
+        return timeline(target)
+    time = np.where(target["competing"], np.finfo(float).max, target["time"])
+    return Timeline.sorted(time, target["event"], target.weight)
+
+
+def cumulative_incidence(target: Target, line: Timeline, times: Array) -> Array:
+    """Aalen and Johansen's estimate, from some or all of a target's rows."""
+    share = target["event"][line.rows] * (1 if line.weight is None else line.weight)
+    added = line.survival.steps()[:-1] * share / line.at_risk()[:-1]
+    return running_total(added)[line.passed(times)]

@@ -16,21 +16,23 @@ from heldout.plugin import (
     Table,
     final_learner,
 )
-from heldout_survival.binding import horizon_label, read_outcome
+from heldout_survival.binding import horizon_label
 from heldout_survival.options import SurvivalOptions
+from heldout_survival.outcome import read_follow_up
 
 
 class SurvivalLearning(Learning):
-    outputs = ("risk", "predicted_time", "survival")
+    outputs = ("risk", "predicted_time", "survival", "incidence")
 
     def outcome(self, table: Table, options: SurvivalOptions, settings: Any) -> Outcome:
-        time, status = read_outcome(table, options)
-        known = ~np.isnan(time + status)
-        if not (status[known] == 1).any():
+        time, event, known, *_ = read_follow_up(table, options)
+        if not event[known].any():
             raise table.error("no row has an event, so there is nothing to learn.", options.event)
         y = np.empty(len(time), [("event", bool), ("time", float)])
-        y["event"], y["time"] = status == 1, time
-        return Outcome(y, {"horizons": sorted(set(options.horizons))}, known, options.event)
+        y["event"], y["time"] = event, time
+        # A model of one cause's hazard ranks rows, but its curves are not that cause's incidence.
+        horizons = sorted(set(options.horizons)) if options.cause is None else []
+        return Outcome(y, {"horizons": horizons}, known, options.event)
 
     def metric(self, learner: Any, facts: Facts) -> str:
         return "concordance"

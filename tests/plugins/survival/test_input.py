@@ -27,7 +27,7 @@ def codes(result):
         ({"time": [1, np.inf, 3, 4]}, {}, "row 2: the value is infinite"),
         ({"event": [1, 2, 2, 1]}, {}, "row 2: .*R's 1/2 coding.*Subtract 1"),
         ({"event": [2.0] * 4}, {}, "R's 1/2 coding"),
-        ({"event": [0, 1, 2, 1]}, {}, "row 3: .*Competing events"),
+        ({"event": [0, 1, 2, 1]}, {}, "row 3: .*with cause.*Do not code them as censored"),
         ({"event": [0, 0.5, 1, 1]}, {}, "row 2: '0.5' is neither"),
         ({"risk": [1, np.nan, 2, 3]}, {}, "row 2: column 'risk' is missing.*drop_missing"),
         ({"s_2": [0.2, 50, 0.7, 0.9]}, {"survival": "s_*"}, "'s_2', row 2: 50.0 is no chance"),
