@@ -1,9 +1,13 @@
 """Read the true and the reconstructed matrix, feature against feature."""
 
+from typing import Any
+
 import numpy as np
 
 from heldout.plugin import Array, InputError, Table, Target, listing
+from heldout_reconstruction.declared import check_abundances, check_range
 from heldout_reconstruction.options import ReconstructionOptions
+from heldout_reconstruction.spaces import shared_space
 
 Columns = dict[str, str]
 """The column of each feature that a pattern matched."""
@@ -16,11 +20,12 @@ def bind_matrices(table: Table, options: ReconstructionOptions) -> Target:
             "Name both truth (--truth) and prediction (--prediction): each a pattern such as "
             "'x_*', a column that holds a matrix, or a .npy or .npz file."
         )
-    space = _shared_space(options)
     true_columns, predicted_columns = _match(table, options.truth, options.prediction)
     truth = table.matrix(true_columns.values() or options.truth)
     prediction = table.matrix(predicted_columns.values() or options.prediction)
     width = truth.shape[1]
+    has_prediction = _complete_rows(prediction) if prediction.size else None
+    space = shared_space(table, options, has_prediction)
     if width != prediction.shape[1] or not width:
         raise table.error(
             f"truth has {width:,} features and prediction has {prediction.shape[1]:,}. "
@@ -33,24 +38,18 @@ def bind_matrices(table: Table, options: ReconstructionOptions) -> Target:
     has_truth = _complete_rows(truth)
     if has_truth is not None and not has_truth.any():
         _refuse_empty_features(table, truth, features)
+    check_abundances(table, {"truth": truth, "prediction": prediction}, features, options)
+    facts: dict[str, Any] = {"features": features, "space": space}
+    if options.data_range is not None:
+        check_range(table, truth, options.data_range)
+        facts["data_range"] = options.data_range
     return Target(
         {"truth": truth, "prediction": prediction, "row": np.arange(table.rows)},
-        {"features": features, "space": space, "named": tuple(filter(sides.get, sides))},
+        facts | {"named": tuple(filter(sides.get, sides))},
         has_truth=has_truth,
-        has_prediction=_complete_rows(prediction),
+        has_prediction=has_prediction,
         source=f"a value of {options.prediction!r}",
     )
-
-
-def _shared_space(options: ReconstructionOptions) -> str:
-    truth, prediction = options.truth_space.strip(), options.prediction_space.strip()
-    if truth.casefold() != prediction.casefold():
-        raise InputError(
-            f"The truth is in the space {truth!r} and the prediction in {prediction!r}, so their "
-            "difference means nothing. Transform one into the other's coordinates, then declare "
-            "that with truth_space and prediction_space. A declaration transforms nothing."
-        )
-    return truth
 
 
 def _match(table: Table, truth: str, prediction: str) -> tuple[Columns, Columns]:

@@ -5,7 +5,7 @@ from typing import Unpack
 
 import numpy as np
 
-from heldout.plugin import Array, Metric, Target, Traits
+from heldout.plugin import Array, Metric, Target, Traits, count
 from heldout_reconstruction.errors import errors
 
 
@@ -56,6 +56,28 @@ def _squared(target: Target) -> Array:
     return target.cached(errors).squared
 
 
+def _decibels(squared: Array, data_range: float) -> Array:
+    """NaN where there is no error, and so no finite ratio."""
+    return np.asarray(
+        20 * np.log10(data_range) - 10 * np.log10(np.where(squared > 0, squared, np.nan))
+    )
+
+
+def _row_decibels(target: Target) -> Array:
+    return np.asarray(np.nan_to_num(_decibels(_squared(target), target["data_range"])))
+
+
+def _psnr(description: str, undefined: str) -> Traits:
+    return {
+        "task": "reconstruction",
+        "better": "higher",
+        "needs": ("truth", "prediction", "data_range"),
+        "defined_by": ("data_range",),
+        "undefined": f"{undefined} exact, so the ratio is infinite",
+        "description": description,
+    }
+
+
 def _traits(description: str, top: float = np.inf) -> Traits:
     return {
         "task": "reconstruction",
@@ -85,6 +107,22 @@ METRICS = [
         "mean_row_rmse",
         lambda target: np.sqrt(_squared(target)),
         **_traits("Mean of each row's own RMSE."),
+    ),
+    Metric.from_totals(
+        "psnr",
+        lambda squared, rows, data_range: _decibels(squared / rows, data_range),
+        _squared,
+        count,
+        **_psnr("Peak signal-to-noise ratio over all cells, in decibels.", "every row is")
+        | {"given": ("data_range",)},
+    ),
+    Metric.from_totals(
+        "mean_row_psnr",
+        lambda total, rows, exact: np.where(exact > 0, np.nan, total / rows),
+        _row_decibels,
+        count,
+        lambda target: _squared(target) == 0,
+        **_psnr("Mean of each row's own PSNR, in decibels.", "a row is"),
     ),
     mean_over_fit_rows(
         "spectral_angle",

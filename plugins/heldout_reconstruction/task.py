@@ -25,6 +25,8 @@ from heldout_reconstruction.training import ReconstructionLearning
 
 OptionsT = TypeVar("OptionsT", bound=ReconstructionOptions)
 
+_LITTLE_OF_THE_RANGE = 0.01
+
 
 def _truth_and_weight(rows: Target) -> list[Any]:
     weight = rows.weights
@@ -34,6 +36,13 @@ def _truth_and_weight(rows: Target) -> list[Any]:
 
 def _without_angle(rows: Target) -> list[int]:
     return [int(np.isnan(rows.cached(errors).angle).sum())]
+
+
+def _using_the_range(rows: Target) -> list[int]:
+    if "data_range" not in rows:
+        return [0]
+    least = _LITTLE_OF_THE_RANGE * rows["data_range"]
+    return [sum(in_pieces(rows, lambda truth, *_: int((np.abs(truth).max(axis=1) > least).sum())))]
 
 
 class Reconstruction(Task[OptionsT]):
@@ -55,10 +64,11 @@ class Reconstruction(Task[OptionsT]):
         Input("row", "rows", "The row's position in the table."),
         Input("features", "", "Their names."),
         Input("space", "", "The coordinates that both sides are in."),
+        Input("data_range", "", "The largest possible value minus the smallest, if declared."),
         Input("named", "", "The sides whose features have names."),
     )
     sheets = SHEETS
-    sums: ClassVar[Sequence[Any]] = (_truth_and_weight, _without_angle)
+    sums: ClassVar[Sequence[Any]] = (_truth_and_weight, _without_angle, _using_the_range)
     in_parts = True
 
     def bind(self, table: Table, options: OptionsT, design: Design) -> list[Target]:
@@ -71,11 +81,18 @@ class Reconstruction(Task[OptionsT]):
     def describe(self, targets: Sequence[Target], options: OptionsT) -> dict[str, Any]:
         space = targets[0]["space"]
         note = f"Errors and angles describe the {space} coordinates"
-        return {
+        declared = {
+            "data_range": options.data_range,
+            "abundances": options.abundances and options.abundance_constraint,
+        }
+        return {name: value for name, value in declared.items() if value} | {
             "features": len(targets[0]["features"]),
             "space": space,
             "space_note": note + ("." if space.casefold() == NATIVE else ", not the native ones."),
         }
+
+    def featured(self, target: Target) -> Sequence[str]:
+        return ("rmse", "mae", "bias", "psnr", "mean_row_psnr", "spectral_angle")
 
     def baselines(self, test: Target, training: Target | None) -> Iterator[Baseline]:
         rows, side = (test, "test") if training is None else (training, "training")
@@ -94,6 +111,14 @@ class Reconstruction(Task[OptionsT]):
                 "note",
                 f"Errors and angles describe the {test['space']} coordinates, not the native ones.",
                 "Compare them only with results in the same space.",
+            )
+        if "data_range" in test and not test.summed(_using_the_range)[0]:
+            yield Finding(
+                "RANGE_UNUSED",
+                "warning",
+                f"No true value reaches {_LITTLE_OF_THE_RANGE:.0%} of the data_range of "
+                f"{test['data_range']:g}. A range that is too wide raises the PSNR.",
+                "If the values were scaled to 0–1, give a data_range of 1.",
             )
         if len(test["named"]) == 1:
             yield Finding(

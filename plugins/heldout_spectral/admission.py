@@ -126,7 +126,11 @@ def _read(given: Any, source: str = "protocol") -> Protocol:
         return given
     if not isinstance(given, Mapping) or given.get("schema", PROTOCOL.key) != PROTOCOL.key:
         raise InputError(f"{source} is another kind of document. Give a {PROTOCOL.key}.")
-    return structure({key: given[key] for key in given if key != "schema"}, Protocol, source)
+    # hypermodR has a version in place of a schema.
+    if str(version := given.get("version", "1")) != "1":
+        raise InputError(f"{source} has the version {version!r}. Only version '1' can be admitted.")
+    fields = {key: given[key] for key in given if key not in ("schema", "version")}
+    return structure(fields, Protocol, source)
 
 
 def _compare(protocol: Protocol, other: Protocol) -> Comparability:

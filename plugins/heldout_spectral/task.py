@@ -68,6 +68,9 @@ class Spectral(Reconstruction[SpectralOptions]):
     def documents(self, targets: Sequence[Target], options: SpectralOptions) -> dict[str, Any]:
         return {"protocol_admission": targets[0]["admission"]} if "admission" in targets[0] else {}
 
+    def featured(self, target: Target) -> Sequence[str]:
+        return ("rmse", "mae", "bias", "psnr", "spectral_angle", divergence.NAME)
+
     def findings(
         self, test: Target, metrics: Mapping[str, Estimate], options: SpectralOptions
     ) -> Iterator[Finding]:

@@ -147,3 +147,12 @@ def test_a_bundle_keeps_the_admission(cli, tmp_path):
     assert loaded.documents["protocol_admission"] == admit(PROTOCOL, other)
     assert {"PROTOCOL_ADMITTED", "PROTOCOL_EXPOSURE_DIFFERS"} <= {x.code for x in loaded.findings}
     cli("validate", tmp_path / "b", "--recompute")
+
+
+def test_hypermodrs_version_key_is_accepted_and_checked():
+    theirs = {key: value for key, value in PROTOCOL.items() if key not in ("schema", "rules")}
+    for version in ("1", 1):
+        assert admit(theirs | {"version": version}) == admit(PROTOCOL)
+    for version in ("2", True, None):
+        with pytest.raises(heldout.InputError, match=r"version .* Only version '1'"):
+            admit(theirs | {"version": version})
