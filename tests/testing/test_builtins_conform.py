@@ -53,6 +53,7 @@ def conditional(found, *metrics):
 CLASSIFIER = {"truth": "y", "probabilities": "p_*"}
 MATRICES = {"truth": "x_*", "prediction": "hat_*"}
 SURVIVAL = {"time": "time", "event": "event", "risk": "risk", "survival": "s_*", "tau": 12}
+SURVIVAL["also"] = ["observed_expected", "calibration_slope", "calibration_intercept"]
 EXAMPLES = {
     "binary": checks(
         "classification", classifier_table(classes=2), **CLASSIFIER, positive="b", abstain=0.6
@@ -64,7 +65,7 @@ EXAMPLES = {
         "regression", simple(), truth="y", prediction="mu", uncertainty="s", unit="unit"
     ),
     "stars": checks("regression", stars(), **STARS, split="split", normalize="teff=log10"),
-    "reconstruction": checks("reconstruction", spectra(), **MATRICES),
+    "reconstruction": checks("reconstruction", spectra(), **MATRICES, data_range=1),
     "spectral": checks("spectral", spectra(), **MATRICES, radiometric_unit="reflectance"),
     "survival": conditional(checks("survival", follow_up(), **SURVIVAL, split="split"), "mean_auc"),
     "survival in units, without training rows": conditional(
