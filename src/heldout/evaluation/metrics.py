@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 
 import attrs
 
+from heldout.kernel.function import parameters_of
 from heldout.kernel.key import Key
 from heldout.kernel.metric import Metric
 from heldout.kernel.options import Options
@@ -42,7 +43,20 @@ def chosen_metrics(
         wanted += named
     known = (_adapted(task, x) for x in registry().all("metric", task) if x.title not in given)
     usual = (x for x in known if x in wanted or (x.default is not False and not options.metric))
-    return [x for x in dict.fromkeys([*usual, *wanted]) if any(map(x.applies_to, targets))]
+    chosen = (x for x in dict.fromkeys([*usual, *wanted]) if any(map(x.applies_to, targets)))
+    return [suited_to(task, metric, targets) for metric in chosen]
+
+
+def suited_to(task: Task[Any], metric: Metric, targets: Sequence[Target]) -> Metric:
+    """The form of a metric for these targets, where the task's `adapt` asks to see them.
+
+    A task can so set a direction or a range that only its options tell.
+    """
+    if metric.function or "targets" not in parameters_of(task.adapt):
+        return metric
+    adapt: Any = task.adapt
+    suited: Metric = adapt(metric, targets=targets)
+    return suited
 
 
 def _gated(task: Task[Any], options: Options) -> Iterator[str]:
