@@ -1,0 +1,47 @@
+"""The task of scores."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from heldout.plugin import Evaluation, Input, Metric, Target, Task
+from heldout_scores import review
+from heldout_scores.binding import bind_scores, refuse_attempts_as_ids
+from heldout_scores.metrics import as_declared
+from heldout_scores.options import ScoresOptions
+from heldout_scores.sheets import HISTOGRAM
+from heldout_scores.suggestion import suggest
+
+
+class Scores(Task[ScoresOptions]):
+    """Sum up a number per row that another tool computed, such as correctness or a Dice."""
+
+    name = "scores"
+    options = ScoresOptions
+    headline = ("mean", "median")
+    inputs = (
+        Input("score", "rows", "Each row's score."),
+        Input("better", "", "Which scores are better: higher, lower, zero or none."),
+        Input("range", "", "The least and the greatest possible score."),
+        Input("binary", "", "Whether every score is 0 or 1."),
+        Input("graded", "", "Whether some score is neither."),
+        Input("item", "", "A column of repeated items that was not declared as the unit, or ''."),
+    )
+    observed = ()
+    sheets = (HISTOGRAM,)
+    sums = (review.differing_rows,)
+    in_parts = True
+    suggest = staticmethod(suggest)
+    reshape = staticmethod(refuse_attempts_as_ids)
+    bind = staticmethod(bind_scores)
+    findings = staticmethod(review.findings)
+
+    def adapt(self, metric: Metric, targets: Sequence[Target] = ()) -> Metric:
+        return as_declared(metric, targets) if targets else metric
+
+    def featured(self, target: Target) -> Sequence[str]:
+        return ("mean",) if target["binary"] else self.headline
+
+    def figures(self, evaluation: Evaluation) -> Mapping[str, Any]:
+        from heldout_scores.figures import figures
+
+        return figures(evaluation)
