@@ -4,6 +4,8 @@ A unit is a vector of its shares of each class and of all rows. The sum of the f
 totals is least when the folds are alike, so each unit joins the fold that it least resembles.
 """
 
+from functools import cached_property
+
 import attrs
 import numpy as np
 
@@ -25,6 +27,10 @@ class Census:
     sizes: Array
     totals: Array
 
+    @cached_property
+    def rows(self) -> int:
+        return int(self.sizes.sum())
+
     @classmethod
     def of(cls, population: Population, *, stratified: bool) -> "Census":
         units, strata = population.units, population.strata if stratified else None
@@ -36,6 +42,16 @@ class Census:
         stratum, count = renumber(pairs % width)[0], np.bincount(codes)
         return cls(pairs // width, stratum, count, sizes, np.bincount(stratum, count))
 
+    @classmethod
+    def of_labels(cls, population: Population, present: Array) -> "Census":
+        """From a mask of rows × labels. Having no label counts as one more."""
+        codes, present = population.units.codes, np.column_stack([present, ~present.any(axis=1)])
+        rows, labels = present.nonzero()
+        entries, pairs = renumber(codes[rows] * present.shape[1] + labels)
+        unit, label = np.divmod(pairs, present.shape[1])
+        stratum, count = renumber(label)[0], np.bincount(entries)
+        return cls(unit, stratum, count, np.bincount(codes), np.bincount(stratum, count))
+
     def shares(self, units: Array) -> Array:
         """Per unit: its share of each class, then of all rows."""
         starts, stops = np.searchsorted(self.unit, [units, units + 1])
@@ -43,7 +59,7 @@ class Census:
         pairs = np.arange(len(owner)) + (stops - np.cumsum(stops - starts))[owner]
         shares = np.zeros((len(units), len(self.totals) + 1))
         shares[owner, self.stratum[pairs]] = self.count[pairs] / self.totals[self.stratum[pairs]]
-        shares[:, -1] = self.sizes[units] / self.totals.sum()
+        shares[:, -1] = self.sizes[units] / self.rows
         return shares
 
     def loads(self, fold: Array, folds: int) -> Array:
@@ -51,7 +67,8 @@ class Census:
         width = len(self.totals)
         cells = (fold[self.unit] + 1) * width + self.stratum
         counts = np.bincount(cells, self.count, (folds + 1) * width).reshape(-1, width)[1:]
-        return np.column_stack([counts / self.totals, counts.sum(axis=1) / self.totals.sum()])
+        rows = np.bincount(fold + 1, self.sizes, folds + 1)[1:]
+        return np.column_stack([counts / self.totals, rows / self.rows])
 
     def main_stratum(self) -> Array:
         """Per unit, the class of which it holds the largest share."""

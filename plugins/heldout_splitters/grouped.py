@@ -18,6 +18,21 @@ def stratified(population: Population, options: SplitOptions, generator: Generat
     return _folds(Census.of(population, stratified=True), population, options, generator)
 
 
+def by_labels(population: Population, options: SplitOptions, generator: Generator) -> Assignment:
+    """Each fold gets its share of every label, where a row can have several."""
+    from heldout_multilabel import read_labels
+
+    settings = {name.strip(): x for name, _, x in (text.partition("=") for text in options.setting)}
+    if not settings.get("labels") or settings.keys() - {"labels", "separator"} or options.stratify:
+        raise InputError(
+            "The splitter multilabel takes the setting labels=COLUMN or labels=PATTERN, and for "
+            "tags perhaps separator=TEXT. Give no other, and leave stratify out."
+        )
+    present = read_labels(population.table, settings["labels"], settings.get("separator"))
+    census = Census.of_labels(population, present[population.rows])
+    return _folds(census, population, options, generator)
+
+
 def _folds(
     census: Census, population: Population, options: SplitOptions, generator: Generator
 ) -> Assignment:

@@ -1,0 +1,96 @@
+"""The baselines and findings of multilabel classification."""
+
+from collections.abc import Iterator, Mapping
+from itertools import compress
+from typing import Any
+
+import numpy as np
+
+from heldout.plugin import Array, Baseline, Estimate, Finding, Target, listing
+
+_FEW_ROWS = 10
+
+
+def label_totals(rows: Target, name: str = "truth") -> list[Any]:
+    """The weight of each label, and of all rows."""
+    if rows.weight is None:
+        return [np.array([np.count_nonzero(column) for column in rows[name].T]), rows.rows]
+    return [np.array([rows.weight[column].sum() for column in rows[name].T]), rows.weight.sum()]
+
+
+def _counts(rows: Target) -> list[Any]:
+    """Each label's true rows and predicted rows, and the rows that have other than one label."""
+    truth, prediction = rows["truth"], rows["prediction"]
+    return [truth.sum(axis=0), prediction.sum(axis=0), np.count_nonzero(truth.sum(axis=1) != 1)]
+
+
+SUMS = (label_totals, _counts)
+
+
+def _best_for_f1(prevalence: Array) -> Array:
+    """Of all fixed sets of labels, the best holds the most common ones."""
+    falling = np.sort(prevalence)[::-1]
+    f1 = falling.cumsum() / (np.arange(1, len(falling) + 1) + falling.sum())
+    return np.asarray(prevalence >= falling[f1.argmax()])
+
+
+def baselines(test: Target, training: Target | None) -> Iterator[Baseline]:
+    fitted, side = (test, "test") if training is None else (training, "training")
+    instead = " (no training rows were given)" * (training is None)
+    prevalence, shape = np.divide(*fitted.summed(label_totals)), (test.rows, len(test["classes"]))
+    yield Baseline(
+        "f1_micro",
+        f"the most common {side} labels on every row{instead}",
+        {"prediction": np.broadcast_to(_best_for_f1(prevalence), shape)},
+        code="BASELINE_F1",
+        telling=test["decided"],
+    )
+    yield Baseline(
+        "hamming_loss",
+        f"each label's most common {side} value{instead}",
+        {"prediction": np.broadcast_to(prevalence > 0.5, shape)},
+        code="BASELINE_HAMMING_LOSS",
+        telling=False,  # with rare labels, a useful model often loses to predicting none
+    )
+    if "probabilities" in test:
+        yield Baseline("roc_auc", "chance", value=0.5, code="BASELINE_AUC")
+        yield Baseline(
+            "brier",
+            f"each label's {side} prevalence{instead}",
+            {"probabilities": np.broadcast_to(prevalence, shape)},
+            code="BASELINE_BRIER",
+        )
+
+
+def findings(test: Target, metrics: Mapping[str, Estimate], options: Any) -> Iterator[Finding]:
+    true, predicted, several = test.summed(_counts)
+    if not several:
+        yield Finding(
+            "ONE_LABEL_PER_ROW",
+            "warning",
+            "Every row has exactly one true label.",
+            "If the labels exclude each other, use the task classification.",
+        )
+    if absent := list(compress(test["classes"], true == 0)):
+        yield Finding(
+            "LABEL_ABSENT",
+            "warning",
+            f"No scored row has {listing(absent)}, so means over labels "
+            + ("leave that out." if test["skip_absent"] else "are undefined."),
+            "Check the spelling, or score more rows. absent_classes=skip averages the others.",
+        )
+    if rare := list(compress(test["classes"], (true > 0) & (true < _FEW_ROWS))):
+        yield Finding(
+            "RARE_LABELS",
+            "note",
+            f"Fewer than {_FEW_ROWS} scored rows have {listing(rare)}. Means over labels weigh "
+            "these as much as the common ones.",
+            "Read f1_micro beside them.",
+        )
+    if never := list(compress(test["classes"], (true > 0) & (predicted == 0))):
+        yield Finding(
+            "LABEL_NEVER_PREDICTED",
+            "warning",
+            f"The model never predicts {listing(never)}, which the scored rows include.",
+            "Weight the labels in training, or choose a lower threshold on other rows.",
+        )

@@ -1,0 +1,37 @@
+"""Each label's reliability: how often it is true, at each level of its probability."""
+
+from typing import Any
+
+import numpy as np
+
+from heldout.plugin import Array, Sheet, Target
+
+_BINS = 10
+
+
+def _binned(target: Target) -> list[Array]:
+    """Labels × bins of (low, high]: the weight, the probability's total, and the truth's."""
+    sums, weight = np.empty((3, len(target["classes"]), _BINS)), target.weight
+    for at, chance in enumerate(target["probabilities"].T):
+        place = (np.ceil(chance * _BINS).astype(np.intp) - 1).clip(0)
+        sides = np.bincount(2 * place + target["truth"][:, at], weight, 2 * _BINS)
+        expected = np.bincount(place, chance if weight is None else chance * weight, _BINS)
+        sums[:, at] = sides[::2] + sides[1::2], expected, sides[1::2]
+    return list(sums)
+
+
+def _reliability(target: Target, rows: Array, expected: Array, true: Array) -> dict[str, Any]:
+    label, place = filled = rows.nonzero()
+    return {
+        "label": np.array(target["classes"], object)[label],
+        "low": place / _BINS,
+        "high": (place + 1) / _BINS,
+        "n": rows[filled],
+        "probability": expected[filled] / rows[filled],
+        "observed": true[filled] / rows[filled],
+    }
+
+
+RELIABILITY = Sheet(
+    "label_reliability", _reliability, _binned, needs=("truth", "probabilities"), variants=True
+)

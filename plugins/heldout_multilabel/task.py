@@ -1,0 +1,96 @@
+"""The multilabel task."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
+
+from heldout.plugin import (
+    Array,
+    Design,
+    Evaluation,
+    Input,
+    InputError,
+    Metric,
+    Table,
+    Target,
+    Task,
+    parameters_of,
+)
+from heldout_multilabel import review
+from heldout_multilabel.binding import bind_labels
+from heldout_multilabel.options import MultilabelOptions
+from heldout_multilabel.sheets import RELIABILITY
+from heldout_multilabel.suggestion import suggest
+from heldout_multilabel.training import MultilabelLearning
+
+_CHANCES = ("y_score", "y_proba", "y_prob", "score", "scores", "probabilities", "proba", "probs")
+
+
+class Multilabel(Task[MultilabelOptions]):
+    """Score predicted labels or their probabilities, where a row can have several labels."""
+
+    name = "multilabel"
+    options = MultilabelOptions
+    training = MultilabelLearning()
+    headline = ("f1_micro", "f1_macro", "roc_auc", "hamming_loss")
+    inputs = (
+        Input("truth", "rows classes", "Whether the row has each label."),
+        Input("prediction", "rows classes", "Whether each is predicted."),
+        Input("probabilities", "rows classes", "Each label's probability."),
+        Input("classes", "", "The labels' names, in order."),
+        Input("skip_absent", "", "Whether means over labels pass over those without true rows."),
+        Input("decided", "", "Whether the user chose the labels, by a threshold or a column."),
+        Input("calibrated", "", "Whether a calibrator has changed the probabilities."),
+    )
+    sheets = (RELIABILITY,)
+    sums = review.SUMS
+    in_parts = True
+    suggest = staticmethod(suggest)
+    baselines = staticmethod(review.baselines)
+    findings = staticmethod(review.findings)
+
+    def bind(self, table: Table, options: MultilabelOptions, design: Design) -> list[Target]:
+        if not (options.truth and (options.prediction or options.probabilities)):
+            raise InputError(
+                "Name truth, and prediction or probabilities, as in --truth 'y_*' "
+                "--probabilities 'p_*', or columns of tags."
+            )
+        if options.prediction and options.threshold is not None:
+            raise InputError("prediction and threshold each decide the labels. Keep one.")
+        return [bind_labels(table, options, is_part=design.is_part)]
+
+    def complete(self, target: Target, options: MultilabelOptions) -> list[Target]:
+        if options.prediction:
+            return [target]
+        threshold = 0.5 if options.threshold is None else options.threshold
+        return [target.with_arrays(prediction=target["probabilities"] >= threshold)]
+
+    def columns(self, target: Target, options: MultilabelOptions) -> dict[str, Any]:
+        if target.variant or not target.facts.get("calibrated"):
+            return {}
+        names = (f"calibrated_{name}" for name in target["classes"])
+        return dict(zip(names, target["probabilities"].T, strict=True))
+
+    def describe(self, targets: Sequence[Target], options: MultilabelOptions) -> dict[str, Any]:
+        return {"classes": targets[0]["classes"]}
+
+    def adapt(self, metric: Metric) -> Metric:
+        function: Any = metric.function
+        ranks = "".join(list(parameters_of(function))[1:2]) in _CHANCES
+        needs = ("truth", "probabilities" if ranks else "prediction", *metric.needs[2:])
+        return metric.called_with(partial(_arguments, needs), needs=needs, within_folds=ranks)
+
+    def featured(self, target: Target) -> Sequence[str]:
+        ranked = ("roc_auc", "average_precision") * ("probabilities" in target)
+        return ("f1_micro", "f1_macro", *ranked, "hamming_loss", "subset_accuracy")
+
+    def figures(self, evaluation: Evaluation) -> Mapping[str, Any]:
+        from heldout_multilabel.figures import figures
+
+        return figures(evaluation)
+
+
+def _arguments(needs: Sequence[str], target: Target) -> tuple[list[Array], dict[str, Any]]:
+    """Labels as 0 and 1, which a function can subtract."""
+    arrays = (target[name] for name in needs)
+    return [x.astype(int) if getattr(x, "dtype", None) == "bool" else x for x in arrays], {}
