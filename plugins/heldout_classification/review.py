@@ -1,5 +1,6 @@
 """Classification's baselines and findings."""
 
+import re
 from collections.abc import Iterator, Mapping
 
 import numpy as np
@@ -58,6 +59,12 @@ def findings(
     if "truth" not in test or "prediction" not in test:
         return
     yield from _unused_classes(test)
+    classes = set(test["classes"])
+    for name in test["classes"]:
+        if len(tags := {x.strip() for x in re.split("[;|,]", name)}) > 1 and tags <= classes:
+            message = f"The class {name!r} joins others, and was scored as a class of its own."
+            yield Finding("JOINED_LABELS", "warning", message, "For tags, use the task multilabel.")
+            break
     if options.interval != "none" and (ece := metrics.get(test.key("ece"))) and ece.value:
         yield from miscalibration.findings(test, ece.value, options.level)
 

@@ -72,6 +72,15 @@ class Classification(Task[ClassificationOptions]):
     def bind(self, table: Table, options: ClassificationOptions, design: Design) -> list[Target]:
         if not options.truth:
             raise InputError("Name the column of true classes with truth (--truth).")
+        column = table.columns[table.find(options.truth)] if options.truth in table else None
+        listed = hasattr(getattr(column, "type", None), "value_field")
+        wide = getattr(column, "ndim", 1) == 2 and table.width(options.truth) > 1
+        if listed or wide or (column is None and "*" in options.truth):
+            raise table.error(
+                "this cannot be read as one label per row. Name one column of classes or, where "
+                "a row can have several labels, use the task multilabel.",
+                options.truth,
+            )
         return [bind_classifier(table, options)]
 
     def complete(self, target: Target, options: ClassificationOptions) -> list[Target]:

@@ -8,6 +8,7 @@ import attrs
 import numpy as np
 
 from heldout.evaluation.align import Side, align
+from heldout.evaluation.metrics import suited_to
 from heldout.evaluation.prepare import Prepared, with_prepared
 from heldout.evaluation.result import Evaluation
 from heldout.evaluation.source import Piece, Source, Whole
@@ -109,7 +110,8 @@ def shared_metrics(
     each: Sequence[Prepared], targets: Sequence[Shared], wanted: Sequence[str]
 ) -> dict[str, tuple[Key, Metric]]:
     """By the text of its key, each value that every model was evaluated with."""
-    first, *others = (model.metrics() for model in each)
+    every = [target for shared in targets for target in shared.targets]
+    first, *others = ([suited_to(model.task, x, every) for x in model.metrics()] for model in each)
     metrics = {
         key: metric
         for shared in targets

@@ -35,11 +35,9 @@ def suggest_options(table: Table) -> tuple[str, Suggestion]:
         for name, x in table.columns.items()
         if not kinds.get(name) and name not in table.index
     }
-    each = [
-        (task.name, found)
-        for task in registry().all("task")
-        if rest and (found := task.suggest(attrs.evolve(table, columns=rest, used={})))
-    ]
+    # A column that is named like a unit, such as cluster, may be what a sure task is about.
+    units = {name: table.columns[name] for name in kinds if kinds[name] in ("unit", "identity")}
+    each = _offers(table, rest) or [x for x in _offers(table, rest | units) if x[1].strength >= 3]
     if not each:
         raise table.error(
             f"no truth and prediction can be told among {listing(table.names, 20)}. Name the task "
@@ -55,6 +53,14 @@ def suggest_options(table: Table) -> tuple[str, Suggestion]:
     except HeldoutError as error:
         found.unsure.append(f"As it stands, this would be refused. {error}")
     return task, found
+
+
+def _offers(table: Table, columns: dict[str, Any]) -> list[tuple[str, Suggestion]]:
+    return [
+        (task.name, found)
+        for task in registry().all("task")
+        if columns and (found := task.suggest(attrs.evolve(table, columns=columns, used={})))
+    ]
 
 
 def _columns(table: Table) -> dict[str, Labels]:

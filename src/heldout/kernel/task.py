@@ -160,7 +160,11 @@ class Task(ABC, Generic[OptionsT]):
         return {}
 
     def adapt(self, metric: Metric) -> Metric:
-        """For a plain function of truth and prediction: the metric that hands it what it means."""
+        """For a plain function of truth and prediction: the metric that hands it what it means.
+
+        With a further parameter `targets=()`, it also gets every other metric, and gives its form
+        for those targets: the same object each time, whose `origin` is the registered one.
+        """
         return metric
 
     def featured(self, target: Target) -> Sequence[str]:
