@@ -130,8 +130,10 @@ class Compared(NamedTuple):
 def shared_metrics(each: Sequence[Prepared], targets: Sequence[Shared]) -> dict[str, Compared]:
     """By the text of its key, each value that two or more models were evaluated with."""
     owners: dict[tuple[str, str | None], tuple[Metric, list[str]]] = {}
+    every = [target for shared in targets for target in shared.targets]
     for name, model in zip(targets[0].models, each, strict=True):
-        for metric in (metric for metric in model.metrics() if metric.interval):
+        forms = (model.task.form_of(metric, every) for metric in model.metrics())
+        for metric in (metric for metric in forms if metric.interval):
             first, names = owners.setdefault((metric.title, metric.per), (metric, []))
             # A function that is given twice is wrapped twice.
             names += [name] * bool(metric is first or (metric.function and first.function))

@@ -42,7 +42,8 @@ def chosen_metrics(
         wanted += named
     known = (_adapted(task, x) for x in registry().all("metric", task) if x.title not in given)
     usual = (x for x in known if x in wanted or (x.default is not False and not options.metric))
-    return [x for x in dict.fromkeys([*usual, *wanted]) if any(map(x.applies_to, targets))]
+    every = dict.fromkeys([*usual, *wanted])
+    return [task.form_of(x, targets) for x in every if any(map(x.applies_to, targets))]
 
 
 def _gated(task: Task[Any], options: Options) -> Iterator[str]:

@@ -163,6 +163,13 @@ class Task(ABC, Generic[OptionsT]):
         """For a plain function of truth and prediction: the metric that hands it what it means."""
         return metric
 
+    def form_of(self, metric: Metric, targets: Sequence[Target]) -> Metric:
+        """The metric for these targets, where its direction or range depends on them.
+
+        Equal forms must be one object, whose `origin` is the registered metric.
+        """
+        return metric
+
     def featured(self, target: Target) -> Sequence[str]:
         """The handful of metrics that a first look shows."""
         return self.leading(target)
