@@ -1,0 +1,59 @@
+"""The segmentation task."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from heldout.plugin import Design, Evaluation, Suggestion, Table, Target, Task
+from heldout_segmentation import review
+from heldout_segmentation.binding import INPUTS, bind_cases
+from heldout_segmentation.metrics import any_present, dice, of_cases
+from heldout_segmentation.options import SegmentationOptions
+from heldout_segmentation.reading import read_masks
+from heldout_segmentation.suggestion import suggest
+
+
+class Segmentation(Task[SegmentationOptions]):
+    """Score predicted label masks against true ones, case by case.
+
+    >>> true, predicted = np.array([[1, 1], [0, 0]]), np.array([[1, 0], [1, 0]])
+    >>> result = heldout.evaluate(task="segmentation", truth=[true], prediction=[predicted])
+    >>> result.metrics["dice[1]"].value
+    0.5
+    """
+
+    name = "segmentation"
+    options = SegmentationOptions
+    headline = ("dice", "iou")
+    inputs = INPUTS
+    observed = ("truth", "spacing")
+    sheets = review.SHEETS
+    baselines = staticmethod(review.baselines)
+    findings = staticmethod(review.findings)
+
+    def suggest(self, table: Table) -> Suggestion | None:
+        return suggest(table)
+
+    def read(self, source: Any, options: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+        return read_masks(source, options)
+
+    def bind(self, table: Table, options: SegmentationOptions, design: Design) -> list[Target]:
+        return [bind_cases(table, options)]
+
+    def columns(self, target: Target, options: SegmentationOptions) -> dict[str, Any]:
+        each = zip(target["classes"], dice(target).T, strict=True)
+        mean = np.where(any_present(target) > 0, of_cases(dice, target), np.nan)
+        return {"dice": mean, **{f"dice of {label}": values for label, values in each}}
+
+    def describe(self, targets: Sequence[Target], options: SegmentationOptions) -> dict[str, Any]:
+        unit = "those of the spacing" if "spacing" in targets[0] else "voxels"
+        return {"classes": targets[0]["classes"], "distance_units": unit}
+
+    def featured(self, target: Target) -> Sequence[str]:
+        return ("dice", "iou", "hausdorff95", "surface_distance")
+
+    def figures(self, evaluation: Evaluation) -> Mapping[str, Any]:
+        from heldout_segmentation.figures import figures
+
+        return figures(evaluation)
