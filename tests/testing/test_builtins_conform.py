@@ -8,6 +8,8 @@ from heldout.plugin import registry
 from heldout.testing import checks
 from regression_tables import STARS, simple, stars
 from synthetic import classifier_table
+from synthetic_masks import cases
+from synthetic_rankings import lists
 
 
 def spectra():
@@ -72,6 +74,8 @@ EXAMPLES = {
         *("mean_auc", "uno_concordance", "auc[*]", "brier[*]", "integrated_brier"),
     ),
     "tta": checks("tta", views(2, 0.6), truth="y", probabilities="p", id="id", worse=views(-2, 6)),
+    "segmentation": checks("segmentation", cases(), truth="true", prediction="predicted"),
+    "retrieval": checks("retrieval", lists(), query="query", relevance="relevance", score="score"),
 }
 
 

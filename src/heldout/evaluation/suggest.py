@@ -38,7 +38,8 @@ def suggest_options(table: Table) -> tuple[str, Suggestion]:
     each = [
         (task.name, found)
         for task in registry().all("task")
-        if rest and (found := task.suggest(attrs.evolve(table, columns=rest, used={})))
+        if (seen := table.columns if task.suggests_identities else rest)
+        if (found := task.suggest(attrs.evolve(table, columns=seen, used={})))
     ]
     if not each:
         raise table.error(
@@ -51,7 +52,8 @@ def suggest_options(table: Table) -> tuple[str, Suggestion]:
     taken = table.named_by(read_options(task, found.options)[1])
     _add_design(found, {x: own for x, own in columns.items() if x not in taken}, kinds, table)
     try:
-        prepare(gather(table, *read_options(task, found.options)))
+        if found.trial:
+            prepare(gather(table, *read_options(task, found.options)))
     except HeldoutError as error:
         found.unsure.append(f"As it stands, this would be refused. {error}")
     return task, found

@@ -75,6 +75,7 @@ class Suggestion:
             and 3 a layout that hardly another task has.
         options, reasons: By option.
         unsure: What could not be told, in sentences.
+        trial: False where the options cannot be tried out without opening the files they name.
 
     >>> suggestion = Suggestion(2)
     >>> suggestion.choose("truth", "y", "by its name")
@@ -86,6 +87,7 @@ class Suggestion:
     options: dict[str, Any] = attrs.field(factory=dict)
     reasons: dict[str, str] = attrs.field(factory=dict)
     unsure: list[str] = attrs.field(factory=list)
+    trial: bool = True
 
     def choose(self, option: str, value: Any, reason: str) -> None:
         self.options[option], self.reasons[option] = value, reason

@@ -115,6 +115,8 @@ class Task(ABC, Generic[OptionsT]):
     """Append a step whenever the options change: it turns those stored before into the new ones."""
     training: ClassVar[Learning | None] = None
     """How a model is trained for this task, where one can be."""
+    suggests_identities: ClassVar[bool] = False
+    """Whether `suggest` also gets the columns that name cases and units."""
 
     def suggest(self, table: Table) -> Suggestion | None:
         """The task's own options for a table that looks like its kind, for `heldout suggest`."""
