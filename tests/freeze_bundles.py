@@ -68,9 +68,49 @@ def _tta(generator):
     return views, {"truth": "y", "probabilities": "p"}
 
 
+def _scores(generator):
+    return {**_design(), "dice": generator.random(_ROWS)}, {"score": "dice", "better": "higher"}
+
+
+def _multilabel(generator):
+    chances = generator.random((_ROWS, 2))
+    columns = {"y": generator.random(chances.shape) < chances, "p": chances}
+    return {**_design(), **columns}, {"truth": "y", "probabilities": "p", "pool_folds": True}
+
+
+def _clustering(generator):
+    groups = generator.integers(0, 3, _ROWS)
+    found = np.where(generator.random(_ROWS) < 0.8, groups, 3)
+    return {**_design(), "y": groups, "found": found}, {"truth": "y", "prediction": "found"}
+
+
+def _segmentation(generator):
+    masks = generator.random((_ROWS, 6, 6))
+    return _design(), {"truth": list(masks < 0.5), "prediction": list(masks < 0.6)}
+
+
+def _retrieval(generator):
+    items = pd.concat([pd.DataFrame(_design())] * 4, ignore_index=True)
+    items["grade"] = generator.integers(0, 3, len(items))
+    items["s"] = generator.normal(items["grade"])
+    return items, {"query": "id", "relevance": "grade", "score": "s"}
+
+
 CASES = {
     make.__name__[1:]: make
-    for make in (_classification, _regression, _reconstruction, _spectral, _survival, _tta)
+    for make in (
+        _classification,
+        _regression,
+        _reconstruction,
+        _spectral,
+        _survival,
+        _tta,
+        _scores,
+        _multilabel,
+        _clustering,
+        _segmentation,
+        _retrieval,
+    )
 }
 
 

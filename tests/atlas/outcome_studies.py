@@ -34,11 +34,3 @@ def psnr(generator, shared):
     table = {"x": truth, "a": first, "b": first + generator.normal(0, 4, truth.shape)}
     options = {"truth": "x", "data_range": 255, "metric": ("psnr", "mean_row_psnr")}
     return table, [options | {"prediction": name} for name in "ab"]
-
-
-MAKERS = {
-    "competing risks": ("survival", competing_risks),
-    "survival calibration": ("survival", survival_calibration),
-    "PSNR": ("reconstruction", psnr),
-}
-"""By title: the task, and a maker like those of `studies.TASKS`."""

@@ -1,10 +1,20 @@
 """Synthetic studies whose true values are known, for the atlas of coverage."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy.signal import lfilter
 from scipy.special import expit, softmax
+
+from atlas import (
+    clustering_studies,
+    multilabel_studies,
+    outcome_studies,
+    retrieval_studies,
+    scores_studies,
+    segmentation_studies,
+)
 
 
 @dataclass(frozen=True)
@@ -26,6 +36,8 @@ class Study:
     dependence: str = ""
     """crossed (with as many readers as a unit has rows), seeds (likewise) or serial."""
     settings: dict = field(default_factory=dict)
+    make: Callable | None = None
+    """In place of the task's usual maker of tables."""
 
     def population(self, rows):
         """Many more units of the same kind."""
@@ -51,7 +63,7 @@ class Study:
             other = np.arange(len(unit)) % self.mean_size
             shared = (shared + generator.normal(size=(3, self.mean_size))[:, other]) / np.sqrt(2)
             design["repeat" if self.dependence == "seeds" else "cluster"] = other
-        table, models = TASKS[self.task](generator, shared, **self.settings)
+        table, models = (self.make or TASKS[self.task])(generator, shared, **self.settings)
         if self.weighted:
             design["weight"] = generator.lognormal(0, 0.7, len(unit))
         if self.folds:
@@ -124,25 +136,75 @@ def _tta(generator, shared):
     return table, [{"id": "item", "truth": "y", "probabilities": "p"}]
 
 
+def _asking(make, **options):
+    def asking(generator, shared, **settings):
+        table, models = make(generator, shared, **settings)
+        return table, [model | options for model in models]
+
+    return asking
+
+
+_OF_RISKS = [
+    *("calibration_slope", "calibration_intercept", "observed_expected", "kappa", "f_beta(beta=2)"),
+    *("net_benefit(threshold=0.2)", "partial_auc(max_fpr=0.2)"),
+    *("sensitivity_at(specificity=0.8)", "specificity_at(sensitivity=0.8)"),
+]
+_OF_GRADES = [
+    "quadratic_kappa",
+    "mean_grade_error",
+    "ranked_probability_score",
+    "top_k_accuracy(k=2)",
+]
+
+
+def _forecast(generator, shared):
+    table, _ = _regression(generator, shared)
+    table = {name: table[name] + 20 for name in "yab"} | {
+        "last": generator.normal(table["y"] + 20, 2)
+    }
+    table |= {
+        f"{x}_{level}": table[x] + z
+        for x in "ab"
+        for level, z in ((0.1, -1.4), (0.5, 0), (0.9, 1.4))
+    }
+    asked = {"truth": "y", "baseline": "last", "also": ["mape", "wape", "pearson", "spearman"]}
+    return table, [asked | {"quantiles": f"{x}_*"} for x in "ab"]
+
+
+_OWN_MODULES = {
+    "scores": scores_studies,
+    "multilabel": multilabel_studies,
+    "segmentation": segmentation_studies,
+    "retrieval": retrieval_studies,
+    "clustering": clustering_studies,
+}
 TASKS = {
     make.__name__[1:]: make
     for make in (_classification, _regression, _survival, _reconstruction, _spectral, _tta)
-}
+} | {task: module.make for task, module in _OWN_MODULES.items()}
 
 
-def _of(task):
+def _of(task, make=None):
     def study(name, units, sizes="single", mean_size=30, **more):
         design = {
             x: more.pop(x)
             for x in ("weighted", "folds", "sliced", "paired", "dependence")
             if x in more
         }
-        return Study(f"{task}, {name}", task, units, sizes, mean_size, **design, settings=more)
+        return Study(
+            f"{task}, {name}", task, units, sizes, mean_size, **design, settings=more, make=make
+        )
 
     return study
 
 
 classes, numbers, times = map(_of, ("classification", "regression", "survival"))
+risks = _of("classification", _asking(_classification, metric=_OF_RISKS))
+grades = _of("classification", _asking(_classification, metric=_OF_GRADES, ordinal=True))
+sets = _of(
+    "classification", _asking(_classification, metric=["set_coverage", "set_size"], conformal=0.8)
+)
+forecasts, causes = _of("regression", _forecast), _of("survival", outcome_studies.competing_risks)
 STUDIES = [
     classes("30 rows", 30),
     classes("100 rows", 100),
@@ -187,4 +249,24 @@ STUDIES = [
     _of("spectral")("12 unequal units", 12, "unequal"),
     _of("tta")("200 items", 200),
     _of("tta")("15 equal units", 15, "equal"),
+    risks("risks of 100 rows", 100),
+    risks("risks of 1,000 rows, 5% positive", 1000, offset=-3.8),
+    risks("risks of 200 weighted rows", 200, weighted=True),
+    risks("risks of 12 unequal units", 12, "unequal"),
+    risks("risks, differences, 200 rows", 200, paired=True),
+    grades("4 grades, 100 rows", 100, classes=4),
+    grades("4 grades, 12 unequal units", 12, "unequal", classes=4),
+    sets("conformal sets, 300 rows", 300, classes=4),
+    forecasts("forecasts, 50 rows", 50),
+    forecasts("forecasts, 12 unequal units", 12, "unequal"),
+    forecasts("forecasts, differences, 100 rows", 100, paired=True),
+    causes("competing risks, 100 rows", 100),
+    causes("competing risks, 12 unequal units", 12, "unequal"),
+    _of("survival", outcome_studies.survival_calibration)("calibration, 200 rows", 200),
+    _of("reconstruction", outcome_studies.psnr)("PSNR, 30 rows", 30),
+    *(
+        _of(task)(name, *size, **more)
+        for task, module in _OWN_MODULES.items()
+        for name, size, more in module.CASES
+    ),
 ]

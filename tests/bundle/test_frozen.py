@@ -29,7 +29,7 @@ def test_every_schema_file_is_registered():
 
 def test_every_task_has_a_frozen_bundle():
     own = [x for x in registry().all("task") if registry().owner(x).distribution == "heldout"]
-    assert {path.name for path in (FROZEN / "1").iterdir()} == {task.name for task in own}
+    assert {path.name for path in FROZEN.glob("*/*/")} == {task.name for task in own}
 
 
 @pytest.mark.parametrize("folder", BUNDLES, ids=lambda x: f"{x.parent.name}-{x.name}")

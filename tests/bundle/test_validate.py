@@ -18,7 +18,9 @@ from synthetic import classifier_table, classify
 
 def test_every_task_validates_and_recomputes_fully(originals):
     outcomes = heldout.validate(originals, recompute=True)
-    assert [(x.problems, x.warnings, x.not_recomputed) for x in outcomes] == [((), (), ())] * 6
+    assert [(x.problems, x.warnings, x.not_recomputed) for x in outcomes] == [((), (), ())] * len(
+        CASES
+    )
     assert {x.recomputed for x in outcomes} == {"fully"}
 
 
@@ -219,7 +221,7 @@ def test_zip_archives(bundle, originals, tmp_path):
         unrelated.writestr("a.png", "")
     (tmp_path / "zips" / "torn.zip").write_bytes((tmp_path / "zips/one.zip").read_bytes()[:-40])
     *many, one, torn = heldout.validate(tmp_path / "zips")
-    assert [x.valid for x in many] == [True] * 6
+    assert [x.valid for x in many] == [True] * len(CASES)
     assert many[0].path == str(tmp_path / "zips" / "many.zip" / "classification")
     assert [x.file for x in one.problems] == ["curves.csv"]
     assert "damaged" in said(torn.problems)

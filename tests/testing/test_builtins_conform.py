@@ -8,6 +8,8 @@ from heldout.plugin import registry
 from heldout.testing import checks
 from regression_tables import STARS, simple, stars
 from synthetic import classifier_table
+from synthetic_masks import cases
+from synthetic_rankings import lists
 
 
 def spectra():
@@ -15,6 +17,12 @@ def spectra():
     truth = generator.uniform(0.2, 1, (60, 6))
     sides = {"x": truth, "hat": truth + generator.normal(0, 0.03, truth.shape)}
     return {f"{n}_{400 + 50 * k}": side[:, k] for n, side in sides.items() for k in range(6)}
+
+
+def tagged():
+    generator = np.random.default_rng(0)
+    chances = generator.random((80, 3))
+    return {"y": generator.random((80, 3)) < chances, "p": chances}
 
 
 def forecasts():
@@ -97,6 +105,11 @@ EXAMPLES = {
         *("mean_auc", "uno_concordance", "auc[*]", "brier[*]", "integrated_brier"),
     ),
     "tta": checks("tta", views(2, 0.6), truth="y", probabilities="p", id="id", worse=views(-2, 6)),
+    "scores": checks("scores", simple(), score="mu", unit="unit"),
+    "multilabel": checks("multilabel", tagged(), truth="y", probabilities="p"),
+    "clustering": checks("clustering", classifier_table(), truth="y", prediction="unit"),
+    "segmentation": checks("segmentation", cases(), truth="true", prediction="predicted"),
+    "retrieval": checks("retrieval", lists(), query="query", relevance="relevance", score="score"),
 }
 
 

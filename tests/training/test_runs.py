@@ -190,6 +190,7 @@ def test_every_named_estimator_trains(task, name):
     table = features_table(rows=48, columns=12)
     table = table.assign(**(table.filter(like="x_") + 9), days=np.exp(table["amount"] / 3))
     table["event"] = np.arange(48) % 5 > 0
+    table = table.assign(has_a=table["event"], has_b=np.arange(48) % 2)
     task = task or "regression"
     spec = {"name": name} | {
         "random_forest": {"n_estimators": 3},
@@ -206,6 +207,7 @@ def test_every_named_estimator_trains(task, name):
         "classification": {"metric": "accuracy"}
         | ({"truth": "event"} if name in DETECTORS else {}),
         "regression": {"truth": "amount", "metric": "rmse"},
+        "multilabel": {"truth": "has_*", "metric": "f1_micro"},
         "survival": {"time": "days", "event": "event", "metric": "concordance"},
     }[task]
     result = train(table, task, splitter={"test_size": 0.25}, interval="none", **keywords)
