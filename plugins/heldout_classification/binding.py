@@ -1,6 +1,5 @@
 """Read and check a classifier's columns."""
 
-import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -20,13 +19,13 @@ from heldout_classification.classes import find_classes, find_positive, matrix_c
 from heldout_classification.coding import onto_classes, predicted_labels, true_labels
 from heldout_classification.columns import class_columns, in_class_order
 from heldout_classification.decisions import log_odds
+from heldout_classification.grades import find_grades, in_grade_order
 from heldout_classification.misreadings import refuse_other_meaning
 from heldout_classification.options import ClassificationOptions
 from heldout_classification.risk_metrics import RISKS, THRESHOLDS
 from heldout_classification.transforms import conformal_by_class
 
 _RUN_VALUES = 1 << 18
-_NUMBER = re.compile(r"-?\d+(\.\d+)?")
 _OUTPUTS = ("probabilities", "logits", "score", "confidence")
 
 
@@ -48,13 +47,6 @@ def bind_classifier(table: Table, options: ClassificationOptions) -> Target:
         classes = find_classes(table, options, list(columns), binary=bool(one))
     if not classes:
         raise table.error("no row has a label. Check the column.", options.truth)
-    if options.ordinal and not options.classes:
-        if not all(map(_NUMBER.fullmatch, classes)):
-            raise InputError(
-                f"ordinal needs the order of the grades {listing(classes)}. "
-                "List them, lowest first, with classes."
-            )
-        classes = sorted(classes, key=float)
     positive, labels = find_positive(classes, options), _labels(table, options, classes)
     arrays = {name: np.maximum(codes, 0) for name, codes in labels.items()}
     known = {name: codes >= 0 for name, codes in labels.items()}
@@ -73,6 +65,14 @@ def bind_classifier(table: Table, options: ClassificationOptions) -> Target:
             output if output.ndim == 1 else output.max(axis=1) if kind == "score" else output[:, 0]
         )
         known["output"] = ~np.isnan(first)
+    if (options.ordinal or options.grades) and (grades := find_grades(classes, options)) != classes:
+        if width > 1 and (options.calibrate or options.conformal):
+            raise InputError(
+                "A frozen calibration could not tell this matrix's order from that of the grades. "
+                "Put its columns in the grades' order, and name them with classes."
+            )
+        arrays = in_grade_order(arrays, np.array(list(map(grades.index, classes))), len(grades))
+        classes, positive = grades, None if positive is None else grades.index(classes[positive])
     _check_threshold(
         options, classes, positive, bool({"probabilities", "confidence"} & set(arrays))
     )
@@ -264,7 +264,7 @@ def _facts(
         "bins": options.bins,
         "binning": options.binning,
         "bin_edges": options.bin_edges,
-        "ordinal": options.ordinal,
+        "ordinal": options.ordinal or bool(options.grades),
         "thresholds": THRESHOLDS,
         "risks": RISKS,
         "decision_curve": "decision" in options.curve,

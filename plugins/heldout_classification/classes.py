@@ -3,8 +3,10 @@
 from collections import Counter
 from collections.abc import Sequence
 
+import attrs
+
 from heldout.plugin import InputError, Table, canonical, limits, listing, natural_key
-from heldout_classification.coding import predicted_labels, recoded, true_labels
+from heldout_classification.coding import predicted_labels, recoded, renames, true_labels
 from heldout_classification.misreadings import refuse_marks, refuse_other_coding
 from heldout_classification.options import ClassificationOptions
 
@@ -16,7 +18,10 @@ def find_classes(
 ) -> list[str]:
     """Those declared, else those `named` by a column pattern, else those among the labels."""
     if options.classes:
-        return list(dict.fromkeys(map(canonical, options.classes)))
+        declared, pairs = list(map(canonical, options.classes)), renames(options)
+        if set(declared).isdisjoint(pairs.values()):  # they are in the old coding
+            declared = [pairs.get(name.casefold(), name) for name in declared]
+        return list(dict.fromkeys(declared))
     if named:
         return sorted(_as_truth_spells(table, options.truth, named), key=natural_key)
     positive = [] if options.positive is None else [canonical(options.positive)]
@@ -62,7 +67,8 @@ def matrix_classes(
             getattr(table.columns[table.find(options.truth)], "type", "") if options.truth else ""
         )
         as_text = table.typed and str(stated).endswith("string")
-        if as_text and classes != sorted(classes):  # "10" comes before "2", unless they are numbers
+        # "10" comes before "2", unless they are numbers.
+        if (as_text and classes != sorted(classes)) or relabel_reorders(table, options):
             raise table.error("the order of its classes is unclear. Give it with classes.", column)
     if len(classes) != width:
         raise table.error(
@@ -71,6 +77,15 @@ def matrix_classes(
             column,
         )
     return classes
+
+
+def relabel_reorders(table: Table, options: ClassificationOptions) -> bool:
+    """If so, a matrix's columns may be sorted by the old labels or by the new."""
+    if not (options.relabel and options.truth):
+        return False
+    old = true_labels(table, attrs.evolve(options, relabel=())).names
+    new = [renames(options).get(name.casefold(), name) for name in in_sorted_order(old)]
+    return list(dict.fromkeys(new)) != in_sorted_order(list(set(new)))
 
 
 def in_sorted_order(classes: list[str]) -> list[str]:

@@ -8,9 +8,6 @@ import numpy as np
 
 from heldout.plugin import Array, Metric, Target, Traits, parameters_of
 
-_PROBABILITIES = ("y_proba", "y_prob", "probas_pred", "probabilities", "proba", "probs")
-_SCORES = ("y_score", "pred_decision", "score", "scores")
-
 
 def adapt(metric: Metric) -> Metric:
     function: Any = metric.function
@@ -18,14 +15,14 @@ def adapt(metric: Metric) -> Metric:
     second, asked = "".join(names[1:2]), getattr(function, "response_method", "predict")
     inner = getattr(function, "func", function)
     # Before scikit-learn 1.8, these called their probabilities y_pred.
-    if (
-        second in _PROBABILITIES
-        or "log_loss" in getattr(inner, "__name__", "")
-        or asked == "predict_proba"
-    ):
+    if "prob" in second or "log_loss" in getattr(inner, "__name__", "") or asked == "predict_proba":
         output = "probabilities"
     else:
-        output = "score" if second in _SCORES or asked != "predict" else "prediction"
+        output = (
+            "score"
+            if ("score" in second or second == "pred_decision") or asked != "predict"
+            else "prediction"
+        )
     traits: Traits = {"needs": ("truth", output, *metric.needs[2:])}
     if output == "score" and second != "pred_decision":  # probabilities rank as well
         traits = {

@@ -44,10 +44,6 @@ def class_totals(target: Target) -> list[Array]:
     return [np.bincount(target["truth"], target.weight, len(target["classes"]))]
 
 
-def _precision(hits: Array, support: Array, predicted: Array) -> Array:
-    return np.asarray(hits / predicted)
-
-
 def _f1(hits: Array, support: Array, predicted: Array) -> Array:
     return np.asarray(2 * hits / (support + predicted))
 
@@ -69,6 +65,11 @@ def _macro(per_class: Callable[[Array, Array, Array], Array]) -> Callable[..., A
         return _class_mean(per_class(hits, support, predicted), support, skip_absent)
 
     return finish
+
+
+def _mean_precision(hits: Array, support: Array, predicted: Array, skip_absent: bool) -> Array:
+    chosen = predicted > 1e-12 * predicted.sum(axis=-1, keepdims=True)  # the rest may be rounding
+    return _class_mean(hits / predicted, support * chosen if skip_absent else support, skip_absent)
 
 
 def _mean_recall(hits: Array, support: Array, skip_absent: bool) -> Array:
@@ -115,7 +116,10 @@ def _why_no_average(target: Target, hits: Array, support: Array, *predicted: Arr
     if not (support.all() or target["skip_absent"]):
         return absent_reason(target, support)
     unchosen = np.flatnonzero((support > 0) & (predicted[0] == 0))
-    return f"class {listing(target['classes'][k] for k in unchosen)} is never predicted"
+    return (
+        f"class {listing(target['classes'][k] for k in unchosen)} is never predicted; "
+        f"absent_classes=skip averages the others"
+    )
 
 
 def actually_positive(target: Target) -> Array:
@@ -176,7 +180,12 @@ _MCC: Traits = {
 LABEL_METRICS = [
     Metric.share_of("accuracy", correct, count, **_LABELS),
     Metric.from_totals("balanced_accuracy", _mean_recall, hits, support, **_RECALLS),
-    Metric.from_totals("precision_macro", _macro(_precision), *_CLASS_TOTALS, **_AVERAGE),
+    Metric.from_totals(
+        "precision_macro",
+        _mean_precision,
+        *_CLASS_TOTALS,
+        **_AVERAGE | {"revision": lambda target: 1 + target["skip_absent"]},
+    ),
     Metric.from_totals("recall_macro", _mean_recall, hits, support, **_RECALLS),
     Metric.from_totals("f1_macro", _macro(_f1), *_CLASS_TOTALS, **_AVERAGE),
     Metric.from_totals("f1_weighted", _f1_weighted, *_CLASS_TOTALS, **_LABELS),

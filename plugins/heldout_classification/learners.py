@@ -22,12 +22,19 @@ def ask(learner: Any, features: Any, facts: Facts) -> Outputs:
     rows, classes, positive = np.shape(features)[0], facts["classes"], facts["positive"]
     order = classes if facts.get("declared") else in_sorted_order(classes)
     if hasattr(learner, "classes_"):
-        name, matrix, own = _of_classifier(learner, features, classes)
+        spelled = [canonical(str(label)) for label in np.ravel(learner.classes_).tolist()]
+        coded = hasattr(learner, "heldout_classes_") or set(spelled) <= set(classes)
+        old = {} if coded else {facts.get("renames", {}).get(x.casefold(), x): x for x in spelled}
+        name, matrix, own = _of_classifier(learner, features, [old.get(x, x) for x in classes])
     elif hasattr(learner, "decision_function") and detects_outliers(learner):
         name, matrix, own = _of_detector(learner, features, classes, positive)
     else:
         answer = getattr(learner, "predict_proba", None) or learner.predict
         name, matrix, own = _of_function(np.asarray(answer(features)), classes, order, positive)
+        if matrix is not None and facts.get("reordered") and not facts.get("declared"):
+            raise InputError(
+                "with relabel, the order of its outputs is unclear. Give it with classes."
+            )
     if matrix is None:  # a vote, which an ensemble can average
         matrix = np.eye(len(classes))[own]
     departures = np.zeros((rows, len(classes)), np.float32)

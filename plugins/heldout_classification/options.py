@@ -74,7 +74,14 @@ class ClassificationOptions(Options):
     curve: tuple[Literal["calibration", "decision"], ...] = option(
         "Add this curve with its band.", ()
     )
-    ordinal: bool = option("The classes are grades, in the order of classes.", False)
+    ordinal: bool = option(
+        "The classes are grades, in the order of classes, of an ordered categorical or of their "
+        "numbers.",
+        False,
+    )
+    grades: tuple[str, ...] = option(
+        "A grade, lowest first, where a matrix's columns have another order.", ()
+    )
     conformal: float | None = option(
         "Make sets that hold the true class this often.",
         None,
@@ -87,7 +94,9 @@ class ClassificationOptions(Options):
         "Reach that within each value of this column, or each class.", None
     )
     absent_classes: Literal["undefined", "skip"] = option(
-        "What a class without true rows does to a class average.", "undefined"
+        "What a class without true rows does to a class average, and one that is never predicted "
+        "to precision_macro.",
+        "undefined",
     )
     hierarchy: tuple[str, ...] = option(
         "The subject column, then the acquisition column, for hierarchical_accuracy.",

@@ -16,6 +16,9 @@ from heldout.plugin import (
 from heldout_classification import miscalibration
 from heldout_classification.label_metrics import class_totals
 from heldout_classification.options import ClassificationOptions
+from heldout_classification.sheets import confusion
+
+_MOST_MATCHED = 100
 
 
 def baselines(test: Target, training: Target | None) -> Iterator[Baseline]:
@@ -61,6 +64,9 @@ def findings(
     if "truth" not in test or "prediction" not in test:
         return
     yield from _unused_classes(test)
+    accuracy = metrics.get(test.key("accuracy"))
+    if accuracy and (accuracy.value or 0) < 0.5 and 2 < len(test["classes"]) <= _MOST_MATCHED:
+        yield from _misnamed(test.summed(confusion)[0])
     classes = set(test["classes"])
     for name in test["classes"]:
         if len(tags := {x.strip() for x in re.split("[;|,]", name)}) > 1 and tags <= classes:
@@ -69,6 +75,20 @@ def findings(
             break
     if options.interval != "none" and (ece := metrics.get(test.key("ece"))) and ece.value:
         yield from miscalibration.findings(test, ece.value, options.level)
+
+
+def _misnamed(counts: Array) -> Iterator[Finding]:
+    rows, matched = counts.sum(), counts.max(axis=0).sum()
+    if (
+        rows > 20 * len(counts)
+        and matched - max(counts.trace(), counts.sum(axis=1).max()) > 0.3 * rows
+    ):
+        yield Finding(
+            "CLASSES_MISMATCHED",
+            "warning",
+            f"Under other names, the predicted classes would be {matched / rows:.0%} right.",
+            "Check the order of classes. For clusters, use the task clustering.",
+        )
 
 
 def _predicted_totals(test: Target) -> list[Array]:

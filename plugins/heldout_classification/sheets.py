@@ -21,7 +21,7 @@ def _weighted(target: Target, values: Array) -> Array:
     return values if target.weight is None else np.asarray(values * target.weight)
 
 
-def _confusion(target: Target) -> list[Array]:
+def confusion(target: Target) -> list[Array]:
     size = len(target["classes"])
     cells = target["truth"] * size + target["prediction"]
     return [np.bincount(cells, target.weight, size * size).reshape(size, size)]
@@ -156,8 +156,8 @@ def _curves(target: Target) -> dict[str, Any]:
 
 _LABELS, _CONFIDENCE = ("truth", "prediction"), ("truth", "confidence")
 SHEETS = (
-    Sheet("confusion_counts", _as_grid, _confusion, _LABELS),
-    Sheet("confusion_normalized", _as_shares, _confusion, _LABELS),
+    Sheet("confusion_counts", _as_grid, confusion, _LABELS),
+    Sheet("confusion_normalized", _as_shares, confusion, _LABELS),
     Sheet("calibration", _reliability, _reliability_sums, _CONFIDENCE, variants=True, revision=2),
     Sheet("coverage_risk", _coverage_risk, _coverage_sums, _CONFIDENCE, variants=True),
     Sheet("curves", _curves, needs=("truth",), when=("scores",), revision=2),

@@ -16,6 +16,7 @@ from heldout.plugin import (
     named_as,
     numbers_in,
 )
+from heldout_classification.classes import in_sorted_order
 from heldout_classification.misreadings import marks_for_no_truth
 
 _POSITIVE = re.compile(r"(\d+:)?(1|true|yes|y|pos(itive)?|tested_positive|case|event)", re.I)
@@ -28,11 +29,24 @@ def suggest(table: Table) -> Suggestion | None:
         _given_truth(table, name, labels, numbers)
         for name, own in labels.items()
         if len(own) > 1 and (named_as("truth", name) or not named_as("prediction", name))
+        if not _is_pycarets(name, labels, numbers)
     ]
     ranked = sorted(filter(None, each), key=lambda suggestion: -suggestion.strength)
     if rivals := [x.options["truth"] for x in ranked[1:] if x.strength > ranked[0].strength - 0.1]:
         ranked[0].unsure.append(f"The truth could also be {listing(rivals)}.")
     return ranked[0] if ranked else None
+
+
+def _is_pycarets(name: str, labels: dict[str, Labels], numbers: dict[str, Array]) -> bool:
+    """PyCaret 2 calls the predicted class Label, and its probability Score."""
+    sure = (
+        name == "Label"
+        and "Score" in numbers
+        and np.nanmin(numbers["Score"]) * len(labels[name]) >= 0.999
+    )
+    return bool(sure) and any(
+        x != name and set(labels[name].names) <= set(labels[x].names) for x in labels
+    )
 
 
 def _few_labels(table: Table, name: str, numbers: dict[str, Array]) -> Labels | None:
@@ -52,7 +66,7 @@ def _few_labels(table: Table, name: str, numbers: dict[str, Array]) -> Labels | 
 def _given_truth(
     table: Table, truth: str, labels: dict[str, Labels], numbers: dict[str, Array]
 ) -> Suggestion | None:
-    prediction = _prediction(truth, labels)
+    prediction = _prediction(truth, labels, numbers)
     marks = list(marks_for_no_truth(labels[truth], labels[prediction].names if prediction else []))
     classes = [name for name in labels[truth].names if name not in marks]
     named = named_as("truth", truth)
@@ -67,22 +81,30 @@ def _given_truth(
         found.strength += 0.2 + 0.5 * np.mean(both == labels[truth].codes)
     if columns:
         _choose_columns(found, table, columns, numbers, prediction)
+    elif counted := _counted_columns(classes, numbers):
+        found.choose("probabilities", counted, "a column for each class, counted from 0")
+        found.choose("classes", in_sorted_order(classes), "the order of those columns")
+        found.strength += 1
     elif not _choose_column(found, table, classes, labels, numbers, prediction) and not prediction:
         return None
     if truth in numbers and len(classes) > 20 and not columns:  # counts, more likely
         found.strength = 0.5
+    if "distribution" in table:
+        found.unsure.append(
+            "Weka's distribution is left out. Give each class a named column, without the *."
+        )
     if len(classes) == 2:
         _choose_positive(found, table, classes, columns)
     return found
 
 
-def _prediction(truth: str, labels: dict[str, Labels]) -> str | None:
+def _prediction(truth: str, labels: dict[str, Labels], numbers: dict[str, Array]) -> str | None:
     true = {*labels[truth].names}
     true |= {"0", "1", "false", "true"} if true in ({"0", "1"}, {"false", "true"}) else set()
     for name, own in labels.items():
         if (
             name != truth
-            and named_as("prediction", name)
+            and (named_as("prediction", name) or _is_pycarets(name, labels, numbers))
             and 2 * len(true & {*own.names}) >= len(own) > 0
         ):
             return name
@@ -105,6 +127,13 @@ def _class_columns(classes: list[str], numbers: dict[str, Array]) -> dict[str, s
                 if abs(total - 1) < 0.02 or telling:
                     options.append((abs(total - 1), {own[x]: x for x in numbers if x in own}))
     return min(options, key=lambda pair: pair[0])[1] if options else {}
+
+
+def _counted_columns(classes: list[str], numbers: dict[str, Array]) -> list[str]:
+    """As predict_proba's columns are often saved, whatever the classes are called."""
+    own = _class_columns(list(map(str, range(len(classes)))), numbers)
+    summing = own and abs(np.nanmedian(sum(numbers[x] for x in own.values())) - 1) < 0.02
+    return [own[str(at)] for at in range(len(classes))] if summing else []
 
 
 def _choose_columns(
@@ -139,7 +168,12 @@ def _choose_columns(
             np.argmax([numbers[x] for x in columns.values()], axis=0)
         ]
         stated = table.labels(prediction)
-        if (stated.texts()[: len(likeliest)] == likeliest).all():
+        needed = (
+            pattern != "*"
+            and prediction in table.match(pattern).values()
+            and prediction != ".pred_class"
+        )
+        if not needed and (stated.texts()[: len(likeliest)] == likeliest).all():
             del found.options["prediction"], found.reasons["prediction"]
 
 
@@ -155,6 +189,7 @@ def _choose_column(
         x
         for x in table.names
         if x not in labels and (named_as("score", x) or named_as("prediction", x))
+        if x != "prediction margin"  # Weka works that out from the truth
     ]
     for name in (name for name in named if name not in numbers):
         with suppress(InputError):
@@ -189,6 +224,9 @@ def _choose_positive(
     ]
     if columns and any(name in table for name in (".pred_class", "obs", "response")):
         choice, reason = next(iter(columns)), "R's tools take the first class for the event"
+        if "obs" in table and choice != min(columns):  # some of caret's models reverse the columns
+            choice = min(columns) if "size" in table and "decay" in table else choice
+            found.unsure.append(f"Check that {choice!r} is the first level of the outcome in R.")
     elif len(own) == 1:
         choice, reason = own[0], "the output is named after it"
     elif sorted(map(canonical, classes)) in (["0", "1"], ["false", "true"]):

@@ -1,7 +1,6 @@
 """The classification task."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from typing import Any, ClassVar
 
 import attrs
@@ -22,12 +21,12 @@ from heldout.plugin import (
     Table,
     Target,
     Task,
-    read_table,
 )
 from heldout_classification import review
 from heldout_classification.binding import bind_classifier
 from heldout_classification.decisions import decide, log_odds, pick
 from heldout_classification.functions import adapt
+from heldout_classification.grades import with_grades
 from heldout_classification.inputs import INPUTS
 from heldout_classification.options import ClassificationOptions
 from heldout_classification.sheets import SHEETS
@@ -70,27 +69,11 @@ class Classification(Task[ClassificationOptions]):
     sheets = SHEETS
     sums = review.SUMS
     in_parts = True
+    read = staticmethod(with_grades)
     adapt = staticmethod(adapt)
     transforms = staticmethod(transforms)
     baselines = staticmethod(review.baselines)
     findings = staticmethod(review.findings)
-
-    def read(self, source: Any, options: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
-        """An ordered categorical gives the grades' order, which a bundle then keeps as classes."""
-        if not options.get("ordinal") or options.get("classes") is not None:
-            return source, options
-        truth = options.get("truth")
-        if isinstance(truth, str):
-            with suppress(InputError):  # a table in parts
-                source = read_table(source, options.get("encoding"))
-                truth = source.columns[source.find(truth)]
-        elif truth is not None:
-            truth = read_table({"truth": truth}).columns["truth"]
-        if getattr(getattr(truth, "type", None), "ordered", False):
-            coded: Any = truth
-            grades = (coded.chunk(0) if isinstance(coded, pa.ChunkedArray) else coded).dictionary
-            options["classes"] = grades.to_pylist()
-        return source, options
 
     def suggest(self, table: Table) -> Suggestion | None:
         from heldout_classification.suggestion import suggest
@@ -110,7 +93,8 @@ class Classification(Task[ClassificationOptions]):
         if listed or wide or (column is None and "*" in options.truth):
             raise table.error(
                 "this cannot be read as one label per row. Name one column of classes or, where "
-                "a row can have several labels, use the task multilabel.",
+                "a row can have several labels, use the task multilabel. Masks belong to "
+                "segmentation.",
                 options.truth,
             )
         return [bind_classifier(table, options)]

@@ -22,8 +22,8 @@ from heldout.plugin import (
     canonical,
 )
 from heldout_classification.binding import plain_labels
-from heldout_classification.classes import find_classes, find_positive
-from heldout_classification.coding import onto_classes, true_labels
+from heldout_classification.classes import find_classes, find_positive, relabel_reorders
+from heldout_classification.coding import onto_classes, renames, true_labels
 from heldout_classification.decisions import decide, pick
 from heldout_classification.learners import ask, detects_outliers
 from heldout_classification.options import ClassificationOptions
@@ -49,7 +49,7 @@ class ClassificationLearning(Learning):
                 "A saved fit carries no conformal limit or fitted threshold. Save it without, and "
                 "apply a bundle's calibration.json to its predictions."
             )
-        facts = {
+        facts: dict[str, Any] = {
             "classes": classes,
             "declared": bool(options.classes),
             "positive": find_positive(classes, options),
@@ -57,6 +57,8 @@ class ClassificationLearning(Learning):
             "abstain": options.abstain,
             "goal": isinstance(options.threshold, str),
         }
+        if options.relabel:
+            facts |= {"renames": renames(options), "reordered": relabel_reorders(table, options)}
         return Outcome(plain_labels(classes)[codes], facts, codes >= 0, options.truth)
 
     def metric(self, learner: Any, facts: Facts) -> str:
@@ -66,10 +68,12 @@ class ClassificationLearning(Learning):
 
     def fit(self, learner: Any, features: Any, y: Array | None, **keywords: Any) -> None:
         parts = [learner, *getattr(learner, "get_params", dict)().values()]
-        if y is None or not any(type(x).__module__.startswith("xgboost") for x in parts):
+        if y is None or not any(
+            type(x).__module__.startswith(("xgboost", "skorch")) for x in parts
+        ):
             learner.fit(features, y, **keywords)
             return
-        known = np.unique(y)  # XGBoost takes only the labels 0, 1, 2...
+        known = np.unique(y)  # these take only the labels 0, 1, 2...
         if "eval_set" in keywords:
             ((rows, truth),) = keywords["eval_set"]
             keywords["eval_set"] = [(rows, known.searchsorted(truth).clip(max=len(known) - 1))]
@@ -114,6 +118,18 @@ class ClassificationLearning(Learning):
         if "probabilities" not in outputs:
             return None
         return np.asarray(special.entr(outputs["probabilities"]).sum(axis=1))
+
+
+def _refuse_weighing_the_commoner(parts: list[Any], y: Array) -> None:
+    """Boosting libraries take the later label for the positive class, whichever heldout is told."""
+    if y.dtype.kind == "U" and any((getattr(x, "scale_pos_weight", None) or 1) > 1 for x in parts):
+        labels, counts = np.unique(y, return_counts=True)
+        if len(labels) == 2 and counts[1] > counts[0]:
+            raise InputError(
+                f"scale_pos_weight would weigh up the commoner class, '{labels[1]}', which sorts "
+                f"last. Code the classes as 0 and 1, as in relabel=['{labels[0]}=1', "
+                f"'{labels[1]}=0']."
+            )
 
 
 def _model(name: str, path: str, **traits: Any) -> Estimator:

@@ -1,5 +1,7 @@
 """Image decoding policies, so that a model sees the same pixels in training and prediction."""
 
+import attrs
+
 from heldout.plugin import Augmentation, Decoder, hookimpl
 from heldout_images.contracts import (
     checkpoint_policy,
@@ -29,7 +31,7 @@ __all__ = [
 
 @hookimpl
 def heldout_decoders() -> list[Decoder]:
-    return DECODERS
+    return [attrs.evolve(decoder, read=Images) for decoder in DECODERS]
 
 
 @hookimpl

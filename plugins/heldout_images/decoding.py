@@ -19,6 +19,7 @@ from heldout_images.files import (
     MOST_BYTES,
     Encoded,
     Listing,
+    list_files,
     list_folder,
     read_file,
     refuse_large,
@@ -195,7 +196,7 @@ class Images:
     """The decoded images of a folder or a tar archive. Iterating gives a Crop for each.
 
     Parameters:
-        source: A folder, an archive's path (compressed or not), or a binary stream of one.
+        source: A folder, a list of files, an archive (compressed or not), or a stream of one.
         policy, crop_format, legacy_orient, max_pixels: As for `decode`.
 
     >>> from PIL import Image
@@ -206,15 +207,17 @@ class Images:
 
     def __init__(
         self,
-        source: str | os.PathLike[str] | IO[bytes],
+        source: str | os.PathLike[str] | IO[bytes] | list[Any],
         policy: str = DECLARED,
         crop_format: int | None = None,
         *,
         legacy_orient: bool = False,
         max_pixels: int = MOST_PIXELS,
     ) -> None:
-        self._source: Path | IO[bytes]
-        if isinstance(source, str | os.PathLike):
+        self._source: Path | IO[bytes] | list[Any]
+        if isinstance(source, list):
+            self._source, self._label = source, "The list"
+        elif isinstance(source, str | os.PathLike):
             self._source = user_path(source)
             self._label = str(self._source)
             try:
@@ -225,7 +228,7 @@ class Images:
             self._source, self._label = source, str(getattr(source, "name", "the archive"))
         else:
             raise InputError(f"A {type(source).__name__} is not a folder or a tar. Give a path.")
-        prefix = f"{self._label}, "
+        prefix = "" if isinstance(source, list) else f"{self._label}, "
         self._decoding = _Decoding.of(policy, crop_format, legacy_orient, max_pixels, prefix)
         self.crop_loading_policy = self._decoding.decoder.name
         self._spent = False
@@ -246,6 +249,8 @@ class Images:
 
     def _list(self) -> AbstractContextManager[Listing]:
         source, crop_format = self._source, self._decoding.crop_format
+        if isinstance(source, list):
+            return nullcontext(list_files(Path(), list(map(os.fspath, source)), crop_format))
         if isinstance(source, Path) and source.is_dir():
             return nullcontext(list_folder(source, crop_format))
         if self._spent:

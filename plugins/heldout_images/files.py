@@ -57,7 +57,11 @@ def unreadable(error: OSError) -> NoReturn:
 
 def list_folder(root: Path, crop_format: int | None) -> Listing:
     """The images at any depth, in order of their names, which are relative to the root."""
-    names, marker = sorted(filter(is_image, _walk(root))), cache(folder_marker)
+    return list_files(root, sorted(filter(is_image, _walk(root))), crop_format)
+
+
+def list_files(root: Path, names: list[str], crop_format: int | None) -> Listing:
+    marker = cache(folder_marker)
 
     def read(name: str) -> Encoded:
         path = root / name

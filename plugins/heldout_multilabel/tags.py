@@ -29,6 +29,17 @@ class Tags:
     list_of_row: Array
     """-1 where the row has no list, not even an empty one."""
 
+    def spelled_as(self, table: Table, known: Sequence[str]) -> "Tags":
+        """Whatever their letter case. Tags that match none of the known ones are another coding."""
+        spelling = {name.casefold(): name for name in known}
+        names = [
+            name if name in known else spelling.get(name.casefold(), name) for name in self.names
+        ]
+        if known and len(names) > 1 and set(known).isdisjoint(names):
+            problem = f"no predicted tag ({listing(names, 4)}) is a true one ({listing(known, 4)})."
+            raise table.error(f"{problem} Spell them alike.", self.column)
+        return attrs.evolve(self, names=names)
+
     def matrix(self, table: Table, classes: Sequence[str]) -> tuple[Array, Array]:
         """Rows × classes, and a mask of the rows that have a list."""
         place = {name: at for at, name in enumerate(classes)}
@@ -92,6 +103,12 @@ def read_tags(table: Table, name: str, separator: str | None) -> Tags:
         split = [_split(table, name, text, separator) for text in texts.names]
         lists = pa.array(split, pa.list_(pa.string()))
         rows = np.where(texts.codes < 0, len(texts), texts.codes)  # a blank cell lists no tag
+        if not table.typed and "NA" in texts.names:  # as R writes what is not known
+            rows[texts.codes == texts.names.index("NA")] = -1
+            table.used[name] = pa.array([*split, []], lists.type).take(
+                pa.array(rows, mask=rows < 0)
+            )
+            lists = pa.array([[] if x == ["NA"] else x for x in split], lists.type)
     try:
         tags = Labels.of(lists.flatten()).renamed(canonical)
     except pa.ArrowException:

@@ -1,5 +1,6 @@
 """The multilabel task."""
 
+import re
 from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -22,8 +23,6 @@ from heldout_multilabel.options import MultilabelOptions
 from heldout_multilabel.sheets import RELIABILITY
 from heldout_multilabel.suggestion import suggest
 from heldout_multilabel.training import MultilabelLearning
-
-_CHANCES = ("y_score", "y_proba", "y_prob", "score", "scores", "probabilities", "proba", "probs")
 
 
 class Multilabel(Task[MultilabelOptions]):
@@ -76,7 +75,7 @@ class Multilabel(Task[MultilabelOptions]):
 
     def adapt(self, metric: Metric) -> Metric:
         function: Any = metric.function
-        ranks = "".join(list(parameters_of(function))[1:2]) in _CHANCES
+        ranks = bool(re.search("prob|score", "".join(list(parameters_of(function))[1:2])))
         needs = ("truth", "probabilities" if ranks else "prediction", *metric.needs[2:])
         return metric.called_with(partial(_arguments, needs), needs=needs, within_folds=ranks)
 

@@ -11,6 +11,7 @@ import numpy as np
 from heldout.plugin import Array, Design, InputError, Role, Table, Target
 from heldout_regression.columns import Columns, Reader, find_columns, per_target
 from heldout_regression.forecasts import check_forecast, with_forecasts, without_prediction
+from heldout_regression.masks import read_mask, read_masked
 from heldout_regression.normalization import Kind, Normalization, parse_normalization
 from heldout_regression.options import RegressionOptions
 
@@ -29,14 +30,33 @@ def bind_targets(table: Table, options: RegressionOptions, design: Design) -> li
     values = [_read(table, columns, matrix) for columns in column_sets]
     normalizations = _normalizations(table, options, design, column_sets, values)
     targets = []
-    for columns, arrays, normalization, factor in zip(
-        column_sets, values, normalizations, _factors(options, column_sets), strict=True
+    if (options.label_error or options.scatter_floor) and not options.uncertainty:
+        raise InputError("label_error and scatter_floor add to the uncertainty. Name its column.")
+    floors, units = (
+        per_target(x, getattr(options, x), column_sets) for x in ("scatter_floor", "target_unit")
+    )
+    for columns, arrays, normalization, factor, floor, unit in zip(
+        column_sets,
+        values,
+        normalizations,
+        _factors(options, column_sets),
+        floors,
+        units,
+        strict=True,
     ):
         facts: dict[str, Any] = {"head": columns.head, "parameter": columns.parameter}
         facts["calibrated"] = False
+        facts["unit_label"] = (unit or "").rpartition("=")[2].strip()
+        errors = arrays.pop("label_error", None)
+        if floor:
+            arrays["uncertainty"] = np.hypot(
+                arrays["uncertainty"], _positive("scatter_floor", floor)
+            )
         if normalization:
             facts["normalization"] = normalization
             arrays = _in_physical_units(table, options, columns, arrays, normalization)
+        if errors is not None:
+            arrays = _with_label_errors(arrays, errors, options, normalization)
         if factor:
             facts["uncertainty_factor"] = factor
         predicted = [name for name in _PREDICTED if name in arrays]
@@ -66,21 +86,33 @@ def _read(table: Table, columns: Columns, matrix: Reader) -> Values:
             return table.numbers(name)
         return np.ascontiguousarray(matrix(name)[:, columns.position])
 
-    arrays = {"truth": read(columns.truth), "prediction": read(columns.prediction)}
+    flags = read_mask(table, columns.mask, columns.position) if columns.mask else None
+    labels = {name: x for name in ("truth", "label_error") if (x := getattr(columns, name))}
+    arrays = {
+        name: read(column) if flags is None else read_masked(table, column, flags, columns)
+        for name, column in labels.items()
+    }
+    arrays |= {name: read(column) for name in _PREDICTED if (column := getattr(columns, name))}
     if columns.uncertainty:
-        arrays["uncertainty"] = read(columns.uncertainty)
         table.refuse(
-            arrays["uncertainty"] <= 0,
+            (arrays["uncertainty"] <= 0) & (True if flags is None else flags != 0),
             columns.uncertainty,
             "the uncertainty {} is not positive. Give a standard deviation, not its logarithm.",
         )
-    arrays |= {name: read(column) for name in _PREDICTED[2:] if (column := getattr(columns, name))}
-    if columns.mask:
-        valid = table.flags(columns.mask)
-        undecided = np.isnan(valid) & ~np.isnan(arrays["truth"])
-        table.refuse(undecided, columns.mask, "the flag is missing. Write 1 if valid, or else 0.")
-        arrays["truth"] = np.where(valid == 1, arrays["truth"], np.nan)
+    if columns.label_error:
+        lacking = ~(arrays["label_error"] >= 0) & ~np.isnan(arrays["truth"])
+        table.refuse(
+            lacking, columns.label_error, "the error is missing or negative. Give 0 or more."
+        )
     return arrays
+
+
+def _with_label_errors(
+    arrays: Values, errors: Array, options: RegressionOptions, normalization: Normalization | None
+) -> Values:
+    if normalization and options.truth_space == "normalized":
+        errors = errors * normalization.slope(arrays["prediction"])
+    return arrays | {"uncertainty": np.hypot(arrays["uncertainty"], np.nan_to_num(errors))}
 
 
 def _normalizations(
@@ -176,21 +208,23 @@ def _in_physical_units(
 
 def _factors(options: RegressionOptions, column_sets: Sequence[Columns]) -> list[float | None]:
     fitting = options.calibrate and options.calibrate.casefold() != "none"
-    if (fitting or options.uncertainty_factor) and not options.uncertainty:
+    if (
+        str(options.calibrate).casefold() == "scale" or options.uncertainty_factor
+    ) and not options.uncertainty:
         raise InputError("Calibration rescales the uncertainty. Name its column with uncertainty.")
     if fitting and options.uncertainty_factor:
         raise InputError("uncertainty_factor and calibrate both set the factor. Keep one.")
     entries = per_target("uncertainty_factor", options.uncertainty_factor, column_sets)
-    return [None if entry is None else _parse_factor(entry) for entry in entries]
+    return [None if entry is None else _positive("uncertainty_factor", entry) for entry in entries]
 
 
-def _parse_factor(entry: str) -> float:
+def _positive(option: str, entry: str) -> float:
     try:
         factor = float(entry.rpartition("=")[2])
     except ValueError:
         factor = math.nan
     if not 0 < factor < math.inf:
         raise InputError(
-            f"uncertainty_factor cannot use {entry!r}. Give a positive number, as in 'teff=1.2'."
+            f"{option} cannot use {entry!r}. Give a positive number, as in 'teff=1.2'."
         )
     return factor

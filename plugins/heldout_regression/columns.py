@@ -7,7 +7,7 @@ import attrs
 from heldout.plugin import Array, InputError, Table, listing, suggest
 from heldout_regression.options import RegressionOptions
 
-_ROLES = ("truth", "prediction", "uncertainty", "mask", "lower", "upper", "baseline")
+_ROLES = ("truth", "prediction", "uncertainty", "mask", "lower", "upper", "baseline", "label_error")
 _HEAD = "{head}"
 Reader = Callable[[str], Array]
 """Reads a column as rows × values."""
@@ -26,6 +26,7 @@ class Columns:
     lower: str | None = None
     upper: str | None = None
     baseline: str | None = None
+    label_error: str | None = None
     position: int | None = None
     """Which column of each matrix, where the columns hold matrices."""
     lacks: str | None = None

@@ -19,6 +19,10 @@ _RESIDUAL = "Prediction − truth"
 
 def figures(evaluation: Evaluation) -> dict[str, Figure]:
     tables, drawn = evaluation.tables, {}
+    keys, labels = evaluation.summary.keys, evaluation.summary.details.get("units", {})
+    units = {
+        keys[x].target: unit for x, unit in labels.items() if x in keys and keys[x].name != "mse"
+    }
     points = drawing.parts(tables["points"], "target") if "points" in tables else {}
     if points:
         each = _MOST_DOTS // min(len(points), MOST_PANELS)
@@ -35,7 +39,16 @@ def figures(evaluation: Evaluation) -> dict[str, Figure]:
             some = dict(targets[start : start + MOST_PANELS])
             title = f"z-scores, from target {start + 1}" if start else "z-scores"
             drawn[title] = _z_scores(some, drawing.shown(_MOST_Z_PANELS, len(targets), "targets"))
+    for title, figure in drawn.items():
+        for axes in figure.axes if units and not title.startswith("z") else ():
+            _add_unit(axes, units.get(str(axes.get_label()), ""))
     return drawn
+
+
+def _add_unit(axes: Axes, unit: str) -> None:
+    for axis in (axes.xaxis, axes.yaxis):
+        if unit and not axis.get_label_text().startswith("Rows"):
+            axis.set_label_text(f"{axis.get_label_text()} ({label(unit)})")
 
 
 def _thinned(points: pd.DataFrame, most: int) -> pd.DataFrame:
@@ -51,7 +64,7 @@ def _per_target(
         len(names), caption, size=size, columns=2 if len(names) == 4 else 3
     )
     for axes, name in zip(each, names, strict=True):
-        axes.set_title(label(name))
+        axes.set(title=label(name), label=name)
     return figure, [(axes, targets[name]) for axes, name in zip(each, names, strict=True)]
 
 

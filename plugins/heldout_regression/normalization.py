@@ -33,7 +33,7 @@ class Normalization:
     def to_normalized(self, physical: Mapping[str, Array]) -> dict[str, Array]:
         """Convert any of truth, prediction and uncertainty; the last needs the prediction."""
         return {
-            name: values / self._slope(physical["prediction"])
+            name: values / self.slope(physical["prediction"])
             if name == "uncertainty"
             else ((np.log10(values) if self.kind == "log10" else values) - self.centre) / self.scale
             for name, values in physical.items()
@@ -46,11 +46,11 @@ class Normalization:
                 plain = values * self.scale + self.centre
                 physical[name] = 10**plain if self.kind == "log10" else plain
         if "uncertainty" in normalized:
-            slope = self._slope(physical["prediction"])
+            slope = self.slope(physical["prediction"])
             physical["uncertainty"] = normalized["uncertainty"] * slope
         return physical
 
-    def _slope(self, prediction: Array) -> Array | float:
+    def slope(self, prediction: Array) -> Array | float:
         """Physical units per normalised unit, at the predicted value."""
         return prediction * (_LN10 * self.scale) if self.kind == "log10" else self.scale
 

@@ -49,8 +49,20 @@ class RegressionOptions(Options):
         "auto",
     )
     conformal_by: str | None = option("Reach that within each value of this column.", None)
+    label_error: str | None = option(
+        "Column or pattern of the true values' standard errors, in their units. They are added to "
+        "the uncertainty in quadrature.",
+        None,
+    )
+    scatter_floor: tuple[str, ...] = option(
+        "A scatter to add likewise, as [TARGET=]VALUE in the units of the predictions.", ()
+    )
+    target_unit: tuple[str, ...] = option(
+        "What tables and figures call a target's unit, as [TARGET=]LABEL: teff=K.", ()
+    )
     mask: str | None = option(
-        "Column or pattern of yes/no flags: no marks a true value as invalid.", None
+        "Column or pattern of flags. A no or 0 marks a true value as invalid, whatever it holds.",
+        None,
     )
     head: tuple[str, ...] = option("A label source, which fills {head} in the columns' names.", ())
     target: tuple[str, ...] = option("Score only this target.", ())

@@ -15,6 +15,7 @@ def suggest(table: Table) -> Suggestion | None:
     }
     spreads = [name for name in numbers if _SPREAD.fullmatch(name)]
     outputs = [x for x in numbers if named_as("prediction", x) and x not in spreads]
+    outputs = outputs or [x for x in table.names[-1:] if x == "Label" and x in numbers]  # PyCaret 2
     others = [name for name in numbers if name not in (*outputs, *spreads)]
     named = [name for name in others if named_as("truth", name)]
     if not (outputs and others):

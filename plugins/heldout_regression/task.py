@@ -33,6 +33,16 @@ _OF_FORECASTS = (
 )
 
 
+_POWERS = {"mse": "²"} | dict.fromkeys(
+    (
+        *("rmse", "mae", "bias", "sd", "median_offset", "robust_scatter", "crps", "mean_pinball"),
+        *("pred_unc_p16", "pred_unc_p50", "pred_unc_p84", "interval_width", "interval_score"),
+    ),
+    "",
+)
+"""The metrics that are in the target's unit."""
+
+
 class Regression(Task[RegressionOptions]):
     """Score predicted numbers, and their uncertainties, against true ones.
 
@@ -61,6 +71,7 @@ class Regression(Task[RegressionOptions]):
         Input("nominal", "", "How often an interval is meant to hold the truth."),
         Input("head", "", "The label source's name."),
         Input("parameter", "", "The name of what is predicted."),
+        Input("unit_label", "", "What its unit is called, or ''."),
         Input("normalization", "", "The conversion to the model's units, where there is one."),
         Input("uncertainty_factor", "", "A known factor on the uncertainty, where there is one."),
         Input("calibrated", "", "Whether the uncertainty has been rescaled."),
@@ -117,7 +128,13 @@ class Regression(Task[RegressionOptions]):
 
     def describe(self, targets: Sequence[Target], options: RegressionOptions) -> dict[str, Any]:
         facts = ("head", "parameter", "normalization", "uncertainty_factor")
-        return {
+        labelled = [x for x in targets if x["unit_label"] and "normalized" not in x.variant]
+        units = {
+            x.key(name): x["unit_label"] + power
+            for x in labelled
+            for name, power in _POWERS.items()
+        }
+        return ({"units": units} if units else {}) | {
             "targets": [
                 {
                     "name": target.name,

@@ -1,8 +1,22 @@
 """Read and check the columns of scores."""
 
+import os
+from contextlib import suppress
+from typing import Any
+
 import numpy as np
 
-from heldout.plugin import Array, Design, InputError, Table, Target, listing, named_as
+from heldout.plugin import (
+    Array,
+    Design,
+    InputError,
+    Table,
+    Target,
+    listing,
+    named_as,
+    read_table,
+    user_path,
+)
 from heldout_scores.options import ScoresOptions
 
 _FIRST_ROWS = 100
@@ -40,6 +54,24 @@ def bind_scores(table: Table, options: ScoresOptions, design: Design) -> list[Ta
     return targets
 
 
+def with_item_as_id(source: Any, options: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+    """No truth would show that two models' rows are out of step, so they are matched by name."""
+    folder = isinstance(source, str | os.PathLike) and user_path(source).is_dir()
+    if (
+        source is None
+        or folder
+        or hasattr(source, "npartitions")
+        or any(options.get(x) is not None for x in ("id", "unit"))
+    ):
+        return source, options
+    table = read_table(source, options.get("encoding"))
+    for name in (x for x in table.names if named_as("case", x) and x not in table.index):
+        with suppress(InputError):
+            if len(table.text(name)) == table.rows:
+                return table, options | {"id": name}
+    return table, options
+
+
 def refuse_attempts_as_ids(table: Table, options: ScoresOptions) -> Table:
     """Giving each attempt an id of its own would make it count as another item."""
     if not options.id or options.repeat or options.fold or options.split:
@@ -58,10 +90,17 @@ def _columns(table: Table, options: ScoresOptions) -> dict[str, str]:
     """By the name of its target, which a single column does without."""
     if not options.score:
         raise InputError("Name the column of scores with score, as in --score acc.")
-    if len(options.score) == 1:
-        (given,) = options.score
+    given = options.score[0]
+    # A * stands for something, but acc* surely means acc too.
+    keys = [
+        x
+        for key in options.score
+        for x in dict.fromkeys([key.replace("*", ""), key])
+        if x == key or x in table
+    ]
+    if len(keys) == 1:
         return table.match(given) if "*" in given else {"": table.find(given)}
-    each = (table.match(x).values() if "*" in x else [table.find(x)] for x in options.score)
+    each = (table.match(x).values() if "*" in x else [table.find(x)] for x in keys)
     return {column: column for columns in each for column in columns}
 
 

@@ -14,7 +14,7 @@ class ScoresOptions(Options):
     score: tuple[str, ...] = option(
         "Column of scores, or a pattern such as 'dice_*'.", (), columns=True
     )
-    better: Literal["higher", "lower", "zero", "none"] = option(
+    better: Literal["higher", "lower", "none"] = option(
         "Which scores are better. Without it, no comparison has a verdict.", "none"
     )
     range: tuple[str, ...] = option("The least and the greatest score, as in 0:1 or 0:inf.", ())

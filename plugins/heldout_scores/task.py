@@ -5,7 +5,7 @@ from typing import Any
 
 from heldout.plugin import Evaluation, Input, Target, Task
 from heldout_scores import review
-from heldout_scores.binding import bind_scores, refuse_attempts_as_ids
+from heldout_scores.binding import bind_scores, refuse_attempts_as_ids, with_item_as_id
 from heldout_scores.metrics import as_declared
 from heldout_scores.options import ScoresOptions
 from heldout_scores.sheets import HISTOGRAM
@@ -20,7 +20,7 @@ class Scores(Task[ScoresOptions]):
     headline = ("mean", "median")
     inputs = (
         Input("score", "rows", "Each row's score."),
-        Input("better", "", "Which scores are better: higher, lower, zero or none."),
+        Input("better", "", "Which scores are better: higher, lower or none."),
         Input("range", "", "The least and the greatest possible score."),
         Input("binary", "", "Whether every score is 0 or 1."),
         Input("graded", "", "Whether some score is neither."),
@@ -30,6 +30,7 @@ class Scores(Task[ScoresOptions]):
     sheets = (HISTOGRAM,)
     sums = (review.differing_rows,)
     in_parts = True
+    read = staticmethod(with_item_as_id)
     suggest = staticmethod(suggest)
     reshape = staticmethod(refuse_attempts_as_ids)
     bind = staticmethod(bind_scores)

@@ -58,6 +58,8 @@ def _read(path: Path) -> Mask:
     if ending in (".tif", ".tiff"):
         with import_extra("tifffile", "masks").TiffFile(path) as file:
             first, *others = file.series
+            if others and all(x.shape == first.shape and x.ndim == 2 for x in file.series):
+                return Mask(np.stack([x.asarray() for x in file.series]))  # written page by page
             if others or "C" in first.axes:
                 raise InputError(f"{path} has several images or channels. Save one mask in it.")
             pixels, samples = first.asarray(), first.axes.find("S")
@@ -74,6 +76,19 @@ def _grey(pixels: Array, path: Path) -> Array:
     if pixels.shape[-1] > 2 and (pixels[..., 1:3] != pixels[..., :1]).any():
         raise InputError(f"{path} is in colour. Save one label for each pixel, as grey or palette.")
     return pixels[..., 0]
+
+
+def without_colours(mask: Mask) -> Mask:
+    """Height × width × 3 is a picture, unless a spacing says that it is a volume."""
+    shape = mask.voxels.shape
+    if mask.spacing is not None or len(shape) != 3 or shape[2] != 3 or min(shape[:2]) < 16:
+        return mask
+    if (mask.voxels != mask.voxels[..., :1]).any():
+        raise InputError(
+            f"a mask of the shape {shape} seems to be in colour. Give one label for each pixel or, "
+            "if it is a volume, its spacing."
+        )
+    return Mask(mask.voxels[..., 0])
 
 
 def labels_in(voxels: Array, ignore: tuple[int, ...]) -> Array:

@@ -24,7 +24,13 @@ from heldout.plugin import (
 )
 from heldout_segmentation.binding import DISTANCES, SIZES, surface_dice_column
 from heldout_segmentation.geometry import MOST_STRUCTURES, TOO_MANY, Measured, measure
-from heldout_segmentation.masks import common_spacing, labels_in, open_mask, refuse_one_hot
+from heldout_segmentation.masks import (
+    common_spacing,
+    labels_in,
+    open_mask,
+    refuse_one_hot,
+    without_colours,
+)
 from heldout_segmentation.metrics import EXAMPLE
 from heldout_segmentation.options import SegmentationOptions
 
@@ -44,7 +50,7 @@ def read_masks(source: Any, given: dict[str, Any]) -> tuple[Any, dict[str, Any]]
     options = structure(chosen, SegmentationOptions)
     table, truths, predictions = _cases(source, given)
     spacings = _spacings(table, given.get("spacing"))
-    beside = user_path(source).parent if isinstance(source, str | os.PathLike) else Path()
+    beside = user_path(table.source).parent if table.digest else Path()
     folder = user_path(given["root"]) if given.get("root") else beside
     tolerances = sorted({EXAMPLE.tolerance, *options.tolerances()})
     wanted = tolerances if options.needs_surfaces() else None
@@ -164,6 +170,8 @@ def _measure(
     if _is_missing(truth) or _is_missing(prediction):
         return None, None
     masks = open_mask(truth, folder), open_mask(prediction, folder)
+    if spacing is None:
+        masks = without_colours(masks[0]), without_colours(masks[1])
     true, predicted = (labels_in(mask.voxels, options.ignore) for mask in masks)
     spacing = common_spacing(*masks, spacing)
     refuse_one_hot(true)

@@ -4,7 +4,8 @@ from collections.abc import Callable, Mapping
 from importlib import import_module
 from typing import Any
 
-from heldout.plugin import Format, Schema, hookimpl
+from heldout.plugin import Format, Naming, Schema, hookimpl
+from heldout_spacr.names import crop_fields
 
 SCHEMAS = {name: Schema.shipped(f"spacr_{name}", 1) for name in ("manifest", "summary", "leakage")}
 
@@ -21,6 +22,11 @@ def _on_demand(name: str) -> Callable[..., Any]:
 @hookimpl
 def heldout_schemas() -> list[Schema]:
     return list(SCHEMAS.values())
+
+
+@hookimpl
+def heldout_namings() -> list[Naming]:
+    return [Naming("spacr", ("plate", "well", "field", "object"), crop_fields, "well")]
 
 
 @hookimpl

@@ -44,6 +44,13 @@ def corrected(columns: Columns) -> tuple[Columns, int]:
     return columns | mended, pc.sum(pc.not_equal(mended["well"], columns["well"])).as_py() or 0
 
 
+def crop_fields(families: pa.Array) -> list[pa.Array]:
+    """Plate, well, field and object; null for a name that spells out no well and field."""
+    columns = corrected(as_spacr_reads(families))[0]
+    fits = pc.match_substring_regex(families, _CROP)
+    return [pc.if_else(fits, columns[x], None) for x in ("plate", "well", "field", "object")]
+
+
 def are_crops(families: pa.Array) -> bool:
     """Whether every name spells out a well and a field. img_001 does not."""
     return bool(pc.all(pc.match_substring_regex(families, _CROP)).as_py())

@@ -1,7 +1,14 @@
-"""Splitters: grouped, stratified, multilabel, leave-one-unit-out, holdout, predefined, temporal."""
+"""Splitters: grouped, stratified, multilabel, leave-one-unit-out, holdout, bootstrap and more."""
 
 from heldout.plugin import Splitter, hookimpl
-from heldout_splitters.grouped import by_labels, grouped, holdout, leave_one_unit_out, stratified
+from heldout_splitters.grouped import (
+    bootstrap,
+    by_labels,
+    grouped,
+    holdout,
+    leave_one_unit_out,
+    stratified,
+)
 from heldout_splitters.predefined import named_units, predefined
 from heldout_splitters.temporal import temporal
 
@@ -21,6 +28,7 @@ def heldout_splitters() -> list[Splitter]:
             "predefined", predefined, ["predefined", "time"], ["predefined"], inner=stratified
         ),
         Splitter("named_units", named_units, ["hold_out"], ["hold_out", "unit"], inner=stratified),
+        Splitter("bootstrap", bootstrap, ["repeats"], ["method"], inner=stratified),
         # It must be named, since a setting alone may be meant for another plugin's splitter.
         Splitter("multilabel", by_labels, ["folds", "repeats", "setting"], ["method", "setting"]),
     ]

@@ -67,6 +67,21 @@ def holdout(population: Population, options: SplitOptions, generator: Generator)
     return Assignment(np.where(best, Role.TEST, Role.TRAIN)[None, population.units.codes])
 
 
+def bootstrap(population: Population, options: SplitOptions, generator: Generator) -> Assignment:
+    """Units are drawn with replacement, within their classes. The rest are the test set."""
+    _require_units(population, 2)
+    strata = Census.of(population, stratified=True).main_stratum()
+    order, sizes = np.argsort(strata, kind="stable"), np.bincount(strata)
+    if sizes.max() < 2:
+        raise InputError("No class has two units, so none could be left out. Leave stratify out.")
+    times = np.ones(len(strata), np.intp)
+    while times.all():
+        picks = (sizes.cumsum() - sizes)[strata] + generator.integers(sizes[strata])
+        times = np.bincount(order[picks], minlength=len(strata))
+    times = times[population.units.codes]
+    return Assignment(np.where(times, Role.TRAIN, Role.TEST)[None], times=times)
+
+
 def _draw(sizes: Array, strata: Array, share: float, generator: Generator) -> Array:
     """Shuffle each class's units and take the first few: one at least, and never all."""
     order = generator.permutation(len(sizes))

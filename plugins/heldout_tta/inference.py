@@ -20,10 +20,10 @@ Progress = Callable[[int, int | None], object]
 
 
 def predict(
-    model: Callable[[Any], Any],
+    model: Any,
     images: Any,
     *,
-    output: Output,
+    output: Output | None = None,
     enabled: bool = True,
     rotations: bool = False,
     horizontal_flip: bool = False,
@@ -41,7 +41,8 @@ def predict(
     """Score each view of each image.
 
     Parameters:
-        model: A function or PyTorch module, from a batch of images to their outputs.
+        model: A function or PyTorch module, from a batch of images to their outputs. Or a fit
+            from `heldout.load_fit`, which brings its own output, classes and policy.
         images: An array, a tensor, a list of either, the path of a folder or tar, or an `Images`.
         output: What the model gives: "logits" or "probabilities".
         enabled: False scores the original view alone.
@@ -59,7 +60,16 @@ def predict(
     >>> predict(lambda x: np.zeros(len(x)), images, output="logits", rotations=True).views
     ['original', 'rot90', 'rot180', 'rot270']
     """
+    if hasattr(model, "image_probabilities"):
+        own = model.decoding
+        if policy not in (None, own) or output == "logits":
+            raise InputError(
+                f"This fit gives probabilities, and decodes by {own}. Leave those out."
+            )
+        classes, policy, output = model.contract.facts.get("classes"), own, "probabilities"
+        model, framework = model.image_probabilities, "numpy"
     _check(model, output, framework, batch_size)
+    assert output is not None
     chosen = views(rotations, horizontal_flip, vertical_flip) if enabled else views()
     source = _open(images, ids, policy, checkpoint, channels)
     framework = framework or (
@@ -96,7 +106,7 @@ def predict(
     )
 
 
-def _check(model: Any, output: str, framework: str | None, batch_size: int) -> None:
+def _check(model: Any, output: str | None, framework: str | None, batch_size: int) -> None:
     if not callable(model):
         raise InputError("The model cannot be called. Give a function of a batch of images.")
     if output not in get_args(Output):

@@ -31,6 +31,11 @@ class View(NamedTuple):
         return np.flip(turned, axes[1]) if self.mirrored else turned
 
 
+def other_orientations(images: Array) -> list[Array]:
+    """Of images × height × width × channels, the seven turned and mirrored copies."""
+    return [view.apply(images, (1, 2)) for view in views(True, True, True)[1:]]
+
+
 def views(
     rotations: bool = False, horizontal_flip: bool = False, vertical_flip: bool = False
 ) -> tuple[View, ...]:

@@ -27,7 +27,7 @@ from heldout.support.option import listing_options
 from heldout.support.paths import user_path
 from heldout.support.progress import track
 from heldout.support.structuring import structure
-from heldout.tables.parts import find_parts
+from heldout.tables.parts import concatenated, find_parts
 from heldout.tables.read import read_table, refuse_other_indexes
 
 
@@ -155,7 +155,9 @@ def _evaluate_each(tables: Sequence[Any], options: dict[str, Any]) -> dict[str, 
     )
     own["also"] = [given.get(text, text) for text in named]
     own |= {key: getattr(asked, key) for key in ("level", "interval", "draws", "seed")}
-    table = read_table(tables[0], own.get("encoding"))
+    parts = find_parts(tables[0])
+    whole = concatenated([x for part in parts for x in part.pieces()]) if parts else tables[0]
+    table = read_table(whole, own.get("encoding"))
     each = candidates(table, own.pop("models", None), own)
     return {
         name: evaluate(rows, task, **chosen)

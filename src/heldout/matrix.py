@@ -124,7 +124,7 @@ def _fingerprint(run: Run) -> str:
                     path := Path(value.partition(".npz:")[0] + ".npz" * (".npz:" in value))
                 ).is_file():
                     return digest_of(path)
-                if key in ("table", "against", "splitter") and path.is_dir():
+                if key in ("table", "against", "splitter", "images") and path.is_dir():
                     return [digest_of(file) for file in files_below(path)]
         elif value is not None and not isinstance(value, int | float):
             return import_extra("joblib", "train").hash(value)

@@ -5,7 +5,7 @@ from heldout.bundle.files import read_json
 from heldout.bundle.sheets import guard, unguard
 from heldout.design.clock import Clock
 from heldout.design.design import Design, Role
-from heldout.design.names import Augmentation
+from heldout.design.names import Augmentation, Naming
 from heldout.evaluation.result import Evaluation
 from heldout.kernel.decoder import Decoder
 from heldout.kernel.documents import from_json, schema_problems, to_json
@@ -76,6 +76,6 @@ __all__ = [  # noqa: RUF022
     "unstructure", "to_json", "from_json", "schema_problems", "data_differences",
     "table_differences", "guard", "unguard", "in_threads", "in_runs", "track", "import_extra",
     "registry", "final_learner", "parameters_of", "Columns", "user_path", "named_as",
-    "Suggestion", "numbers_in", "conformal_limits", "limit_of_each",
+    "Suggestion", "numbers_in", "conformal_limits", "limit_of_each", "Naming",
 ]
 # fmt: on

@@ -128,11 +128,13 @@ def test_an_invented_metric_is_no_absent_plugins(bundle):
     assert "$.metrics.luck" in caught(bundle)
 
 
-def test_a_finding_on_a_column_that_was_not_stored_is_listed(tmp_path):
+def test_a_finding_on_a_column_that_was_not_stored_is_held_to_the_config(tmp_path):
     table = classifier_table().rename(columns={"unit": "patient"})
-    outcome = checked(heldout.save(classify(table, report=False), tmp_path / "a"), recompute=True)
-    assert outcome.problems == ()
-    assert "UNDECLARED_UNIT" in said(outcome.not_recomputed)
+    bundle = heldout.save(classify(table, report=False), tmp_path / "a")
+    assert checked(bundle, strict=True).valid
+    for name in ("summary.json", "review.json"):
+        edit_text(bundle / name, "UNDECLARED_UNIT", "SINGLE_SPLIT")
+    assert "UNDECLARED_UNIT" in caught(bundle)
 
 
 def test_another_versions_wording_is_listed_and_its_numbers_compared(bundle):

@@ -120,7 +120,7 @@ def test_paths_families_and_objects():
     namesakes = across(["cat/1.png", "cat/1_aug.png"], ["dog/1.png", "dog/1_aug.png"])
     assert (namesakes["augmentation_family"].count, namesakes["object"].status) == (0, "warning")
     named = across(["train/p_1.png"], ["test/p_1.png"], identities="{plate}_{cell}")
-    assert named["augmentation_family"].status == "allowed"
+    assert (named["cell"].status, named["augmentation_family"].status) == ("allowed", "passed")
 
 
 def test_duplicate_features_and_conflicting_labels():

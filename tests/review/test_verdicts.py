@@ -55,7 +55,7 @@ def test_a_slice_without_scored_rows_is_shown_and_passes_no_gate(in_parts, tmp_p
     source = in_files(table, tmp_path / "parts") if in_parts else table
     result = classify(source, by="site", require="accuracy[site=*] > 0.1")
     assert (result.summary.gates[0].status, result.passed) == ("undefined", False)
-    assert "none of its rows has truth" in result.slice("site", "south")["accuracy"].reason
+    assert "no row with truth" in result.slice("site", "south")["accuracy"].reason
     assert "UNSCORED_SLICES" in codes(result)
     assert heldout.validate(heldout.save(result, tmp_path / "b"), recompute=True)[0].valid
 

@@ -17,7 +17,7 @@ from heldout.support.structuring import unstructure
 
 def _config_2(old: dict[str, Any]) -> dict[str, Any]:
     fitting = old["fitting"] and {**old["fitting"], "refits": None}
-    return {**old, "options_version": 1, "given_metrics": [], "fitting": fitting}
+    return {**old, "options_version": 1, "given_metrics": [], "noticed": None, "fitting": fitting}
 
 
 def _summary_2(old: dict[str, Any]) -> dict[str, Any]:

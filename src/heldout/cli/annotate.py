@@ -6,7 +6,7 @@ import click
 
 from heldout.bundle.folder import new_file
 from heldout.cli.flags import json_flag
-from heldout.cli.predict import fit_flags
+from heldout.cli.predict import fit_flags, rows_in
 from heldout.cli.terminal import say, show_table
 from heldout.kernel.documents import to_json
 from heldout.support.paths import user_path
@@ -19,6 +19,9 @@ from heldout.training.fit import load_fit
 @click.command("annotate", params=[*fit_flags, json_flag])
 @click.argument("fit")
 @click.argument("pool")
+@click.option("--split", help="The saved split of POOL, where FIT is a table of probabilities.")
+@click.option("--probabilities", help="Their pattern or column. By default, those named so.")
+@click.option("--fold", help="The split's fold whose model gave them, counting from 1.")
 @click.option("--budget", default=10, show_default=True, help="How many rows to propose.")
 @click.option("--seed", default=0, show_default=True, help="Seed for breaking ties.")
 @click.option("--skip-held-out", is_flag=True, help="Pass over held-out rows, and count them.")
@@ -34,9 +37,9 @@ def command(
     **keywords: Any,
 ) -> None:
     """Rank the rows of POOL by the entropy of a saved fit's predictions. No label is changed."""
-    loaded = load_fit(fit, trust=trust)
+    loaded = read_table(fit, encoding) if keywords["split"] else load_fit(fit, trust=trust)
     ranked = rank_for_annotation(
-        loaded, read_table(pool, encoding), wavelengths=wavelengths or None, **keywords
+        loaded, rows_in(pool, encoding), wavelengths=wavelengths or None, **keywords
     )
     if out:
         with new_file(user_path(out)) as path:

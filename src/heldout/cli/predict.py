@@ -1,6 +1,7 @@
 """heldout predict FIT TABLE"""
 
 import json
+from typing import Any
 
 import click
 from pyarrow import parquet
@@ -14,11 +15,15 @@ from heldout.support.paths import user_path
 from heldout.support.wording import number
 from heldout.tables.read import read_table
 from heldout.training.fit import load_fit
+from heldout.training.images import is_collection
 
 _MOST_ROWS, _MOST_COLUMNS = 10, 7
 
 fit_flags = [
     click.Option(["--encoding"], help="That of a text file which is not in UTF-8."),
+    click.Option(
+        ["--images"], help="The folder or tar that holds the images which the table names."
+    ),
     click.Option(["--input-unit"], help="The unit of the features, where the fit records one."),
     click.Option(
         ["--wavelengths"], type=float, multiple=True, help="A band of a matrix. Repeatable."
@@ -27,6 +32,10 @@ fit_flags = [
         ["--trust"], metavar="TYPE", multiple=True, help="Allow this type in the fit. Repeatable."
     ),
 ]
+
+
+def rows_in(path: str, encoding: str | None) -> Any:
+    return path if is_collection(path) else read_table(path, encoding)
 
 
 @click.command("predict", params=[*fit_flags, json_flag])
@@ -38,17 +47,21 @@ def command(
     table: str,
     out: str | None,
     encoding: str | None,
+    images: str | None,
     input_unit: str | None,
     wavelengths: tuple[float, ...],
     trust: tuple[str, ...],
     as_json: bool,
 ) -> None:
-    """Apply the fit that a training run saved with save_fit to the rows of TABLE."""
+    """Apply a fit that save_fit wrote to the rows of TABLE, or to a folder or tar of images."""
     if out and user_path(out).suffix.lower() not in (".csv", ".parquet"):
         raise InputError(f"{out} must end in .csv or .parquet. Rename it.")
     loaded = load_fit(fit, trust=trust)
     frame = loaded.predict(
-        read_table(table, encoding), input_unit=input_unit, wavelengths=wavelengths or None
+        rows_in(table, encoding),
+        images=images,
+        input_unit=input_unit,
+        wavelengths=wavelengths or None,
     )
     predictions = as_arrow(frame)
     if out:

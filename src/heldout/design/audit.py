@@ -25,7 +25,7 @@ _WORDING = {
     "features": "sets of rows with equal features on both sides of a split",
     "content": "files with equal bytes on both sides of a split",
     "augmentation_family": "files with an augmented copy on the other side of a split",
-    "object": "file names on both sides of a split",
+    "object": "objects that lie in two folders, on both sides of a split",
     "held_out_twice": "ids held out more than once",
     "never_held_out": "ids never held out",
     "conflicting_labels": "sets of copies with conflicting labels",
@@ -177,6 +177,11 @@ def status_of(checks: Sequence[Check], *, complete: bool) -> Status:
 
 def describe(check: Check) -> str:
     what = _WORDING.get(check.level, f"values of {check.level} on both sides of a split")
+    if (check.level, check.status) == (
+        "object",
+        "warning",
+    ):  # nothing says that a name is one object
+        what = "file names on both sides of a split"
     return f"{what[0].upper()}{what[1:]}: {check.count:,} ({listing(check.examples)})."
 
 

@@ -1,7 +1,7 @@
 """The levels of identity at which rows may be the same thing."""
 
 import posixpath
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +13,6 @@ from heldout.design.names import (
     Suffixes,
     file_names,
     may_be_copies,
-    template_fields,
     without_extension,
     without_suffixes,
 )
@@ -36,7 +35,7 @@ def unit_levels(declared: Mapping[str, Labels], linked: Labels | None) -> Iterat
 def name_levels(
     table: Table,
     ids: Labels | None,
-    template: str | None,
+    fields: Sequence[str],
     declared: Mapping[str, Labels],
     suffixes: Suffixes,
 ) -> Iterator[Level]:
@@ -50,14 +49,8 @@ def name_levels(
         )
         return
     yield Level("id", ids, copies=True)
-    if template:
-        fields = template_fields(template)
-        yield Level(FAMILY, table.text(fields[-1]), copies=True)
-        units = {key.casefold() for key in declared}
-        for field in fields:
-            if field.casefold() not in units:
-                note = "Not a unit, so not protected."
-                yield Level(field, table.text(field), protected=False, note=note)
+    if fields:
+        yield from _derived_levels(table, ids, fields, declared, suffixes)
         return
     joined = text_bytes(ids.values)
     paths = files = ids
@@ -71,6 +64,33 @@ def name_levels(
         _families(paths, files, suffixes) if may_be_copies(joined, suffixes) else _no_two(ids)
     )
     yield Level(FAMILY, families, copies=True)
+
+
+def _derived_levels(
+    table: Table,
+    ids: Labels,
+    fields: Sequence[str],
+    declared: Mapping[str, Labels],
+    suffixes: Suffixes,
+) -> Iterator[Level]:
+    """The last field names an object, whichever folder it lies in and however it was altered."""
+    objects = twins = table.text(fields[-1])
+    families = _no_two(ids)
+    if len(objects) < len(objects.codes) and may_be_copies(text_bytes(ids.values), suffixes):
+        twins = objects.crossed(ids.merged(without_extension(file_names(ids.values))))
+        altered = mixed(objects.codes, twins.codes)
+        families = Labels(np.where(altered, objects.codes, -1), objects.values).compact()
+    yield Level(FAMILY, families, copies=True)
+    units = {key.casefold() for key in declared}
+    for field in (field for field in fields if field.casefold() not in units):
+        if field == fields[-1]:
+            recurs = mixed(twins.codes, ids.codes)
+            again = Labels(np.where(recurs, objects.codes, -1), objects.values).compact()
+            yield Level(field, again, copies=True)
+        else:
+            yield Level(
+                field, table.text(field), protected=False, note="Not a unit, so not protected."
+            )
 
 
 def _normal_paths(paths: pa.Array, joined: bytes) -> pa.Array:

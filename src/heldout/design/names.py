@@ -1,12 +1,14 @@
 """Derive identity columns, such as plate and well, from ids or file names."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import attrs
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from heldout.support.arrays import Array
 from heldout.support.errors import InputError
 from heldout.tables.hashing import text_bytes
 from heldout.tables.table import Table
@@ -25,6 +27,7 @@ class Augmentation:
         name: What the alteration is called.
         start: The letters with which the ending starts, in lower case.
         rest: A regular expression for what may follow them.
+        copies: For `augment`: from images × height × width × channels, each altered batch.
 
     >>> Augmentation("noise", "noisy", r"\\d*").start
     'noisy'
@@ -33,9 +36,55 @@ class Augmentation:
     name: str
     start: str
     rest: str = ""
+    copies: Callable[[Array], Sequence[Array]] | None = None
+
+
+@attrs.frozen
+class Naming:
+    """A tool's way of naming files, which `identities` takes in place of a template.
+
+    Parameters:
+        name: What `identities` calls it.
+        fields: The columns that it derives, from the coarsest to the object itself.
+        derive: From file names without their endings, an array for each field. Each holds the name
+            up to the end of its field, or null where a name does not fit.
+        unit: The field that is the unit, unless another is named.
+
+    >>> Naming("plain", ["object"], lambda names: [names], "object").unit
+    'object'
+    """
+
+    name: str
+    fields: Sequence[str]
+    derive: Callable[[pa.Array], Sequence[pa.Array]]
+    unit: str
 
 
 Suffixes = Sequence[Augmentation]
+
+
+class Conventions(NamedTuple):
+    """What the plugins in use know of file names."""
+
+    suffixes: Suffixes
+    naming: Naming | None = None
+    """The one that `identities` names, if it is no template."""
+
+    def fields(self, identities: str | None) -> Sequence[str]:
+        if self.naming:
+            return self.naming.fields
+        return template_fields(identities) if identities else ()
+
+
+def derive_named(table: Table, key: str, naming: Naming, suffixes: Suffixes) -> Table:
+    """The tool's own columns of these names are replaced, as its wells may not name their plate."""
+    ids = table.ids(key)
+    fields = naming.derive(family_names(ids.values, suffixes))
+    misfit = fields[0].is_null().to_numpy(zero_copy_only=False)[ids.codes]
+    problem = f"{{}} is not named as {naming.name} names its files. Give identities a template."
+    table.refuse(misfit, key, problem)
+    names = (table.find(name) if name in table else name for name in naming.fields)
+    return table.with_columns(dict(zip(names, map(ids.merged, fields), strict=True)))
 
 
 def may_be_copies(texts: bytes, suffixes: Suffixes) -> bool:

@@ -37,7 +37,9 @@ class IdentityOptions:
         columns=True,
     )
     identities: str | None = option(
-        "Template such as {plate}_{well}_{field}_{object} that derives columns from the id.", None
+        "Template such as {plate}_{well}_{field}_{object} that derives columns from the id; or "
+        "spacr, for its crop names.",
+        None,
     )
     source: str | None = option("Column of the recording that a window was cut from.", None)
     window: tuple[str, ...] = option(

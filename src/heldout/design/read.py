@@ -13,7 +13,7 @@ from heldout.design.copies import content_level
 from heldout.design.dependence import groupings_of, periods
 from heldout.design.design import Design, Role
 from heldout.design.levels import name_levels
-from heldout.design.names import Suffixes, derive_identities
+from heldout.design.names import Conventions, derive_identities, derive_named
 from heldout.design.options import DesignOptions, IdentityOptions
 from heldout.design.units import declared_levels, linked_units, unit_level
 from heldout.support import limits
@@ -38,16 +38,18 @@ _ROLE_WORDS = {
 }
 
 
-def with_identities(table: Table, options: IdentityOptions, suffixes: Suffixes) -> Table:
+def with_identities(table: Table, options: IdentityOptions, known: Conventions) -> Table:
     """The table with the template's columns, if there is a template."""
     if not options.identities:
         return table
     if not options.id:
         raise InputError("identities derives columns from id. Name the id column.")
-    return derive_identities(table, options.id, options.identities, suffixes)
+    if known.naming:
+        return derive_named(table, options.id, known.naming, known.suffixes)
+    return derive_identities(table, options.id, options.identities, known.suffixes)
 
 
-def read(table: Table, options: DesignOptions, suffixes: Suffixes, recurring: bool) -> Design:
+def read(table: Table, options: DesignOptions, known: Conventions, recurring: bool) -> Design:
     """The table has its derived columns. With `recurring`, an id may name several rows."""
     if options.repeat and not (options.unit or options.id):
         raise InputError("repeat needs id or unit, to tell which rows recur. Add one.")
@@ -69,7 +71,7 @@ def read(table: Table, options: DesignOptions, suffixes: Suffixes, recurring: bo
         again = _seen_before(ids.codes * len(repeats) + repeats.codes)
         table.refuse(again, options.id or "", "'{}' comes twice in one repeat. Keep one.")
     implied = [
-        *name_levels(table, ids, options.identities, levels, suffixes),
+        *name_levels(table, ids, known.fields(options.identities), levels, known.suffixes),
         content_level(table, options.content),
     ]
     roles = read_roles(table, options.split) if options.split else None

@@ -54,7 +54,11 @@ def align(first: Side, second: Side, observed: Sequence[str]) -> Selection:
         if (name in ours) != (name in theirs):
             raise InputError(f"Only one of {both} has {name}. {_REMEDY} {name}.")
         if name in ours:
-            refuse(_unequal_truth(ours, theirs, name), "truth", name)
+            refuse(
+                _unequal_truth(ours, theirs, name),
+                "truth",
+                name if ours[name].shape == theirs[name].shape else "classes",
+            )
     refuse(_first_of_unit(ours) != _first_of_unit(theirs), "units", "unit")
     if len(first.test.design.groupings) != len(test.design.groupings):
         raise InputError(

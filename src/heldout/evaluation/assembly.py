@@ -19,11 +19,13 @@ from heldout.evaluation.documents import (
     Series,
     Summary,
 )
+from heldout.evaluation.draws import draws_table
 from heldout.evaluation.job import Job
 from heldout.evaluation.prepare import Prepared
 from heldout.evaluation.result import Evaluation, Lazy
 from heldout.evaluation.tidy import blocks, tidy
 from heldout.kernel.key import Key
+from heldout.kernel.linking import derived_fields
 from heldout.kernel.metric import Classical, Metric
 from heldout.kernel.registry import Plugin, heldout_version, registry
 from heldout.kernel.results import Difference
@@ -70,13 +72,15 @@ def assemble(
     summary = _summary(job, prepared, measurements, reviewed)
     if any(len(x.groups) > 1 for own in measurements.results for _, _, x in own.slices):
         tables["gaps"] = partial(_gaps, measurements.results, summary)
+    if prepared.options.interval == "bootstrap":
+        tables["draws"] = partial(draws_table, measurements.results, prepared.options.draws)
     tables |= {name: partial(pd.DataFrame, table) for name, table in job.tables.items()}
     inputs = job.inputs
     if job.table is not None:
         columns, stored = stored_tables(job.table, prepared)
     else:
-        derived = prepared.options.identities or ""
-        columns = tuple(x for x in prepared.table.names if f"{{{x}}}" not in derived)
+        derived = derived_fields(prepared.options)
+        columns = tuple(x for x in prepared.table.names if x not in derived)
         stored = Lazy({"predictions": partial(_joined, job.parts, columns)})
         files = list(dict.fromkeys(part.file for part in job.parts if part.file))
         inputs = tuple(map(Input, (x.name for x in files), in_threads(digest_of, files, 10**9)))
@@ -90,6 +94,7 @@ def assemble(
             fitting=job.fitting,
             in_parts=job.table is None,
             given_metrics=tuple(job.given),
+            noticed=tuple(prepared.noticed),
         ),
         leakage=prepared.leakage,
         review=reviewed,

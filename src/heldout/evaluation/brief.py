@@ -78,7 +78,12 @@ def featured(summary: Summary) -> list[str]:
 
 def metric_grid(summary: Summary, keys: Sequence[str], *, methods: bool) -> Grid:
     rows = (
-        (key, number(x.value), span(x.low, x.high), x.reason or (x.method or "") * methods)
+        (
+            summary.with_unit(key),
+            number(x.value),
+            span(x.low, x.high),
+            x.reason or (x.method or "") * methods,
+        )
         for key in keys
         for x in [summary.metrics[key]]
     )

@@ -82,7 +82,13 @@ def scored_for_any(numbers: Sequence[int], piece: Piece) -> list[Any]:
 
 
 def rows_to_score(piece: Piece) -> list[Array]:
-    """For each slice column, how many held-out rows each slice has, whether usable or not."""
+    """For each slice column, how many held-out rows each slice has, whether usable or not.
+
+    A slice that has a yes/no column to itself counts as having one, so that it is always listed.
+    """
     held_out = piece.design.having(piece.design.scored)
-    columns = (labels for _, labels in piece.design.slices)
-    return [np.bincount(x.codes[held_out] + 1, minlength=len(x) + 1)[1:] for x in columns]
+    return [
+        np.bincount(x.codes[held_out] + 1, minlength=len(x) + 1)[1:]
+        + ("*" in column and len(x) == 1)
+        for column, x in piece.design.slices
+    ]

@@ -1,5 +1,6 @@
 """Bring several evaluations' rows together, and find what they can be compared on."""
 
+import inspect
 from collections.abc import Mapping, Sequence
 from functools import partial
 from itertools import product
@@ -87,7 +88,9 @@ def shared_targets(models: Sequence[str], each: Sequence[Prepared], source: Sour
     names = [name for name in owned[0] if all(name in model for model in owned)]
     if not names:
         raise InputError("The models have no target in common. Give their targets the same names.")
-    ids = [model.options.id or "" for model in each]
+    # Without a truth that must agree, nothing but the units' names would show rows out of step.
+    blind = not each[0].task.observed and not all(model.options.id for model in each)
+    ids = [("+".join(x.options.unit) if blind else x.options.id) or "" for x in each]
     # A training run without id numbers the rows of its table, which another model may list as is.
     numbered_ = (
         x.options.id in ("row", "heldout_row") and x.options.split for x in each if x.options.id
@@ -135,8 +138,7 @@ def shared_metrics(each: Sequence[Prepared], targets: Sequence[Shared]) -> dict[
         forms = (model.task.form_of(metric, every) for metric in model.metrics())
         for metric in (metric for metric in forms if metric.interval):
             first, names = owners.setdefault((metric.title, metric.per), (metric, []))
-            # A function that is given twice is wrapped twice.
-            names += [name] * bool(metric is first or (metric.function and first.function))
+            names += [name] * (metric is first or _same_function(metric.function, first.function))
     values: dict[Key, Compared] = {}
     for shared, (metric, names) in product(targets, owners.values()):
         models = [name for name in names if metric.applies_to(shared.target(name))]
@@ -149,6 +151,16 @@ def shared_metrics(each: Sequence[Prepared], targets: Sequence[Shared]) -> dict[
             "The models have no metric in common. Evaluate them with the same options."
         )
     return {text: values[key] for text, key in spell(values).items()}
+
+
+def _same_function(one: Any, other: Any) -> bool:
+    """A function that is given twice is wrapped twice."""
+
+    def bare(function: Any) -> tuple[Any, str]:
+        fixed = getattr(function, "args", ()), sorted(getattr(function, "keywords", {}).items())
+        return inspect.unwrap(getattr(function, "func", function)), repr(fixed)
+
+    return one is not None and bare(one) == bare(other)
 
 
 def keys_named(text: str, keys: Mapping[str, Key]) -> list[str]:

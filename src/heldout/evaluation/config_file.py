@@ -237,6 +237,8 @@ def _run(data: dict[str, Any], source: str) -> Run:
     data = _resolved(data, "table", "out", *files)
     if isinstance(training := data.get("training"), dict):
         data["training"] = training = _resolved(training, "splitter", "resume", "save_fit")
+        if isinstance(images := training.get("images"), str) and Path(_beside(images)).exists():
+            training["images"] = _beside(images)  # and not a column
         if isinstance(splitter := training.get("splitter"), dict):
             training["splitter"] = _resolved(splitter)
     data = _texts(data, str)

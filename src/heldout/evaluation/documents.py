@@ -29,6 +29,8 @@ class Config:
     """Whether the table was evaluated part by part, and so is stored that way."""
     given_metrics: tuple[str, ...] = ()
     """Those that were given as Python objects, and so cannot be recomputed."""
+    noticed: tuple[Finding, ...] | None = None
+    """The findings on columns that were not stored. Format 1 did not list them."""
 
 
 @attrs.frozen(kw_only=True)
@@ -127,6 +129,11 @@ class Summary:
         """What each key of `metrics` is made of."""
         known = spell(key for series in self.series for key in series.keys)
         return {text: known.get(text) or Key(text) for text in self.metrics}
+
+    def with_unit(self, key: str) -> str:
+        """A key as tables show it: with its unit, where the task's details give `units`."""
+        unit = self.details.get("units", {}).get(key)
+        return f"{key} ({unit})" if unit else key
 
     @property
     def crosstab(self) -> Crosstab | None:

@@ -19,6 +19,7 @@ from heldout.evaluation.baselines import Baselines, expect_fits
 from heldout.evaluation.documents import Counts
 from heldout.evaluation.job import Job
 from heldout.evaluation.metrics import naming_findings
+from heldout.evaluation.other_task import other_task
 from heldout.evaluation.paired import measure_paired
 from heldout.evaluation.prepare import Prepared, with_prepared
 from heldout.evaluation.result import Evaluation
@@ -37,7 +38,7 @@ from heldout.measure.results import Results
 from heldout.measure.selection import Selection
 from heldout.review.assemble import check_names, review
 from heldout.review.case import Case, Refits, Subject
-from heldout.review.identity import identity_findings, suspects
+from heldout.review.identity import file_name_findings, identity_findings, suspects
 from heldout.support.arrays import Array
 from heldout.support.errors import InputError, NeedsAllRowsError
 from heldout.support.paths import without_paths
@@ -76,6 +77,7 @@ def _assess(job: Job, prepared: Prepared) -> Evaluation:
     done = in_threads(_Run.finish, runs, prepared.design.rows * shared)
     results = list(track(done, "Measuring", len(runs)))
     counts = {x.target.name or "all": census.counts_of(x.counted(), x.results.units) for x in mains}
+    prepared = _with_noticed(job, prepared)
     case = Case(
         task=task,
         options=options,
@@ -159,7 +161,7 @@ class _Run:
             for estimates in results.overall.metrics:
                 allow_for_refits(estimates, self._refits.gaps, self._plan.level)
         if any(len(measured.groups) < len(names) for _, names, measured in results.slices):
-            reason = "none of its rows has truth, a prediction and weight"
+            reason = "it has no row with truth, a prediction and weight"
             slices = [
                 (column, names, measured.including(rows.nonzero()[0], reason))
                 for (column, names, measured), rows in zip(
@@ -255,11 +257,27 @@ def _early_findings(
                 "warning" if lacking == "prediction" else "note",
                 f"Rows left out for having no {lacking}: {', '.join(tally)}.",
             )
-    yield from prepared.findings
+    yield from prepared.noticed
     yield from prepared.fitted.findings if prepared.fitted else ()
     if undone := dict.fromkeys(what for run in runs for what in run.undone):
         message = f"Not checked, as they need all rows at once: the task's {' and '.join(undone)}."
         yield Finding("IN_PARTS", "note", message, "Evaluate a sample from a single file too.")
-    if not (prepared.design.levels or DesignOptions.of(prepared.options).cluster):
-        columns = suspects(prepared.source.columns, prepared.table.used, prepared.options)
-        yield from identity_findings(prepared.source.values_of(columns))
+
+
+def _with_noticed(job: Job, prepared: Prepared) -> Prepared:
+    """With the findings on columns that a bundle leaves out, and so must keep as they were."""
+    if job.noticed is not None:
+        return attrs.evolve(prepared, noticed=job.noticed)
+    source, options = prepared.source, prepared.options
+    design, found = source.design, list(prepared.noticed)
+    declared = bool(design.levels or DesignOptions.of(options).cluster)
+    if not declared or design.folds or design.lists_training:
+        columns = source.values_of(suspects(source.columns, prepared.table, options))
+        found += identity_findings(columns, options, declared)
+    if not job.fitting and (hint := other_task(prepared.table, job.task, quickly=True)):
+        advice = (
+            "Its metrics are other quantities, even where named alike. Try heldout suggest FILE."
+        )
+        found.append(Finding("OTHER_TASK", "warning", hint, advice))
+    found += file_name_findings(prepared.table, source.sample.design, options)
+    return attrs.evolve(prepared, noticed=found)

@@ -13,8 +13,10 @@ from heldout.evaluation.calibration_document import read_calibration
 from heldout.evaluation.documents import Config, Input
 from heldout.evaluation.metrics import Given
 from heldout.kernel.documents import as_data, from_json
+from heldout.kernel.linking import with_default_unit
 from heldout.kernel.options import Options
 from heldout.kernel.registry import registry
+from heldout.kernel.results import Finding
 from heldout.kernel.task import Task
 from heldout.review.assemble import check_syntax
 from heldout.review.case import Fitting
@@ -44,6 +46,8 @@ class Job:
     tables: Mapping[str, Any] = attrs.field(factory=dict)
     """More documents and data frames for the bundle, by name."""
     given: Given = attrs.field(factory=dict)
+    noticed: Sequence[Finding] | None = None
+    """What a bundle's writer found in the columns that it did not store."""
     provided: Sequence[Any] = ()
     """More of what plugins provided for this result, such as its estimators."""
 
@@ -59,7 +63,7 @@ def read_options(
     task: Task[Any] = registry().get("task", task_name)
     options = structure({k: v for k, v in given.items() if v is not None}, task.options, source)
     check_syntax(options)
-    return task, options
+    return task, with_default_unit(options)
 
 
 def stored_options(config: Config) -> tuple[Task[Any], Options]:

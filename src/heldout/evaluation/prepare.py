@@ -15,6 +15,7 @@ from heldout.design.leakage import Leakage
 from heldout.design.options import DesignOptions
 from heldout.evaluation.job import Job
 from heldout.evaluation.metrics import Given, chosen_metrics
+from heldout.evaluation.other_task import other_task
 from heldout.evaluation.source import Piece, Source, Whole, bind, refuse_missing_predictions
 from heldout.evaluation.stacking import refuse_stacked, refuse_stacked_parts
 from heldout.evaluation.transforms import Fitted, fit_transforms, with_frozen_options
@@ -44,7 +45,8 @@ class Prepared:
     fitted: Fitted | None
     given: Given
     reshaped: bool = False
-    findings: Sequence[Finding] = ()
+    noticed: Sequence[Finding] = ()
+    """Findings on columns that no option names."""
 
     @property
     def design(self) -> Design:
@@ -88,11 +90,15 @@ def with_prepared(job: Job, use: Callable[[Prepared], T]) -> T:
         stacked = [] if job.leakage else refuse_stacked(reshaped, job.task, job.options)
         table = with_identities(reshaped, job.options)
         design = read_design(table, job.options)
-        targets = bind(job.task, job.options, table, design)
+        try:
+            targets = bind(job.task, job.options, table, design)
+        except InputError as error:
+            hint = other_task(job.table, job.task)
+            raise type(error)(f"{error} {hint}") if hint else error from None
         piece = Piece(table, design, targets, job.options.pool_folds)
         refuse_missing_predictions(piece, job.options)
         prepared = _prepare(job, Whole(design, piece, table.names))
-        return use(attrs.evolve(prepared, reshaped=reshaped is not job.table, findings=stacked))
+        return use(attrs.evolve(prepared, reshaped=reshaped is not job.table, noticed=stacked))
 
 
 def prepare(job: Job) -> Prepared:

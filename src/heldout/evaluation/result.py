@@ -14,6 +14,7 @@ from heldout.design.leakage import Leakage
 from heldout.evaluation.brief import brief
 from heldout.evaluation.calibration_document import frozen_in
 from heldout.evaluation.documents import Config, Input, Summary
+from heldout.evaluation.draws import drawn_units
 from heldout.evaluation.job import Job, stored_options
 from heldout.evaluation.metrics import Given, without_metrics
 from heldout.evaluation.prepare import Prepared, prepare
@@ -55,6 +56,15 @@ class Lazy(Mapping[str, T]):
         return dict, (dict(self),)  # so that a result can cross to another process
 
 
+class _NoSuchMetricError(InputError, KeyError):
+    __str__ = InputError.__str__
+
+
+class _Metrics(dict[str, Estimate]):
+    def __missing__(self, key: str) -> Estimate:
+        raise _NoSuchMetricError(f"There is no metric {key!r}. {suggest(str(key), self)}")
+
+
 @attrs.frozen(eq=False, kw_only=True, repr=False)
 class Evaluation:
     """What `evaluate`, `train` and `load` give. `summary` is what a bundle's summary.json holds.
@@ -93,9 +103,9 @@ class Evaluation:
     def units(self) -> int:
         return self.summary.units
 
-    @property
+    @cached_property
     def metrics(self) -> Mapping[str, Estimate]:
-        return self.summary.metrics
+        return _Metrics(self.summary.metrics)
 
     @property
     def baselines(self) -> tuple[BaselineResult, ...]:
@@ -144,6 +154,10 @@ class Evaluation:
         records = table.astype(object).where(table.notna(), None).to_dict("records")
         return {record["metric"]: as_estimate(record) for record in records}  # type: ignore[arg-type]
 
+    def drawn_units(self, draw: int, target: str = "") -> "pd.Series[int]":
+        """How often each unit is in one draw of the bootstrap: a row of the table "draws"."""
+        return drawn_units(self.prepared(), draw, target)
+
     def job(self, *, whole: bool = False) -> Job:
         """The stored inputs as a job. This reads no file that the config names.
 
@@ -158,6 +172,7 @@ class Evaluation:
             options=options,
             inputs=self.inputs,
             given=given,
+            noticed=self.config.noticed,
             calibration=frozen_in(dict(self.documents), options.calibrate),
             fitting=self.config.fitting,
             leakage=self.leakage if self.config.fitting else None,

@@ -19,7 +19,7 @@ from heldout.measure.intervals.crossed import combine
 from heldout.measure.intervals.training import FOLD_EFFECT, mark_folds
 from heldout.measure.request import Answer, Request, measure_whole
 from heldout.measure.selection import Selection, usable
-from heldout.review.identity import Values, values_of
+from heldout.review.identity import Sides, Values, values_of
 from heldout.support.arrays import Array
 from heldout.support.errors import InputError
 from heldout.tables.layout import is_number
@@ -185,7 +185,7 @@ class Whole(Source):
         return rows(self.sample).target
 
     def values_of(self, columns: Sequence[str]) -> dict[str, Values]:
-        return values_of(self.sample.table, self.design, columns)
+        return values_of(self.sample.table, self.design, Sides.of(self.design), columns)
 
 
 def bind(task: Task[Any], options: Options, table: Table, design: Design) -> Sequence[Target]:

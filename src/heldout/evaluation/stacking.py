@@ -54,16 +54,23 @@ def refuse_stacked(table: Table, task: Task[Any], options: Options) -> list[Find
         if named_as("model", name) and name in map(
             table.find, filter(table.__contains__, options.by)
         ):
-            message = f"The values over all rows pool the {len(blocks):,} models in {name!r}."
-            advice = (
-                f"Read the slices, or rank them: heldout compare TABLE --models {shlex.quote(name)}"
-            )
-            findings.append(Finding("STACKED_MODELS", "warning", message, advice))
+            findings.append(_pooled(name, len(blocks)))
+    for case in (x for x in row_numbers(table.names) if x in declared and not findings):
+        for key in options.by:  # whatever a tuned setting is called
+            blocks = _key(table, key)
+            if blocks and len(blocks) > 1 and _recur(blocks, _text(table, case), None):
+                findings.append(_pooled(key, len(blocks)))
     for name in (name for name in row_numbers(table.names) if name not in declared):
         if not (options.id or options.unit_keys()) and len(_text(table, name)) < table.rows:
             raise _recurring(table, name, table.rows / len(_text(table, name)))
     unexplained = not (findings or options.id or options.unit_keys() or options.cluster)
     return findings + (list(_looks_stacked(table, truth)) if truth and unexplained else [])
+
+
+def _pooled(name: str, count: int) -> Finding:
+    message = f"The values over all rows pool the {count:,} models in {name!r}."
+    advice = f"Read the slices, or rank them: heldout compare TABLE --models {shlex.quote(name)}"
+    return Finding("STACKED_MODELS", "warning", message, advice)
 
 
 def refuse_stacked_parts(source: Source, options: Options) -> None:

@@ -23,6 +23,7 @@ _FOLD_VALUE = re.compile(
     r"(?i)(fold|resample|bootstrap|slice)\d+(\.rep\d+)?|validation|train/test split"
 )
 _REPEAT_VALUE = re.compile(r"(?i)rep(eat)?\d+")
+_WEIGHTS = re.compile(r"(?i)\.?(case|sample|instance)_?weights?|weights")
 _MOST_GROUPS = 1000
 
 
@@ -51,6 +52,8 @@ def suggest_options(table: Table) -> tuple[str, Suggestion]:
         found.unsure.append(f"The task could also be {listing(rivals)}.")
     taken = table.named_by(read_options(task, found.options)[1])
     _add_design(found, {x: own for x, own in columns.items() if x not in taken}, kinds, table)
+    for name in (x for x in table.names if _WEIGHTS.fullmatch(x) and x not in taken):
+        found.choose("weight", name, "named as sample weights")
     try:
         if found.trial:
             prepare(gather(table, *read_options(task, found.options)))
@@ -79,6 +82,8 @@ def _kind(table: Table, name: str, labels: Labels) -> str | None:
             read_roles(attrs.evolve(table, used={}), name)
             return "split"
         return "fold" if all(map(str.isdecimal, labels.names)) else None
+    if name == "sample" and "row_id" in table:  # OpenML's step of a learning curve
+        return "model"
     kinds = ("fold", "repeat", "model", "case", "unit", "identity")
     return next((kind for kind in kinds if named_as(kind, name)), None)
 
@@ -137,6 +142,13 @@ def _add_design(
         found.choose("repeat", found.options["fold"], "the same cases are held out again")
     elif case and recurs:
         units = units or [case]
+        folds = [found.options["fold"]] if "fold" in found.options and not apart else []
+        if (
+            folds
+            and stacked
+            and count(case, *stacked) < count(case, *stacked, *folds) == table.rows
+        ):
+            found.choose("repeat", folds[0], "the same cases are held out again")
     elif case:
         found.choose("id", case, "it names each case")
     if units:

@@ -1,6 +1,6 @@
 """The contract of an image decoding policy."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import attrs
@@ -24,3 +24,6 @@ class Decoder:
     threads at once. A ValueError refuses the image, with its message as the reason."""
     uses_crop_format: bool = True
     """False if the format makes no difference, so that format markers need not be readable."""
+    read: Callable[[Any, str], Iterable[tuple[str, Array]]] | None = None
+    """(a folder, an archive or a list of files; any policy's name) -> each image's name and pixels.
+    Training reads through the first decoder that has this, which is also its default policy."""

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import pluggy
 
 if TYPE_CHECKING:
-    from heldout.design.names import Augmentation
+    from heldout.design.names import Augmentation, Naming
     from heldout.kernel.decoder import Decoder
     from heldout.kernel.estimator import Estimator
     from heldout.kernel.foreign import Format
@@ -55,6 +55,12 @@ def heldout_decoders() -> Iterable[Decoder]:
 @hookspec
 def heldout_augmentations() -> Iterable[Augmentation]:
     """The endings of file names that mark augmented copies, which join the original's unit."""
+    return ()
+
+
+@hookspec
+def heldout_namings() -> Iterable[Naming]:
+    """Other tools' ways of naming files, chosen by the `identities` option."""
     return ()
 
 

@@ -12,7 +12,7 @@ from typing import Any
 import attrs
 import pluggy
 
-from heldout.design.names import Augmentation
+from heldout.design.names import Augmentation, Naming
 from heldout.kernel import hookspecs
 from heldout.kernel.decoder import Decoder
 from heldout.kernel.estimator import Estimator
@@ -32,6 +32,7 @@ KINDS: dict[str, type] = {
     "calibrator": Transform,
     "decoder": Decoder,
     "augmentation": Augmentation,
+    "naming": Naming,
     "estimator": Estimator,
     "schema": Schema,
     "format": Format,

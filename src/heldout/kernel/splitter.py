@@ -88,6 +88,8 @@ class Assignment:
     matrix, splits × rows, of Role.TRAIN, Role.TEST and Role.EXCLUDED."""
     names: Sequence[str] = ()
     """By default, the folds are named 1, 2, 3..."""
+    times: Array | None = None
+    """For a single split whose training rows are drawn with replacement: how often each row is."""
 
 
 Divide = Callable[[Population, SplitOptions, np.random.Generator], Assignment]

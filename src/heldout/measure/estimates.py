@@ -65,6 +65,8 @@ class Estimates:
         self.failure: str | None = None
         self.by_fold: Array | None = None
         """The within-fold values behind a mean over folds."""
+        self.drawn: Array | None = None
+        """Values × draws of the bootstrap, where there is one group."""
         self.totals: list[Array] = []
         """Groups × slots for each tally, and then for those of its classical interval."""
 

@@ -5,10 +5,10 @@ from heldout.report.markdown import to_markdown
 from heldout.review.comparison import Comparison
 
 
-def pages_of(result: Evaluation | Comparison) -> dict[str, bytes]:
+def pages_of(result: Evaluation | Comparison, *, report: bool = False) -> dict[str, bytes]:
     pages = {"review.md": to_markdown(result).encode()}
     each = result.evaluations.values() if isinstance(result, Comparison) else [result]
-    if any(evaluation.config.options.get("report", True) for evaluation in each):
+    if report or any(evaluation.config.options.get("report", True) for evaluation in each):
         from heldout.report.page import render
 
         pages["report.html"] = render(result).encode()

@@ -98,7 +98,8 @@ def results_grid(result: Result) -> Grid:
     interval = f"({level * 100:g}% CI)"
     if isinstance(result, Evaluation):
         return Grid(
-            ["metric", f"value {interval}"], [[key, cell(result.metrics[key])] for key in keys]
+            ["metric", f"value {interval}"],
+            [[result.summary.with_unit(key), cell(result.metrics[key])] for key in keys],
         )
     leaked = {x.model for x in result.leaderboard if x.leaked}
     rows = [

@@ -157,8 +157,8 @@ def _of_board(board: Sequence[Standing], key: str) -> str:
         * bool(worse)
     )
     return (
-        f"{first.model} leads on {key} with {number(first.value)}, but {_names(rivals)} may be as "
-        f"good.{rest}"
+        f"{first.model} leads on {key} with {number(first.value)}, but {_names(rivals)} cannot be "
+        f"told from it.{rest}"
     )
 
 

@@ -6,6 +6,8 @@ from typing import Any, TypeVar
 
 from heldout.design.audit import enforce
 from heldout.design.leakage import Leakage
+from heldout.design.options import IdentityOptions
+from heldout.kernel.linking import with_default_unit
 from heldout.kernel.splitter import SplitOptions
 from heldout.splitting.inspection import AuditOptions, inspect
 from heldout.splitting.make import audit_split, make_split, restore_split
@@ -15,7 +17,7 @@ from heldout.support.structuring import structure
 from heldout.tables.inline import with_arrays
 from heldout.tables.read import read_table
 
-T = TypeVar("T")
+T = TypeVar("T", bound=IdentityOptions)
 
 
 @listing_options(SplitOptions)
@@ -83,4 +85,5 @@ def check_leakage(table: Any = None, *, cv: Any = None, **options: Any) -> Leaka
 
 
 def _options(given: Mapping[str, Any], kind: type[T]) -> T:
-    return structure({name: value for name, value in given.items() if value is not None}, kind)
+    options = structure({name: value for name, value in given.items() if value is not None}, kind)
+    return with_default_unit(options)

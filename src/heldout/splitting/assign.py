@@ -1,6 +1,7 @@
 """Choose a splitter, call it for every repeat and training set, and check what it gives."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import attrs
 import numpy as np
@@ -132,9 +133,13 @@ def checked(made: Assignment, population: Population, splitter: Splitter) -> Ass
     if shaped and values.dtype.kind in "iu" and values.min() >= 0:
         count = len(values) if values.ndim == 2 else int(values.max()) + 1
         names = tuple(map(str, made.names or range(1, count + 1)))
-        sound = values.ndim == 1 or np.isin(values, [Role.TRAIN, Role.TEST, Role.EXCLUDED]).all()
+        sound: Any = (
+            values.ndim == 1 or np.isin(values, [Role.TRAIN, Role.TEST, Role.EXCLUDED]).all()
+        )
+        if made.times is not None:
+            sound = sound and np.array_equal([made.times > 0], values == Role.TRAIN)
         if sound and len(set(names)) == len(names) == count:
-            return Assignment(values.astype(np.min_scalar_type(values.max())), names)
+            return Assignment(values.astype(np.min_scalar_type(values.max())), names, made.times)
     raise PluginError(
         f"The splitter {splitter.name} must give a fold number for each row, or a matrix of roles "
         "with a column for each row, and one name for each fold if it names any."
@@ -169,8 +174,8 @@ def review_support(division: Division, strata: Labels | None, column: str | None
         raise InputError(
             f"Cannot stratify by {column!r}: {layout.names[fold]} holds out every row of "
             f"{lacking}, so its training set lacks that class. A class must occur in two units at "
-            "least, and more for inner folds. Add units, merge rare classes, or, for numbers, "
-            "give stratify_bins."
+            "least, and more for inner folds. Shuffle the folds, add units, merge rare classes, "
+            "or, for numbers, give stratify_bins."
         )
     rare = np.flatnonzero(np.bincount(tested, minlength=classes) < len(layout.names))
     if len(rare) and division.outer is None:

@@ -12,11 +12,12 @@ from heldout.support.structuring import unstructure
 
 @attrs.frozen
 class StoredAssignment:
-    kind: Literal["folds", "roles"]
+    kind: Literal["folds", "roles", "draws"]
     names: tuple[str, ...]
     values: tuple[str, ...]
     """Numbers with spaces between, one for each row. Of "folds", one text of positions in `names`;
-    of "roles", a text for each name, with 0 for test, 1 for training and 3 for excluded."""
+    of "roles", a text for each name, with 0 for test, 1 for training and 3 for excluded; of
+    "draws", one text of how often each row was drawn for training, with 0 for test."""
 
 
 @attrs.frozen

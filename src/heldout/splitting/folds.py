@@ -71,6 +71,12 @@ class Fold:
         return self._having(Role.TRAIN)
 
     @property
+    def drawn(self) -> Array:
+        """The training rows, each as often as a bootstrap drew it."""
+        times = self.division.assignment.times
+        return self.train if times is None else self.train.repeat(times[times > 0])
+
+    @property
     def test(self) -> Array:
         return self._having(Role.TEST)
 
@@ -87,7 +93,7 @@ class Fold:
         return self.division.in_table(np.flatnonzero(mask))
 
     def __iter__(self) -> Iterator[Array]:
-        return iter((self.train, self.test))
+        return iter((self.drawn, self.test))
 
     def __repr__(self) -> str:
         return f"<{self.label}: {len(self.train):,} training and {len(self.test):,} test rows>"

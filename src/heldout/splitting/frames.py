@@ -33,6 +33,8 @@ def folds_table(divisions: Sequence[Division], design: Design, id_name: str | No
             place["inner_fold" if division.outer else "fold"] = names.take(fold)
         if not partitions:
             place["split"] = _ROLE_NAMES.take(values.ravel())
+        if division.assignment.times is not None:
+            place["times_drawn"] = division.assignment.times
         columns = {"row": rows + 1}
         for name, labels in named.items():
             taken = name.casefold() in (*place, "row")

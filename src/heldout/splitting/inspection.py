@@ -17,6 +17,7 @@ from heldout.design.units import numbered
 from heldout.splitting.given import sides_of
 from heldout.splitting.make import designed, restore_split
 from heldout.splitting.split import Split
+from heldout.splitting.suspects import identity_warnings
 from heldout.support.errors import InputError, listing
 from heldout.support.option import option
 from heldout.support.paths import user_path
@@ -56,7 +57,9 @@ def inspect(source: Any, options: AuditOptions, cv: Any = None) -> Leakage:
     if cv is None:
         if design.scored != Role.TEST:
             raise table.error("no row is held out. Mark some as test.", options.split)
-        return audit([layout_of(design)], evidence)
+        leakage = audit(layouts := [layout_of(design)], evidence)
+        more = identity_warnings(table, design, options, layouts)
+        return attrs.evolve(leakage, warnings=(*leakage.warnings, *more))
     if isinstance(cv, Split):
         cv.split(range(table.rows))  # refuses another number of rows
         return audit((division.layout() for division in cv.all_divisions), evidence)

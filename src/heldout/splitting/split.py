@@ -29,6 +29,7 @@ from heldout.splitting.document import SplitDocument
 from heldout.splitting.folds import Division, Fold
 from heldout.splitting.frames import folds_table
 from heldout.splitting.storage import store
+from heldout.splitting.suspects import identity_warnings
 from heldout.support.arrays import Array
 from heldout.support.errors import InputError
 from heldout.support.paths import user_path
@@ -57,6 +58,9 @@ class Split:
             excluded = sum((x.assignment.values == Role.EXCLUDED).all(0) for x in self.divisions)
             if unused := np.count_nonzero(excluded == len(self.divisions)):
                 found.append(f"Rows in no training set and no test set: {unused:,}.")
+        found += identity_warnings(
+            self.table, self.design, self.options, [self.divisions[0].layout()]
+        )
         return tuple(dict.fromkeys(found))
 
     @property
@@ -151,7 +155,7 @@ class Split:
         return len(self)
 
     def __iter__(self) -> Iterator[tuple[Array, Array]]:
-        return ((fold.train, fold.test) for fold in self.folds)
+        return ((fold.drawn, fold.test) for fold in self.folds)
 
     def __len__(self) -> int:
         return len(self.folds)

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from heldout.design.design import Design
+from heldout.design.design import Design, Role
 from heldout.kernel.documents import from_json
 from heldout.kernel.splitter import Assignment, SplitOptions
 from heldout.splitting.document import SplitDocument, StoredAssignment, StoredRepeat
@@ -118,11 +118,11 @@ def _digest(*columns: Labels | None) -> str:
 
 
 def _stored(division: Division) -> StoredAssignment:
-    texts = []
-    for line in np.atleast_2d(division.assignment.values):
+    texts, times = [], division.assignment.times
+    for line in np.atleast_2d(division.assignment.values if times is None else times):
         words = pc.binary_join_element_wise(pa.array(line).cast(pa.string()), "", " ")
         texts.append(text_bytes(words).decode()[:-1])
-    kind = "folds" if division.partitions else "roles"
+    kind = "folds" if division.partitions else "roles" if times is None else "draws"
     return StoredAssignment(kind, tuple(division.assignment.names), tuple(texts))  # type: ignore[arg-type]
 
 
@@ -131,6 +131,8 @@ def _assignment(stored: StoredAssignment, rows: int) -> Assignment:
     try:
         words = pc.split_pattern(pa.array(stored.values, pa.string()), " ").flatten()
         values = words.cast(pa.uint16()).to_numpy().reshape(lines, rows)
+        if stored.kind == "draws" and lines == 1:
+            return Assignment(np.where(values, Role.TRAIN, Role.TEST), stored.names, values[0])
         if values.max() <= most:
             return Assignment(values[0] if stored.kind == "folds" else values, stored.names)
     except ValueError:

@@ -5,6 +5,8 @@ from functools import cache
 from typing import Any, get_args, get_type_hints
 
 import attrs
+import numpy as np
+import pandas as pd
 
 from heldout.support.errors import InputError
 from heldout.tables.read import read_table, refuse_other_indexes
@@ -42,7 +44,7 @@ def with_arrays(source: Any, options: dict[str, Any], *classes: type) -> Any:
             )
         return source
     columns = _Columns(None if source is None else read_table(source, options.get("encoding")))
-    for name, value in held.items():
+    for name, value in sorted(held.items(), key=lambda pair: pair[0] != "truth"):
         if name == "column":
             options[name] = [f"{need}={columns.one(need, x)}" for need, x in value.items()]
         else:
@@ -105,9 +107,22 @@ class _Columns:
         return name
 
     def one(self, option: str, value: Any) -> str:
-        """A frame becomes a pattern, whose * is the name of each of its columns."""
+        """A frame becomes a pattern, whose * is the name of each of its columns. So does a matrix
+        beside a frame of true values."""
         if isinstance(value, str):
             return value
+        heads = list(map(str, getattr(self.given.get("truth"), "columns", ())))
+        if (
+            getattr(value, "shape", ())[1:] == (len(heads),)
+            and not hasattr(value, "columns")
+            and "truth" not in self.added
+            and heads[1:]
+        ):
+            value = pd.DataFrame(
+                np.asarray(value),
+                self.given["truth"].index if hasattr(self.given["truth"], "iloc") else None,
+                pd.Index(heads),
+            )
         if not hasattr(value, "columns"):
             name = self._free(option)
             self.added[name] = self.given[name] = value

@@ -33,7 +33,7 @@ Column: TypeAlias = Any
 """An Arrow array, a NumPy array of one or two dimensions, or Labels."""
 _BEYOND = 1e300
 _RUN_VALUES = 1 << 22
-_NAMING_VALUES = ("classes", "positive", "relabel", "ignore", "metric", "also", "require")
+_NAMING_VALUES = ("classes", "grades", "positive", "relabel", "ignore", "metric", "also", "require")
 """Options whose values are not columns, though a column may be called the same."""
 _ERROR_CELL = r"^#(DIV/0!|NAME\?|NULL!|NUM!|REF!|VALUE!|SPILL!|CALC!|GETTING_DATA)$"
 _NO_LABEL = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan")

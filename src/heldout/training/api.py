@@ -21,6 +21,7 @@ from heldout.support.structuring import structure
 from heldout.training.annotation import rank_for_annotation
 from heldout.training.features import pointing_at_gaps, text_columns
 from heldout.training.fit import load_fit
+from heldout.training.images import folder_of
 from heldout.training.settings import Settings
 
 __all__ = ["load_fit", "rank_for_annotation", "run_config", "train"]
@@ -50,6 +51,7 @@ def train(
     >>> result.rows
     20
     """
+    folder = folder_of(table, keywords.get("root"))
     framed = hasattr(keywords.get("features"), "columns")
     _refuse_truth_among(keywords.get("features"), keywords.get("truth"))
     table, task, metrics = read_call("train", (table, task, *_), keywords, Settings)
@@ -64,8 +66,17 @@ def train(
     if unknown := [key for key in keywords if key not in known]:
         raise InputError(f"train has no keyword {unknown[0]!r}. {suggest(unknown[0], known)}")
     settings = structure({k: x for k, x in given.items() if x is not None}, Settings, "train")
-    job = attrs.evolve(gather(table, *read_options(task, keywords)), given=metrics)
-    return _run(job, settings, scheduler)
+    job = attrs.evolve(_gather(table, task, keywords, settings), given=metrics)
+    return _run(job, settings, scheduler, folder)
+
+
+def _gather(
+    table: Any, task: str, given: dict[str, Any], settings: Settings, source: str = "options"
+) -> Job:
+    for_images = settings.images and not given.get("content")
+    return gather(
+        table, *read_options(task, given | ({"root": None} if for_images else {}), source)
+    )
 
 
 def _refuse_truth_among(features: Any, truth: Any) -> None:
@@ -82,15 +93,16 @@ def run_config(config: Run, out: Path | None, save: Callable[[Any, Path], Path])
     """With `out`, finished work is kept beside it until the bundle is saved."""
     settings = structure(config.keys.training, Settings, f"{config.source}, [training]")
     for name in ("save_fit", "resume"):
-        folder = getattr(settings, name)
-        if out and folder and _nested(user_path(folder), out):
+        if out and (place := getattr(settings, name)) and _nested(user_path(place), out):
             raise InputError(f"A bundle holds no models. Give {name} a folder apart from {out}.")
     temporary = out.with_name(f".{out.name}.resume") if out and not settings.resume else None
     if temporary:
         settings = attrs.evolve(settings, resume=str(temporary))
     table, given = config.task.read(config.keys.table, dict(config.given))
-    job = gather(table, *read_options(config.task.name, given, config.source))
-    evaluation = _run(job, settings, config.keys.scheduler)
+    job = _gather(table, config.task.name, given, settings, config.source)
+    evaluation = _run(
+        job, settings, config.keys.scheduler, folder_of(config.keys.table, given.get("root"))
+    )
     if out:
         save(evaluation, out)
     if temporary:
@@ -105,13 +117,13 @@ def _nested(one: Path, other: Path) -> bool:
     return one.is_relative_to(other) or other.is_relative_to(one)
 
 
-def _run(job: Job, settings: Settings, scheduler: Any) -> Any:
+def _run(job: Job, settings: Settings, scheduler: Any, folder: Path) -> Any:
     if (
         not isinstance(settings.model, Mapping)
         or "name" in settings.model
         or len(settings.model) < 2
     ):
-        return _run_one(job, settings, scheduler)[0]
+        return _run_one(job, settings, scheduler, folder)[0]
     grids = (
         settings.grid[0]
         if len(settings.grid) == 1 and isinstance(settings.grid[0], Mapping)
@@ -130,14 +142,14 @@ def _run(job: Job, settings: Settings, scheduler: Any) -> Any:
             own = attrs.evolve(
                 own, save_fit=str(Path(settings.save_fit) / re.sub(r"\W", "_", str(name)))
             )
-        results[str(name)], split = _run_one(job, own, scheduler)
+        results[str(name)], split = _run_one(job, own, scheduler, folder)
         if not (job.options.fold or job.options.split):  # a splitter may shuffle anew each time
             settings = attrs.evolve(settings, splitter=split)
     method = job.options.interval.replace("none", "auto")
     return compare_evaluations(results, {"interval": method, "draws": job.options.draws})
 
 
-def _run_one(job: Job, settings: Settings, scheduler: Any) -> tuple[Evaluation, Any]:
+def _run_one(job: Job, settings: Settings, scheduler: Any, folder: Path) -> tuple[Evaluation, Any]:
     import_extra("sklearn", "train")
     from heldout.training.nested import train_folds
     from heldout.training.predictions import as_job
@@ -151,7 +163,7 @@ def _run_one(job: Job, settings: Settings, scheduler: Any) -> tuple[Evaluation, 
         and _nested(user_path(settings.save_fit), user_path(settings.resume))
     ):
         raise InputError("save_fit and resume need separate folders. Name another.")
-    earlier, setup = earlier_result(job), set_up(job, settings)
+    earlier, setup = earlier_result(job), set_up(job, settings, folder)
     check_saving(setup)
     with pointing_at_gaps(setup.study.features, setup.study.inputs):
         trained = train_folds(setup, scheduler)

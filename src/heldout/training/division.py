@@ -8,6 +8,7 @@ import attrs
 
 from heldout.design.options import DesignOptions
 from heldout.kernel.estimator import Outcome
+from heldout.kernel.linking import with_default_unit
 from heldout.kernel.options import Options
 from heldout.kernel.splitter import SplitOptions
 from heldout.splitting.given import given_split
@@ -68,4 +69,5 @@ def _split_options(
     }
     merged = {key: x for key, x in {**shared, **given}.items() if x is not None and x != ""}
     chosen = structure(merged, SplitOptions, "splitter")
-    return attrs.evolve(chosen, unit=tuple(dict.fromkeys(options.unit_keys() + chosen.unit)))
+    units = tuple(dict.fromkeys(options.unit_keys() + chosen.unit))
+    return with_default_unit(attrs.evolve(chosen, unit=units))

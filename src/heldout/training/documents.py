@@ -12,6 +12,18 @@ class Step:
 
 
 @attrs.frozen(kw_only=True)
+class ImageInputs:
+    column: str | None
+    """That of their paths. None where they came from a folder or archive."""
+    decoding: str
+    shape: tuple[int, ...]
+    """Height, width and channels."""
+    augment: str | None
+    as_tensor: bool
+    """Whether the model takes images × channels × height × width, and not flat rows."""
+
+
+@attrs.frozen(kw_only=True)
 class Inputs:
     """The features that a model takes."""
 
@@ -25,6 +37,7 @@ class Inputs:
     wavelengths: tuple[float, ...] | None
     unit: str | None
     as_frame: bool
+    images: ImageInputs | None = None
 
 
 @attrs.frozen(kw_only=True)
@@ -106,6 +119,7 @@ class Annotation:
     budget: int
     seed: int
     model_sha256: str
+    """Of the fit, or of the probabilities that another tool gave."""
     run_sha256: str
     """Covers the fit, the pool's ids and features, the budget and the seed."""
     labels_acquired: bool = False

@@ -14,6 +14,7 @@ from heldout.support.arrays import Array
 from heldout.support.errors import InputError, listing
 from heldout.tables.table import Table
 from heldout.training.documents import Inputs
+from heldout.training.images import as_model_takes
 from heldout.training.settings import Settings
 
 
@@ -22,7 +23,10 @@ def choose_inputs(
 ) -> Inputs:
     """`named` are the columns that other options name. If `banded`, wavelengths are looked for."""
     if not settings.features:
-        raise InputError("Name the model's inputs with features: columns, or a pattern like 'x_*'.")
+        raise InputError(
+            "Name the model's inputs with features: columns, or a pattern like 'x_*'. Or name "
+            "images."
+        )
     table = attrs.evolve(table, used={})
     categorical = _expand(table, settings.categorical, named)
     excluded = set(_expand(table, settings.exclude, ()))
@@ -146,8 +150,10 @@ def pointing_at_gaps(features: Array, inputs: Inputs) -> Iterator[None]:
         raise InputError(f"{error} The first missing value is in {place}.") from error.__cause__
 
 
-def as_given(features: Array, inputs: Inputs) -> Any:
+def as_given(features: Array, inputs: Inputs, *, augmented: bool = False) -> Any:
     """Features in the form that the recipe gets them."""
+    if inputs.images:
+        return as_model_takes(features, inputs.images, augmented=augmented)
     if not inputs.as_frame:
         return features
     frame = pd.DataFrame(features, columns=list(axis_of(inputs).names))

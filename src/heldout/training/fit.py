@@ -12,10 +12,8 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import parquet
 
-from heldout.design.names import without_extension
 from heldout.kernel.documents import from_json
 from heldout.kernel.estimator import Axis, Learning, Outputs
-from heldout.kernel.linking import without_augmentation
 from heldout.kernel.registry import registry
 from heldout.kernel.task import Task
 from heldout.support.arrays import Array
@@ -25,7 +23,7 @@ from heldout.tables.labels import Labels
 from heldout.tables.read import read_table
 from heldout.tables.table import Table, to_arrow
 from heldout.training import model
-from heldout.training.documents import Contract, Identity
+from heldout.training.documents import Contract
 from heldout.training.features import (
     as_given,
     axis_of,
@@ -33,6 +31,7 @@ from heldout.training.features import (
     read_features,
     refuse_mismatch,
 )
+from heldout.training.images import decoded, folder_of, is_collection, read_images
 from heldout.training.packing import unpack
 
 CONTRACT, MODEL, HELD_OUT = "fit.json", "model.skops", "held_out.parquet"
@@ -58,14 +57,19 @@ class Fit:
         *,
         input_unit: str | None = None,
         wavelengths: Iterable[float] | None = None,
+        images: str | Path | None = None,
     ) -> pd.DataFrame:
-        """One row of calibrated predictions for each of the table's, with its id if it has one."""
-        table, contract = read_table(table), self.contract
-        features = self.features(table, input_unit, wavelengths)
+        """One row of calibrated predictions for each of the table's, with its id if it has one.
+
+        For a fit of images, `table` may be their folder or tar. Or `images` is: the one that holds
+        the files which the table names.
+        """
+        contract = self.contract
+        table, features = self.rows(table, input_unit, wavelengths, images)
         with pointing_at_gaps(features, contract.inputs):
             outputs = self.outputs(features)
         columns = {}
-        if (key := contract.identity.id) and key in table:
+        if (key := self._key) and key in table:
             columns[key] = table.text(key)
         columns |= self.learning.tabulate(outputs, contract.facts, self._axis(features))[0]
         columns |= self.learning.decide(outputs, contract.facts)
@@ -74,12 +78,58 @@ class Fit:
         frame: pd.DataFrame = pa.table({k: to_arrow(x) for k, x in columns.items()}).to_pandas()
         return frame
 
-    def features(
-        self, table: Table, unit: str | None, wavelengths: Iterable[float] | None
-    ) -> Array:
-        """The table's features, if they are what the contract demands."""
-        refuse_mismatch(attrs.evolve(table, used={}), self.contract.inputs, unit, wavelengths)
-        return read_features(table, self.contract.inputs)
+    @property
+    def decoding(self) -> str:
+        """The policy under which its images were decoded, and under which new ones are."""
+        if self.contract.inputs.images is None:
+            raise InputError("This fit takes features, and no images. Train one with images.")
+        return self.contract.inputs.images.decoding
+
+    @property
+    def _key(self) -> str | None:
+        about = self.contract.inputs.images
+        return self.contract.identity.id or ((about.column or "path") if about else None)
+
+    def rows(
+        self, source: Any, unit: str | None, wavelengths: Iterable[float] | None, images: Any
+    ) -> tuple[Table, Array]:
+        """The table and its features, if they are what the contract demands."""
+        if (about := self.contract.inputs.images) is None and not images:
+            table = attrs.evolve(read_table(source), used={})
+            refuse_mismatch(table, self.contract.inputs, unit, wavelengths)
+            return table, read_features(table, self.contract.inputs)
+        policy = self.decoding
+        assert about is not None
+        if is_collection(source):
+            names, pixels = decoded(source, policy)
+            return read_table({str(self._key): names}), self._flat(np.stack(pixels))
+        table = attrs.evolve(read_table(source), used={})
+        if not (about.column or images):
+            raise InputError(
+                "Give the folder or tar of the images: as images, or in the table's place."
+            )
+        packed = images and not user_path(images).is_dir()
+        column, key = (None, about.column) if packed and about.column else (about.column, self._key)
+        file = source.source if isinstance(source, Table) and source.digest else source
+        return table, self._flat(
+            read_images(table, column, images, key, folder_of(file, images), policy)
+        )
+
+    def _flat(self, pixels: Array) -> Array:
+        about = self.contract.inputs.images
+        assert about is not None
+        if pixels.shape[1:] != about.shape or pixels.dtype != np.uint8:
+            raise InputError(
+                f"The fit takes uint8 images of the shape {about.shape}, and these are "
+                f"{pixels.dtype} of {pixels.shape[1:]}. Crop or convert them."
+            )
+        return pixels.reshape(len(pixels), -1)
+
+    def image_probabilities(self, pixels: Array) -> Array:
+        """Images × classes, from decoded images. `heldout_tta.predict` calls this for each view."""
+        if "probabilities" not in (outputs := self.outputs(self._flat(pixels))):
+            raise InputError("This fit gives no probabilities to combine. Train one that does.")
+        return outputs["probabilities"]
 
     def outputs(self, features: Array) -> Outputs:
         contract = self.contract
@@ -167,12 +217,3 @@ def _registered(name: str, task: Task[Any]) -> bool:
                 if name == f"{resolved.__module__}.{resolved.__name__}":
                     return True
     return False
-
-
-def identities(table: Table, identity: Identity) -> dict[str, Labels]:
-    """Each level at which two rows can be the same. The table has its derived columns."""
-    levels = {f"unit {key}": table.ids(key) for key in identity.unit}
-    if identity.id:
-        ids = table.ids(identity.id)  # an augmented copy is its original
-        levels["id"] = ids.merged(without_augmentation(without_extension(ids.values)))
-    return levels

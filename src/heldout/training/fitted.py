@@ -1,6 +1,9 @@
 """Score a model that was fitted elsewhere, or a function."""
 
-from collections.abc import Callable
+import re
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import attrs
@@ -29,6 +32,8 @@ def predicted_by(model: Any, features: Any, job: Job) -> Job:
             "model needs features: the array or frame that it takes, or their columns."
         )
     learning = learning_of(job)
+    if getattr(model, "__name__", None) == "predict_proba" and hasattr(model, "__self__"):
+        model = model.__self__  # which knows the order of its classes
     learner = model if any(hasattr(model, name) for name in learning.methods) else _Function(model)
     implied = {k: x for k, x in learning.implied(learner).items() if not getattr(job.options, k)}
     options, table = attrs.evolve(job.options, **implied), attrs.evolve(job.whole, used={})
@@ -95,8 +100,26 @@ class _Function:
         self._function = function
 
     def predict(self, features: Any) -> Any:
-        answer = self._function(features)
+        with _refusing_dropout():
+            answer = self._function(features)
         return tuple(map(_plain, answer)) if isinstance(answer, tuple) else _plain(answer)
+
+
+@contextmanager
+def _refusing_dropout() -> Iterator[None]:
+    """A plain function may call a PyTorch module."""
+
+    def check(module: Any, *_: Any) -> None:
+        if module.training and re.search("Dropout|BatchNorm", type(module).__name__):
+            raise InputError(
+                "it calls a module in training mode, with dropout on. Call its eval()."
+            )
+
+    torch = sys.modules.get("torch")
+    with (
+        torch.nn.modules.module.register_module_forward_pre_hook(check) if torch else nullcontext()
+    ):
+        yield
 
 
 def _plain(values: Any) -> Any:

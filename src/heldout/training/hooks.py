@@ -1,5 +1,7 @@
 """Training's schemas, and the recipe steps that suit every task. Loaded on every start."""
 
+from typing import Any
+
 from heldout.kernel.estimator import Estimator
 from heldout.kernel.hookspecs import hookimpl
 from heldout.kernel.schema import Schema
@@ -41,11 +43,17 @@ def heldout_estimators() -> list[Estimator]:
     return [*steps, Estimator("select", _select)]
 
 
+def _without_images(old: dict[str, Any]) -> dict[str, Any]:
+    return {**old, "inputs": {**old["inputs"], "images": None}}
+
+
 @hookimpl
 def heldout_schemas() -> list[Schema]:
     return [
-        Schema.shipped("training", 1, TrainingRecord),
-        Schema.shipped("fit", 1, Contract),
+        Schema.shipped("training", 1),
+        Schema.shipped("training", 2, TrainingRecord, _without_images),
+        Schema.shipped("fit", 1),
+        Schema.shipped("fit", 2, Contract, _without_images),
         Schema.shipped("annotation", 1, Annotation),
         Schema("training_settings", 1, Settings, json_schema(Settings, typed_by_hand=True)),
     ]

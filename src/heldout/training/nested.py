@@ -38,6 +38,10 @@ class Whole:
     label = "all rows"
     test = np.empty(0, np.intp)
 
+    @property
+    def drawn(self) -> Array:
+        return self.train
+
 
 @attrs.frozen(eq=False)
 class Trained:
@@ -104,7 +108,7 @@ def tuning_splits(setup: Setup, fold: Fold | Whole) -> Sequence[Fold]:
 
 
 def pair(setup: Setup, fold: Fold) -> Pair:
-    return learnable(setup, fold.train, fold.label), learnable(setup, fold.test, fold.label)
+    return learnable(setup, fold.drawn, fold.label), learnable(setup, fold.test, fold.label)
 
 
 def learnable(setup: Setup, rows: Array, label: str) -> Array:
@@ -124,7 +128,7 @@ def _rows(setup: Setup, fold: Fold | Whole) -> dict[str, Array]:
         values = study.features.size if study.learning.rebuilds else len(study.features)
         wanted = folds <= _FEW_FOLDS or folds * values <= _MOST_TRAINING_PREDICTIONS
     if wanted:
-        rows["train"] = learnable(setup, fold.train, fold.label)
+        rows["train"] = learnable(setup, fold.drawn, fold.label)
     if setup.study.calibrator is not None:
         rows["calibration"] = np.concatenate([pair(setup, inner)[1] for inner in fold.inner])
     return rows
@@ -138,7 +142,7 @@ def _finishes(
 ) -> Iterator[Piece]:
     settings, study = setup.settings, setup.study
     for fold, number, by_role in zip(folds, chosen, rows, strict=True):
-        refit: tuple[Array, Array | None] = learnable(setup, fold.train, fold.label), None
+        refit: tuple[Array, Array | None] = learnable(setup, fold.drawn, fold.label), None
         if settings.early_stopping:
             refit = pair(setup, tuning_splits(setup, fold)[-1])
         nested = study.ensemble or study.calibrator is not None

@@ -6,6 +6,7 @@ from typing import Any
 
 import attrs
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from heldout.evaluation.job import Job
@@ -35,6 +36,10 @@ def as_job(setup: Setup, trained: Sequence[Trained], refits: Refits | None = Non
         tuned_on_test=setup.optimistic,
         refits=refits,
     )
+    tables = {"tuning": _tuning_table(setup, trained)} if study.criterion else {}
+    if stages := [(x.fold.label, *row) for x in outer for row in x.about.get("history", ())]:
+        history = pd.DataFrame(stages, columns=["fold", "stage", "metric", "value"])
+        tables["history"] = dict(history.astype({"value": float}))
     return attrs.evolve(
         setup.job,
         table=table,
@@ -43,7 +48,7 @@ def as_job(setup: Setup, trained: Sequence[Trained], refits: Refits | None = Non
         leakage=setup.leakage,
         provided=setup.workflow.registered,
         documents={"split": setup.split.document(), "training": _record(setup, trained)},
-        tables={"tuning": _tuning_table(setup, trained)} if study.criterion else {},
+        tables=tables,
     )
 
 

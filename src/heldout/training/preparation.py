@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from fnmatch import fnmatchcase
+from pathlib import Path
 from typing import Any
 
 import attrs
@@ -25,6 +26,7 @@ from heldout.support.errors import InputError, listing
 from heldout.tables.table import Table, fold_case
 from heldout.training.division import divide
 from heldout.training.features import choose_inputs, read_features
+from heldout.training.images import fingerprints, image_inputs
 from heldout.training.scoring import Criterion, Scorer
 from heldout.training.settings import Settings
 from heldout.training.stopping import can_stop
@@ -59,7 +61,7 @@ class Setup:
         return chooses and self.settings.tune_on == "test"
 
 
-def set_up(job: Job, settings: Settings) -> Setup:
+def set_up(job: Job, settings: Settings, folder: Path) -> Setup:
     task, options, learning = job.task, job.options, learning_of(job)
     defaults = learning.inputs(attrs.evolve(job.whole, used={}), options, settings)
     settings = attrs.evolve(
@@ -75,12 +77,25 @@ def set_up(job: Job, settings: Settings) -> Setup:
     weight = _check_design(table, job)
     named = frozenset({*table.used, *table.named_by(options, split.options)})
     banded = workflow.uses_axis or bool(settings.input_unit)
-    inputs = choose_inputs(table, settings, named, banded=banded)
+    if settings.images:
+        if settings.features or learning.rebuilds:
+            raise InputError(
+                "images takes the place of features, for a task with a truth of its own. Keep one."
+            )
+        learner = workflow.steps[-1][1]
+        inputs, features = image_inputs(
+            table, settings.images, settings.augment, learner, options, folder
+        )
+        options = attrs.evolve(options, decoding=inputs.images.decoding if inputs.images else None)
+    elif settings.augment:
+        raise InputError("augment makes copies of images. Name those with images.")
+    else:
+        inputs = choose_inputs(table, settings, named, banded=banded)
     if answers := [name for name in inputs.columns if name in truth and not learning.rebuilds]:
         raise table.error("this is the outcome, so it cannot be a feature. Exclude it.", answers[0])
     if settings.save_fit and inputs.wavelengths and not inputs.unit:
         raise InputError("A saved fit of spectra must record their unit. Give it with input_unit.")
-    features = read_features(table, inputs)
+    features = features if inputs.images else read_features(table, inputs)
 
     learnable = np.ones(table.rows, bool) if outcome.known is None else outcome.known
     learnable = learnable if weight is None else learnable & (weight > 0)
@@ -117,12 +132,12 @@ def set_up(job: Job, settings: Settings) -> Setup:
     )
     labels = attrs.evolve(table, used={}).labels(outcome.stratify) if outcome.stratify else None
     return Setup(
-        job=attrs.evolve(job, table=kept),
+        job=attrs.evolve(job, table=kept, options=options),
         settings=settings,
         workflow=workflow,
         study=study,
         split=split,
-        leakage=audit_split(split, features, labels),
+        leakage=audit_split(split, fingerprints(features) if inputs.images else features, labels),
         learnable=learnable,
         named=named,
     )
@@ -192,7 +207,9 @@ def _check_candidates(
 ) -> None:
     learners = {type(c.steps[-1][1]): c.steps[-1] for c in candidates}
     for name, learner in learners.values():
-        if not any(hasattr(learner, method) for method in learning.methods):
+        if not any(
+            hasattr(x, method) for x in (learner, type(learner)) for method in learning.methods
+        ):
             raise InputError(
                 f"{name!r} predicts nothing for this task: it has none of the methods "
                 f"{listing(learning.methods)}. Put it in the recipe, and name another model."

@@ -4,8 +4,6 @@ import hashlib
 from collections.abc import Sequence
 from pathlib import Path
 
-import attrs
-import numpy as np
 import pyarrow as pa
 from pyarrow import parquet
 
@@ -14,10 +12,11 @@ from heldout.kernel.documents import to_json
 from heldout.support.errors import InputError, import_extra
 from heldout.support.paths import user_path
 from heldout.training.documents import Contract, FittedCalibrator, Identity
-from heldout.training.fit import CONTRACT, HELD_OUT, MODEL, identities
+from heldout.training.fit import CONTRACT, HELD_OUT, MODEL
 from heldout.training.model import blamed_on
 from heldout.training.nested import Trained, Whole, libraries
 from heldout.training.preparation import Setup
+from heldout.training.protection import held_out_of, identity_of
 from heldout.training.workers import has_pieces
 
 
@@ -54,10 +53,9 @@ def save_fits(setup: Setup, trained: Sequence[Trained]) -> None:
 
 
 def _write(setup: Setup, fitted: Trained, folder: Path) -> None:
-    study, split, model = setup.study, setup.split.options, fitted.model
+    study, model = setup.study, fitted.model
     assert model is not None
-    sources = (split.source,) if split.source and not split.window else ()
-    identity = Identity(setup.job.options.id or split.id, (*split.unit, *sources), split.identities)
+    identity = identity_of(setup.split, setup.job.options.id)
     held_out = _held_out(setup, fitted, identity)
     calibrator = None
     if study.calibrator is not None:
@@ -84,20 +82,7 @@ def _write(setup: Setup, fitted: Trained, folder: Path) -> None:
 
 def _held_out(setup: Setup, fitted: Trained, identity: Identity) -> bytes:
     """The identities of every row that was scored, or kept from this fit by an embargo."""
-    outside = np.ones(setup.split.rows, bool)
-    outside[fitted.fold.train] = False
-    for fold in setup.split.folds if isinstance(fitted.fold, Whole) else ():
-        outside[fold.test] = True
-    levels = identities(attrs.evolve(setup.split.table, used={}), identity)
-    values = [
-        x.take(np.flatnonzero(outside)).compact().values.cast(pa.string()) for x in levels.values()
-    ]
-    table = pa.table(
-        {
-            "level": pa.chunked_array(map(pa.repeat, levels, map(len, values)), pa.string()),
-            "value": pa.chunked_array(values, pa.string()),
-        }
-    )
+    folds = setup.split.folds if isinstance(fitted.fold, Whole) else [fitted.fold]
     sink = pa.BufferOutputStream()
-    parquet.write_table(table, sink)
+    parquet.write_table(held_out_of(setup.split, fitted.fold.train, folds, identity), sink)
     return bytes(sink.getvalue())

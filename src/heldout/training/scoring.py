@@ -12,6 +12,7 @@ from heldout.kernel.estimator import Axis, Facts, Outputs
 from heldout.kernel.key import Key, find, spell
 from heldout.kernel.metric import Metric
 from heldout.kernel.options import Options
+from heldout.kernel.registry import registry
 from heldout.kernel.target import Target
 from heldout.kernel.task import Task
 from heldout.measure.engine import VALUES_ONLY, measure
@@ -77,6 +78,21 @@ class Scorer:
         if any(t.has_prediction is not None and not t.has_prediction.all() for t in targets):
             raise InputError("the model predicted NaN. Check its settings and the features.")
         return [Selection.of(target, design, usable(target, design)).target for target in targets]
+
+    def featured(
+        self, outputs: Outputs, axis: Axis, criterion: Criterion | None
+    ) -> dict[str, float | None]:
+        """The values of the task's main metrics, and of the one that tunes."""
+        values: dict[str, float | None] = {}
+        for target in self.targets(outputs, axis, complete=True):
+            titles = {*self.task.featured(target), *self.task.leading(target)}
+            metrics = [
+                x for x in registry().all("metric", self.task) if x.title in titles and not x.per
+            ]
+            metrics += [criterion.metric] if criterion and criterion.metric not in metrics else []
+            measured = measure(target, [x for x in metrics if x.applies_to(target)], VALUES_ONLY)[0]
+            values |= {str(key): x.value for key, x in measured.estimates().items()}
+        return values
 
     def score(self, outputs: Outputs, axis: Axis, criterion: Criterion) -> float:
         metric, targets = criterion.metric, self.targets(outputs, axis, complete=True)

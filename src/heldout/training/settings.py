@@ -19,6 +19,14 @@ class Settings:
     features: tuple[str, ...] = option(
         "A column or a pattern. '*' is every column that no other option names.", (), columns=True
     )
+    images: str | None = option(
+        "In place of features: a column of image files, or a folder or tar whose files id names.",
+        None,
+        file=True,
+    )
+    augment: str | None = option(
+        "orientations adds the turned and mirrored copies of each training image.", None
+    )
     exclude: tuple[str, ...] = option("A column or pattern to leave out of the features.", ())
     categorical: tuple[str, ...] = option("A feature that holds categories.", ())
     as_frame: bool = option("Give the recipe a pandas frame, with its categories as text.", False)

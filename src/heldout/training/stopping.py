@@ -1,10 +1,47 @@
-"""Hand a learner the rows to stop on, under whichever keywords its library uses."""
+"""Hand a learner the rows to stop on, in its library's words, and replay its stages."""
 
+from collections.abc import Iterator
+from functools import partial
+from types import SimpleNamespace
 from typing import Any
 
+import numpy as np
 from sklearn.utils.validation import has_fit_parameter
 
 from heldout.support.arrays import Array
+
+_METHODS = ("predict", "predict_proba", "decision_function")
+_MOST_REPLAYED = 200
+"""Where each stage is predicted from the start, the work grows as their number squared."""
+
+
+def stages_of(learner: Any, features: Any) -> Iterator[tuple[int, Any]]:
+    """Each stage's number, and a stand-in for the learner as it was then."""
+    known = {
+        x: getattr(learner, x) for x in ("classes_", "heldout_classes_") if hasattr(learner, x)
+    }
+    methods = [name for name in _METHODS if hasattr(learner, name)]
+    staged = [name for name in methods if hasattr(learner, f"staged_{name}")]
+    answers = zip(*(getattr(learner, f"staged_{name}")(features) for name in staged), strict=True)
+    for number, own in enumerate(answers, 1):
+        given = {name: partial(_given, x) for name, x in zip(staged, own, strict=True)}
+        yield number, SimpleNamespace(**known, **given)
+    if hasattr(learner, "get_booster"):  # XGBoost
+        count, keyword = learner.get_booster().num_boosted_rounds(), "iteration_range"
+    elif hasattr(learner, "booster_"):  # LightGBM
+        count, keyword = learner.booster_.current_iteration(), "num_iteration"
+    else:
+        return
+    for number in np.unique(np.linspace(1, count, _MOST_REPLAYED).round().astype(int)).tolist():
+        upto = {keyword: (0, number) if keyword == "iteration_range" else number}
+        yield (
+            number,
+            SimpleNamespace(**known, **{x: partial(getattr(learner, x), **upto) for x in methods}),
+        )
+
+
+def _given(answer: Any, _: Any) -> Any:
+    return answer
 
 
 def can_stop(learner: Any) -> bool:

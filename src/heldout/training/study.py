@@ -19,7 +19,7 @@ from heldout.training.features import as_given, axis_of
 from heldout.training.model import Member, axis_after, blamed_on, finite, predict, transform
 from heldout.training.packing import packed
 from heldout.training.scoring import Criterion, Scorer
-from heldout.training.stopping import stopping_keywords
+from heldout.training.stopping import stages_of, stopping_keywords
 from heldout.training.workflow import Candidate
 from heldout.training.wrapped import fit_weighted, with_groups
 
@@ -91,6 +91,11 @@ class Study:
             "wavelengths": None if axis.wavelengths is None else axis.wavelengths.tolist(),
             "space": axis.space,
         }
+        if self.early_stopping:
+            stopped_on = inner[-1][1] if self.ensemble else refit[1]
+            about["history"] = (
+                [] if stopped_on is None else self._history(members[-1], stopped_on, axis)
+            )
         if self.calibrator is not None:
             held = [rows for _, rows in inner]
             parts = [
@@ -112,6 +117,28 @@ class Study:
     def _rows(self, rows: Array) -> Any:
         return as_given(self.features[rows], self.inputs)
 
+    def _truth(self, rows: Array) -> Array | None:
+        if self.y is None:
+            return None
+        y, images = self.y[rows], self.inputs.images
+        for_torch = images and images.as_tensor and y.dtype.kind == "f"
+        return y.astype(np.float32).reshape(len(y), -1) if for_torch else y
+
+    def _history(
+        self, member: Member, held: Array, axis: Axis
+    ) -> list[tuple[int, str, float | None]]:
+        """The metrics of the rows to stop on, after each stage of the learner."""
+        features, scorer = self._rows(held), self.scorer.take(held)
+        for name, step in member[:-1]:
+            features = transform(name, step, features)
+        with blamed_on(member[-1][0]):
+            return [
+                (number, key, value)
+                for number, stage in stages_of(member[-1][1], features)
+                for outputs in [self.learning.predict(stage, features, scorer.facts)]
+                for key, value in scorer.featured(outputs, axis, self.criterion).items()
+            ]
+
     def _predict(self, members: Sequence[Member], features: Any) -> Outputs:
         outputs = predict(members, features, self.learning, self.scorer.facts)
         if self.calibrator is not None and self.calibrator.array not in outputs:
@@ -126,14 +153,15 @@ class Study:
         held = held if self.early_stopping else None
         _, stage = next(self._recipes([number], train, held))
         learner = self._learn(self.candidates[number], stage, train, held)
-        return [*stage.steps, learner], stage.axis, np.shape(stage.train)[1]
+        return [*stage.steps, learner], stage.axis, int(np.prod(np.shape(stage.train)[1:]))
 
     def _recipes(
         self, numbers: Sequence[int], train: Array, held: Array | None
     ) -> Iterator[tuple[int, _Stage]]:
         """Each candidate's fitted recipe. A step is fitted once for all that share it."""
         first = None if held is None else self._rows(held)
-        stages = [_Stage([], (), self._rows(train), first, axis_of(self.inputs))]
+        rows = as_given(self.features[train], self.inputs, augmented=True)
+        stages = [_Stage([], (), rows, first, axis_of(self.inputs))]
         for number in sorted(numbers, key=lambda number: self.candidates[number].marks):
             candidate = self.candidates[number]
             while stages[-1].marks != candidate.marks[:-1][: len(stages) - 1]:
@@ -149,8 +177,10 @@ class Study:
     def _advance(self, stage: _Stage, name: str, unfitted: Any, mark: int, train: Array) -> _Stage:
         step, axis = clone(unfitted, safe=False), stage.axis
         axis.hand_to(step)
-        y = None if self.y is None else self.y[train]
+        y = self._truth(_with_copies(train, stage))
         with blamed_on(name), np.errstate(divide="ignore", invalid="ignore"):
+            if self.groups is not None:
+                with_groups(step, stage.train, y, self.groups[_with_copies(train, stage)])
             if hasattr(step, "fit_transform"):
                 values = finite(stage.train, step.fit_transform(stage.train, y))
             else:
@@ -165,9 +195,12 @@ class Study:
     ) -> tuple[str, Any]:
         name, learner = candidate.steps[-1][0], clone(candidate.steps[-1][1], safe=False)
         keywords: dict[str, Any] = {}
-        y = None if self.y is None else self.y[train]
+        y = self._truth(train := _with_copies(train, stage))
         if self.early_stopping and held is not None:
-            truth, weight = (None if x is None else x[held] for x in (self.y, self.sample_weight))
+            truth, weight = (
+                self._truth(held),
+                None if self.sample_weight is None else self.sample_weight[held],
+            )
             keywords |= stopping_keywords(learner, stage.held, truth, weight)
         with blamed_on(name):
             if self.groups is not None:
@@ -178,6 +211,10 @@ class Study:
             else:
                 fit_weighted(fit, learner, self.sample_weight[train])
         return name, learner
+
+
+def _with_copies(train: Array, stage: _Stage) -> Array:
+    return np.tile(train, max(np.shape(stage.train)[0] // len(train), 1))
 
 
 def _own_rows(stage: _Stage) -> _Stage:

@@ -34,7 +34,8 @@ def page_problems(contents: Contents, stored: Evaluation | Comparison) -> Iterat
     for key, definition in contents.manifest.schemas.items():
         if key in known and definition != known[key].definition:
             yield Problem(MANIFEST, f"$.schemas.{key}", "this is not the schema of that name.")
-    fresh = pages_of(stored)
+    # A comparison's models are stored without reports, so their options do not tell of its own.
+    fresh = pages_of(stored, report=isinstance(stored, Comparison) and "report.html" in listed)
     yield from (
         left(name, "", "heldout does not write this.") for name in listed if name not in fresh
     )

@@ -26,8 +26,7 @@ from heldout.support.errors import HeldoutError, InputError, listing
 from heldout.support.problem import Problem, ProblemError
 from heldout.validation.revisions import METRIC_KEYS, Revised, left
 
-# These findings rest on the machine's plugins, or on columns that were not stored.
-_CIRCUMSTANTIAL = ("PLUGIN_FAILED", "UNDECLARED_UNIT", "STACKED_MODELS", "NAME_CLASH", "NAME_TAKEN")
+_OF_THE_MACHINE = ("PLUGIN_FAILED", "NAME_CLASH", "NAME_TAKEN")
 _PROSE = ("message", "suggestion", "verdict", "reason", "note", "interval_note", "limitations")
 
 
@@ -268,7 +267,10 @@ class _Comparison:
         return bool(self.ignored) and _name(key) in self.ignored
 
     def _passed_over(self, finding: Finding) -> bool:
-        return finding.code in _CIRCUMSTANTIAL or mentions(finding.message, self.ignored)
+        unstored = self.stored.config.noticed is None and finding.code == "UNDECLARED_UNIT"
+        return (
+            unstored or finding.code in _OF_THE_MACHINE or mentions(finding.message, self.ignored)
+        )
 
     def _table(self, file: str, ours: Any, theirs: Any) -> Iterator[Problem]:
         if file == "metrics.csv":

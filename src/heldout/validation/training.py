@@ -12,6 +12,7 @@ from heldout.design.design import Role
 from heldout.design.leakage import Leakage
 from heldout.evaluation.prepare import Prepared, prepare
 from heldout.evaluation.result import Evaluation
+from heldout.kernel.linking import derived_fields
 from heldout.splitting.document import SplitDocument
 from heldout.splitting.make import restore_split
 from heldout.splitting.split import Split
@@ -82,7 +83,7 @@ def _rebuilt(document: SplitDocument, prepared: Prepared) -> Split | None:
         raise BundleError("Its repeats hold out other rows.")
     if (source < 0).any():
         return None
-    inputs = [x for x in table.names if f"{{{x}}}" not in (prepared.options.identities or "")]
+    inputs = [x for x in table.names if x not in derived_fields(prepared.options)]
     try:
         return restore_split(document, table.take(source, inputs), hashed=True)
     except InputError:

@@ -18,14 +18,14 @@ from heldout.evaluation.parts.runner import over_parts
 from heldout.evaluation.parts.stand_in import StandIn, count_rows
 from heldout.evaluation.parts.survey import Survey, pieces_of, survey
 from heldout.evaluation.source import Later, Piece, Rows, Source, Step
+from heldout.kernel.linking import conventions
 from heldout.kernel.options import Options
-from heldout.kernel.registry import registry
 from heldout.kernel.target import Target
 from heldout.kernel.task import Task
 from heldout.measure.merging import Collected, attempt, merge, outcome
 from heldout.measure.parts import Passes, measure_in_parts
 from heldout.measure.request import Answer, Request
-from heldout.review.identity import Values, values_of
+from heldout.review.identity import Sides, Values, values_of
 from heldout.support.arrays import Array
 from heldout.support.errors import InputError, NeedsAllRowsError
 from heldout.support.threads import in_threads
@@ -132,7 +132,7 @@ class Divided(Source):
         return {**arrays, **{name: np.array(array[:1]) for name, array in given.items()}}
 
     def values_of(self, columns: Sequence[str]) -> dict[str, Values]:
-        work = partial(_values, self.binder.survey, columns)
+        work = partial(_values, self.binder.survey, Sides.of(self.design), columns)
         values = columns and over_parts(work, self.parts, self.scheduler, "Looking for units")
         return dict(values or {})
 
@@ -165,14 +165,16 @@ def _chosen(later: Later[dict[int, Any]], at: int, folds: Any) -> Any:
     return outcome(reduce(merge, each, None))
 
 
-def _values(plan: Survey, columns: Sequence[str], part: Part) -> dict[str, Values] | None:
+def _values(
+    plan: Survey, sides: Sides, columns: Sequence[str], part: Part
+) -> dict[str, Values] | None:
     merged = None
     read = [*dict.fromkeys([*plan.columns, *columns])]
-    if plan.options.identities:  # its fields are derived, not read
-        read = [x for x in read if x in plan.columns or f"{{{x}}}" not in plan.options.identities]
+    derived = plan.conventions.fields(plan.options.identities)
+    read = [name for name in read if name in plan.columns or name not in derived]
     for (rows, name), known in zip(pieces_of(part, read), part.known or repeat(None), strict=False):
         table = plan.table(rows, name)
-        of_piece = values_of(table, plan.locate(table, table.rows, known)[0], columns)
+        of_piece = values_of(table, plan.locate(table, table.rows, known)[0], sides, columns)
         merged = merge(merged, {name: values.hashed() for name, values in of_piece.items()})
     return merged
 
@@ -208,7 +210,7 @@ def with_parts(
         or task.transforms(options)
     )
     apart = bool(chosen.timestamp or chosen.window or (chosen.id and recur))
-    plan = Survey.plan(head, chosen, registry().all("augmentation"), apart)
+    plan = Survey.plan(head, chosen, conventions(options), apart)
     plan, design, parts = survey(parts, head, plan, scheduler)
     like = design.take(np.zeros(1, np.intp))
     if like.roles is not None:

@@ -17,7 +17,7 @@ import pyarrow.compute as pc
 from heldout.design import read
 from heldout.design.bins import cuts_of
 from heldout.design.design import Design
-from heldout.design.names import Suffixes, family_names, template_fields
+from heldout.design.names import Conventions, family_names
 from heldout.design.options import DesignOptions
 from heldout.evaluation.parts.runner import over_parts
 from heldout.measure.merging import Collected
@@ -70,7 +70,7 @@ class Known:
 @attrs.frozen(eq=False)
 class Survey:
     options: DesignOptions
-    suffixes: Suffixes
+    conventions: Conventions
     keys: Sequence[Sequence[str]]
     """The columns that tell identities apart; then those of each `by` that is no pattern."""
     columns: Sequence[str]
@@ -79,14 +79,16 @@ class Survey:
     """Whether each row is an entry of its own."""
 
     @classmethod
-    def plan(cls, head: Table, options: DesignOptions, suffixes: Suffixes, apart: bool) -> Survey:
-        table = read.with_identities(head, options, suffixes)
+    def plan(
+        cls, head: Table, options: DesignOptions, conventions: Conventions, apart: bool
+    ) -> Survey:
+        table = read.with_identities(head, options, conventions)
 
         def spelled(*keys: str | None) -> list[str]:
             names = (x for key in keys if key for x in ([key] if key in table else key.split("+")))
             return list(dict.fromkeys(map(table.find, names)))
 
-        fields = template_fields(options.identities)[:-1] if options.identities else []
+        fields = conventions.fields(options.identities)[:-1]
         single = [options.id, options.timestamp, *options.window] * apart
         own = spelled(
             *options.unit,
@@ -110,11 +112,13 @@ class Survey:
             else:
                 keys.append(spelled(key))
         names = spelled(*(name for own in keys for name in own), *flags, options.id, options.weight)
-        return cls(options, suffixes, keys, [name for name in names if name in head.columns], apart)
+        return cls(
+            options, conventions, keys, [name for name in names if name in head.columns], apart
+        )
 
     def table(self, rows: pa.Table, name: str) -> Table:
         table = attrs.evolve(read_table(rows), source=name)
-        return read.with_identities(table, self.options, self.suffixes)
+        return read.with_identities(table, self.options, self.conventions)
 
     def entries(self, table: Table, rows: int, number: int) -> Array:
         """Each of the first rows' combination of values, numbered whatever their order."""
@@ -142,7 +146,9 @@ class Survey:
             per_piece.append((examples, weight))
             if options.id and not self.apart:
                 ids = table.ids(options.id)
-                stem = pc.binary_join_element_wise(family_names(ids.values, self.suffixes), "", "/")
+                stem = pc.binary_join_element_wise(
+                    family_names(ids.values, self.conventions.suffixes), "", "/"
+                )
                 stems.append(text_hashes(stem)[ids.codes])
         return {"parts": Collected([per_piece]), "stems": Collected(stems)}
 
@@ -195,7 +201,7 @@ def survey(
                 f"{MOST_ROWS_APART:,}. Leave id out, and name the unit."
             )
         del surveyed, stems
-        return survey(parts, head, Survey.plan(head, options, plan.suffixes, True), scheduler)
+        return survey(parts, head, Survey.plan(head, options, plan.conventions, True), scheduler)
     pieces = [piece for part in surveyed["parts"].items for piece in part]
     tables, starts = [], []
     for examples in zip(*(examples for examples, _ in pieces), strict=True):
@@ -204,7 +210,7 @@ def survey(
         starts.append(np.cumsum([0, *(len(sizes) for _, sizes in examples)]))
     sizes = np.concatenate([examples[0][1] for examples, _ in pieces])
     table = tables[0]
-    design = read.read(table, attrs.evolve(options, by=(), weight=None), plan.suffixes, False)
+    design = read.read(table, attrs.evolve(options, by=(), weight=None), plan.conventions, False)
     read.refuse_tiny_weights(table, max(weight for _, weight in pieces), options.weight)
     plain, named, slices = iter(tables[1:]), list[Labels](), list[tuple[str, Labels]]()
     for key in dict.fromkeys(options.by):

@@ -76,6 +76,8 @@ def bootstrap(jobs: Sequence[Drawable], units: int, plan: Plan) -> None:
         pass
     for job, store in zip(jobs, drawn, strict=True):
         sizes = job.units
+        if plan.interval == "bootstrap" and len(sizes) == 1:
+            job.estimates.drawn = store[0].copy()
         groups = np.arange(len(sizes))
         wanted = np.isin(groups, groups if job.to_draw is None else list(job.to_draw))
         _percentiles(job.estimates, store, wanted[:, None], sizes[:, None], plan)

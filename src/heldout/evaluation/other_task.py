@@ -1,0 +1,28 @@
+"""Notice a table that belongs to another task."""
+
+from contextlib import suppress
+from typing import Any
+
+import attrs
+import numpy as np
+
+from heldout.kernel.registry import registry
+from heldout.kernel.task import Task
+from heldout.support.errors import HeldoutError
+from heldout.tables.table import Table
+
+_ROWS = 2000
+_SURE = 3
+
+
+def other_task(table: Table, task: Task[Any], *, quickly: bool = False) -> str | None:
+    """A sentence on it. With `quickly`, only the tasks that know their tables by name are asked."""
+    head = table if table.rows <= _ROWS else table.take(np.arange(_ROWS))
+    head = attrs.evolve(head, used={})
+    for other in (x for x in registry().all("task") if x.suggests_identities or not quickly):
+        with suppress(HeldoutError):
+            if other is not task and (found := other.suggest(head)) and found.strength >= _SURE:
+                own = task.suggest(head)
+                if own is None or own.strength < found.strength:
+                    return f"The table looks like one for the task {other.name}."
+    return None
