@@ -1,12 +1,13 @@
 """A synthetic result of each task, whose names would break a careless page or figure."""
 
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
 import heldout
+from freeze_bundles import evaluate_case
 from synthetic import classifier_table, classify
 
 SCRIPT, FORMULA, BROKEN = "<script>alert(1)</script>", "$x$", r"_$\frac{$"
@@ -91,7 +92,28 @@ def _comparison():
     return heldout.compare(classify(table), classify(other), names=[SCRIPT, FORMULA])
 
 
+def _leaderboard():
+    generator = np.random.default_rng(5)
+    table = {"y": generator.normal(size=200), "site": np.arange(200) % 2}
+    for k in range(7):
+        table[f"m_gradient_boosting_of_depth_{k}_with_early_stopping_on"] = generator.normal(
+            table["y"], 1 + k / 20
+        )
+    return heldout.compare(table, task="regression", truth="y", prediction="m_{model}", by="site")
+
+
+def _risks():
+    options = {"curve": ["calibration", "decision"], "also": "calibration_slope", "weight": "w"}
+    return classify(classifier_table(600, classes=2), positive="b", **options)
+
+
 _MAKERS = {
+    **{
+        x: partial(evaluate_case, x)
+        for x in ("scores", "multilabel", "clustering", "segmentation", "retrieval")
+    },
+    "leaderboard": _leaderboard,
+    "risks": _risks,
     "classification": _classification,
     "regression": _regression,
     "reconstruction": _reconstruction,

@@ -14,7 +14,6 @@ from matplotlib.markers import TICKDOWN, TICKLEFT, TICKRIGHT, TICKUP
 from matplotlib.ticker import PercentFormatter
 
 from heldout import drawing
-from heldout.drawing import label
 from heldout.plugin import Array
 
 _MOST_WRITTEN = 12  # classes whose cells have room for a number
@@ -26,17 +25,17 @@ _MOST_MISTAKES = 12
 _TICKS: dict[str, Any] = {"right": TICKLEFT, "left": TICKRIGHT, "top": TICKDOWN, "bottom": TICKUP}
 
 
-def confusion_figures(grid: pd.DataFrame) -> dict[str, Figure]:
+def confusion_figures(grid: pd.DataFrame, amount: str) -> dict[str, Figure]:
     classes, counts = list(grid.columns[-len(grid) :]), grid.iloc[:, -len(grid) :].to_numpy(float)
-    drawn = {"Confusion": _confusion(classes, counts)}
+    drawn = {"Confusion": _confusion(classes, counts, amount)}
     if len(classes) > _MOST_WRITTEN and np.count_nonzero(counts) > np.count_nonzero(
         counts.diagonal()
     ):
-        drawn["Commonest mistakes"] = _mistakes(classes, counts)
+        drawn["Commonest mistakes"] = _mistakes(classes, counts, amount)
     return drawn
 
 
-def _confusion(classes: list[str], counts: Array) -> Figure:
+def _confusion(classes: list[str], counts: Array, amount: str) -> Figure:
     size = len(classes)
     caption = "True classes run down and predicted ones across. Each row of shares sums to 100%."
     if (block := ceil(size / _MOST_CELLS)) > 1:
@@ -44,7 +43,7 @@ def _confusion(classes: list[str], counts: Array) -> Figure:
         counts = np.add.reduceat(np.add.reduceat(counts, starts), starts, axis=1)
         caption += f" Each cell pools {block} neighbouring classes each way."
     step = 1 if size <= _MOST_NAMED else ceil(size / _MOST_ON_ONE_SIDE)
-    names = {k: label(classes[k], 16) for k in range(0, size, step)}
+    names = dict(zip(range(0, size, step), drawing.labels(classes[::step], 18), strict=True))
     written, both_sides = size <= _MOST_WRITTEN, len(names) > _MOST_ON_ONE_SIDE
     caption += " Names alternate between opposite sides." * both_sides
     points = 9 if len(names) <= 30 else 7.5
@@ -63,7 +62,12 @@ def _confusion(classes: list[str], counts: Array) -> Figure:
         bottom=0.45 + below,
     )
     shares = counts / counts.sum(axis=1, keepdims=True)
-    for axes, matrix, title in zip(both, (counts, shares), ("Counts", "Row shares"), strict=True):
+    for axes, matrix, title in zip(
+        both,
+        (counts, shares),
+        ("Counts" if amount == "Rows" else amount, "Row shares"),
+        strict=True,
+    ):
         width = axes.get_position().width * figure.get_figwidth()
         image = _heat(axes, matrix, size, shares=matrix is shares)
         if not written:
@@ -130,18 +134,19 @@ def _name_classes(
             axes.text(k, beyond, names[k], turned, transform=across, ha="center", va=va)
 
 
-def _mistakes(classes: list[str], counts: Array) -> Figure:
+def _mistakes(classes: list[str], counts: Array, amount: str) -> Figure:
     wrong = np.where(np.eye(len(classes), dtype=bool), 0, counts)
     cells = np.flatnonzero(wrong)
     cells = cells[np.argsort(-wrong.flat[cells], kind="stable")[:_MOST_MISTAKES]]
     pairs = zip(*np.divmod(cells, len(classes)), strict=True)
-    names = [f"{label(classes[a], 22)} → {label(classes[b], 22)}" for a, b in pairs]
+    short = drawing.labels(classes, 22)
+    names = [f"{short[a]} → {short[b]}" for a, b in pairs]
     figure, (axes,) = drawing.panels(
         caption="The largest cells off the diagonal, as true class → predicted class.",
         size=(4, 0.24 * len(names) + 0.1),
         left=drawing.room(names) + 0.3,
     )
     axes.barh(range(len(names)), wrong.flat[cells], tick_label=names)
-    axes.set(xlabel="Rows", ylim=(len(names) - 0.4, -0.6))
+    axes.set(xlabel=amount, ylim=(len(names) - 0.4, -0.6))
     axes.locator_params(axis="x", integer=True)
     return figure

@@ -24,7 +24,7 @@ def figures(evaluation: Evaluation, main: str = "main") -> dict[str, Figure]:
     """`main` is what the keys call the main predictions, beside their variants."""
     tables, drawn, renamed = evaluation.tables, dict[str, Figure](), {"variant": {"main": main}}
     if "confusion_counts" in tables:
-        drawn |= confusion_figures(tables["confusion_counts"])
+        drawn |= confusion_figures(tables["confusion_counts"], evaluation.amount)
     if "curves" in tables and len(tables["curves"]):
         drawn["ROC and precision-recall"] = _curves(tables["curves"], evaluation)
     if "calibration" in tables:
@@ -34,7 +34,7 @@ def figures(evaluation: Evaluation, main: str = "main") -> dict[str, Figure]:
             sheet = pd.concat(
                 [part.assign(variant=name) for name, part in sides.items()], ignore_index=True
             )
-        drawn |= _reliability(sheet.replace(renamed))
+        drawn |= _reliability(sheet.replace(renamed), evaluation.amount)
     drawn |= risk_figures(evaluation)
     if "coverage_risk" in tables:
         drawn["Coverage and risk"] = _coverage_risk(
@@ -44,16 +44,19 @@ def figures(evaluation: Evaluation, main: str = "main") -> dict[str, Figure]:
 
 
 def _curves(curves: pd.DataFrame, evaluation: Evaluation) -> Figure:
-    caption = "Each class against the rest. The dashed diagonal is chance."
+    caption = (
+        "Each class against the rest. Higher curves are better, and the dashed diagonal is chance."
+    )
     if evaluation.config.options.get("fold") and not evaluation.config.options.get("pool_folds"):
         caption += " The curves pool all folds, while roc_auc is the mean within folds."
     figure, (roc, recall) = drawing.panels(2, caption, size=_SQUARE)
     roc.plot([0, 1], [0, 1], **GUIDE)
     entries = []
-    for position, (name, part) in enumerate(drawing.parts(curves, "class").items()):
+    each = drawing.parts(curves, "class")
+    for position, (name, part) in enumerate(zip(drawing.labels(each), each.values(), strict=True)):
         style = drawing.line(position)
         x, y = (np.r_[0, part[column], 1] for column in ("false_positive_rate", "recall"))
-        entries.append((roc.plot(x, y, **style)[0], label(name)))
+        entries.append((roc.plot(x, y, **style)[0], name))
         recall.plot(part["recall"], part["precision"], **style)
     name_axes(roc, "False positive rate", "True positive rate", "ROC")
     name_axes(recall, "Recall", "Precision", "Precision-recall")
@@ -63,7 +66,7 @@ def _curves(curves: pd.DataFrame, evaluation: Evaluation) -> Figure:
     return figure
 
 
-def _reliability(sheet: pd.DataFrame) -> dict[str, Figure]:
+def _reliability(sheet: pd.DataFrame, amount: str) -> dict[str, Figure]:
     sheet = sheet[sheet["n"] > 0]
     figure, (curve, rows) = drawing.panels(
         2,
@@ -80,7 +83,7 @@ def _reliability(sheet: pd.DataFrame) -> dict[str, Figure]:
         heights = np.column_stack([part["n"], np.zeros(len(part))]).ravel()[:-1]
         rows.stairs(heights, edges.ravel(), fill=True, color=drawing.line(position)["color"])
     rows.set_xlim(_UNIT)
-    name_axes(rows, "Confidence", "Rows", "Rows in each bin")
+    name_axes(rows, "Confidence", amount, f"{amount} in each bin")
     if len(entries) > 1:
         drawing.legend(figure, entries)
     each = sheet[sheet["kind"] == "class"]
@@ -104,9 +107,9 @@ def _by_class(sheet: pd.DataFrame) -> Figure:
         + drawing.shown(len(names), len(error), "classes, those furthest from the diagonal"),
         size=_SQUARE,
     )
-    for axes, name in zip(each, names, strict=True):
+    for axes, name, title in zip(each, names, drawing.labels(names), strict=True):
         entries = _reliability_curves(axes, drawing.views(sheet[sheet["class"] == name]))
-        name_axes(axes, "Predicted probability", "Observed share", label(name))
+        name_axes(axes, "Predicted probability", "Observed share", title)
     if len(entries) > 1:
         drawing.legend(figure, entries)
     return figure

@@ -22,7 +22,7 @@ def with_grades(source: Any, options: dict[str, Any]) -> tuple[Any, dict[str, An
         return source, options
     truth = options.get("truth")
     if isinstance(truth, str):
-        for table in (source, options.get("reference")):
+        for table in (x for x in (source, options.get("reference")) if x is not None):
             with suppress(InputError, StopIteration):
                 in_parts = isinstance(table, str | os.PathLike) and user_path(table).is_dir()
                 first = next(user_path(table).rglob("*.parquet")) if in_parts else table

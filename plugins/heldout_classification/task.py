@@ -52,6 +52,15 @@ def _decision(target: Target, positive: str | None, options: ClassificationOptio
     return f"{positive!r} is predicted from {threshold}."
 
 
+def _margin(target: Target, threshold: float) -> Array:
+    """How far the scores lean towards the predicted class."""
+    score, chosen = target["score"], target["prediction"]
+    if score.ndim == 1:
+        return np.asarray((score - threshold) * np.where(chosen == target["positive"], 1, -1))
+    rivals = np.where(np.arange(score.shape[1]) == chosen[:, None], -np.inf, score)
+    return np.asarray(pick(score, chosen) - rivals.max(axis=1))
+
+
 class Classification(Task[ClassificationOptions]):
     """Score predicted classes, probabilities, logits or scores against true classes.
 
@@ -66,6 +75,24 @@ class Classification(Task[ClassificationOptions]):
     options = ClassificationOptions
     headline = ("balanced_accuracy", "accuracy", "roc_auc")
     inputs: ClassVar[Sequence[Input]] = INPUTS
+    usual_names: ClassVar[Mapping[str, str]] = {
+        "roc_auc": "ROC AUC",
+        "ece": "Calibration error (ECE)",
+        "brier": "Brier score, all classes",
+        "brier_binary": "Brier score",
+        "mcc": "Matthews correlation",
+        "ppv": "Precision (PPV)",
+        "npv": "Negative predictive value",
+        "f1_macro": "Macro F1",
+        "f1_weighted": "Weighted F1",
+        "precision_macro": "Macro precision",
+        "recall_macro": "Macro recall",
+        "iou": "IoU",
+        "mean_iou": "Mean IoU",
+        "partial_auc": "Partial AUC",
+        "kappa": "Cohen's kappa",
+        "observed_expected": "Observed / expected",
+    }
     sheets = SHEETS
     sums = review.SUMS
     in_parts = True
@@ -135,6 +162,8 @@ class Classification(Task[ClassificationOptions]):
             columns["correct"] = pa.array(target["truth"] == target["prediction"], mask=~judged)
         if "confidence" in target:
             columns["confidence"] = target["confidence"]
+        elif "score" in target:
+            columns["score_margin"] = _margin(target, options.fixed_threshold or 0)
         if "accepted" in target:
             columns["abstained"] = ~target["accepted"]
         if "set" in target:
@@ -153,7 +182,11 @@ class Classification(Task[ClassificationOptions]):
         positive = classes[targets[0]["positive"]] if "positive" in targets[0] else None
         details: dict[str, Any] = {"classes": classes, "positive": positive}
         if "truth" in targets[0] and "prediction" in targets[0]:
-            order = "confidence" * ("confidence" in targets[0])
+            order = (
+                "confidence"
+                if "confidence" in targets[0]
+                else "score_margin" * ("score" in targets[0])
+            )
             labels = "true_class", "predicted_class"
             details["crosstab"] = Crosstab("Confusion", "confusion_counts", *labels, order)
         if "prediction" in targets[0]:

@@ -68,6 +68,8 @@ class ClassificationLearning(Learning):
 
     def fit(self, learner: Any, features: Any, y: Array | None, **keywords: Any) -> None:
         parts = [learner, *getattr(learner, "get_params", dict)().values()]
+        if y is not None:
+            _refuse_weighing_the_commoner(parts, y)
         if y is None or not any(
             type(x).__module__.startswith(("xgboost", "skorch")) for x in parts
         ):

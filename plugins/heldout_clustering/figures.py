@@ -24,7 +24,7 @@ def figures(evaluation: Evaluation) -> dict[str, Figure]:
     )
     shares[places] = kept["n"].to_numpy() / rows.to_numpy()[places[0]]
     order = np.argsort(shares.argmax(axis=0), kind="stable")  # matches lie near the diagonal
-    names = [list(map(drawing.label, side)) for side in (rows.index, columns.index[order])]
+    names = [drawing.labels(side) for side in (rows.index, columns.index[order])]
     figure, (axes,) = drawing.panels(
         caption="The share of each group that lies in each cluster: the darker, the more."
         + drawing.shown(len(rows), len(groups), "groups, the largest")

@@ -12,6 +12,8 @@ _GROUPS = re.compile(r"(?i)species|cell_?type|category|annotation|topic")
 
 
 def suggest(table: Table) -> Suggestion | None:
+    if not any(map(_CLUSTERS.fullmatch, table.names)):
+        return None
     truths = [x for x in table.names if named_as("truth", x) or _GROUPS.fullmatch(x)]
     truths = [name for name in truths if _is_grouping(table, name)]
     found = [x for x in table.names if _CLUSTERS.fullmatch(x) and x not in truths]

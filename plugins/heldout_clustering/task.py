@@ -1,7 +1,7 @@
 """The clustering task."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import attrs
 
@@ -31,6 +31,7 @@ class Clustering(Task[ClusteringOptions]):
         Input("runs", "", "How many values `run` can take."),
         Input("one_run", "", "Whether all rows were clustered together."),
     )
+    usual_names: ClassVar[Mapping[str, str]] = {"adjusted_rand_index": "Adjusted Rand index"}
     sheets = (CONTINGENCY,)
     sums = (review.margins,)
     in_parts = True

@@ -47,8 +47,8 @@ def bind_labels(table: Table, options: MultilabelOptions, *, is_part: bool = Fal
     separator = options.separator or find_separator(table, list(tagged.values()))
     tags = {role: read_tags(table, name, separator) for role, name in tagged.items()}
     if "prediction" in tags:
-        known = patterns.get("truth") or (tags["truth"].names if "truth" in tags else ())
-        tags["prediction"] = tags["prediction"].spelled_as(table, [*options.classes, *known])
+        true = patterns.get("truth") or (tags["truth"].names if "truth" in tags else ())
+        tags["prediction"] = tags["prediction"].spelled_as(table, [*options.classes, *true])
     matrices = {role: table.matrix(name) for role, name in single.items() if role not in tags}
     if is_part and tags and not (options.classes or patterns):
         raise InputError("A table in parts may show a tag only late. List every label in classes.")

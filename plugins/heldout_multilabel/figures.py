@@ -20,7 +20,11 @@ def figures(evaluation: Evaluation) -> dict[str, Figure]:
         rows = pd.DataFrame(estimates, columns=["label", "value", "low", "high"])
         lowest = rows.sort_values("value", kind="stable").head(_MOST_LABELS)
         left_out = drawing.shown(len(lowest), len(rows), "labels")
-        drawn["F1 of each label"] = drawing.forest(lowest, "f1", f"The weakest first.{left_out}")
+        drawn["F1 of each label"] = drawing.forest(
+            lowest,
+            "f1",
+            f"The weakest first. {drawing.reading(evaluation.summary.level, 'higher')}{left_out}",
+        )
     if "label_reliability" in evaluation.tables:
         drawn["Calibration of each label"] = _reliability(evaluation.tables["label_reliability"])
     return drawn
@@ -34,12 +38,12 @@ def _reliability(sheet: pd.DataFrame) -> Figure:
     caption += drawing.shown(len(shown), len(labels), "labels, the most common")
     figure, each = drawing.panels(len(shown), caption, size=(2.4, 2.4))
     lines = {}
-    for axes, name in zip(each, shown, strict=True):
+    for axes, name, title in zip(each, shown, drawing.labels(shown), strict=True):
         axes.plot([0, 1], [0, 1], **drawing.GUIDE)
         for at, (view, bins) in enumerate(drawing.views(labels[name]).items()):
             look = {"marker": "o", **drawing.line(at)}
             (lines[view],) = axes.plot(bins["probability"], bins["observed"], **look)
-        drawing.name_axes(axes, "Probability", "Share that is true", drawing.label(name))
+        drawing.name_axes(axes, "Probability", "Share that is true", title)
     if len(lines) > 1:
         drawing.legend(figure, [(line, view) for view, line in lines.items()])
     return figure

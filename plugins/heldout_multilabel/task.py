@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 from heldout.plugin import (
     Array,
@@ -41,6 +41,12 @@ class Multilabel(Task[MultilabelOptions]):
         Input("decided", "", "Whether the user chose the labels, by a threshold or a column."),
         Input("calibrated", "", "Whether a calibrator has changed the probabilities."),
     )
+    usual_names: ClassVar[Mapping[str, str]] = {
+        "f1_micro": "Micro F1",
+        "f1_macro": "Macro F1",
+        "roc_auc": "ROC AUC",
+        "brier": "Brier score",
+    }
     sheets = (RELIABILITY,)
     sums = review.SUMS
     in_parts = True

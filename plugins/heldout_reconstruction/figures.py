@@ -7,10 +7,11 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from heldout import drawing
-from heldout.drawing import BLUE, GUIDE, ORANGE, label, name_axes
+from heldout.drawing import BLUE, GUIDE, ORANGE, name_axes
 from heldout.plugin import Array, Evaluation
 
-_MOST_NAMED = 12
+_MOST_NAMED = 24
+_BELOW = 0.55
 _MOST_POINTS = 1200
 
 
@@ -34,7 +35,9 @@ def figures(
 
 
 def _by_feature(sheet: pd.DataFrame, across: str, values: str) -> Figure:
-    figure, (error, mean) = drawing.panels(2, "Bias is prediction − truth.", size=(3.5, 2.4))
+    figure, (error, mean) = drawing.panels(
+        2, "Bias is prediction − truth.", size=(3.5, 2.4), bottom=_room_below(sheet)
+    )
     error.axhline(0, **GUIDE)
     entries = [
         (_trace(error, sheet, "rmse", drawing.GREEN), "RMSE"),
@@ -55,6 +58,7 @@ def _extremes(sheet: pd.DataFrame, across: str, values: str) -> Figure:
         "The lowest and the highest RMSE. Rows are numbered from 1 as in the input.",
         columns=max(len(chosen) // 2, 2),
         size=(3.4, 2.3),
+        bottom=_room_below(chosen[0]),
     )
     for axes, part in zip(each, chosen, strict=True):
         entries = [
@@ -73,11 +77,23 @@ def _trace(axes: Axes, sheet: pd.DataFrame, column: str, colour: str, dashes: st
     order, few = np.argsort(x), len(sheet) <= _MOST_NAMED
     points = _envelope(x[order], sheet[column].to_numpy()[order])
     (line,) = axes.plot(*points, dashes, color=colour, linewidth=1.2, marker="o" if few else "")
-    if few and "wavelength" not in sheet:
-        names = [label(name, 10) for name in sheet["feature"]]
-        fits = drawing.room(names) * len(names) < 2
-        axes.set_xticks(x, names if fits else x.astype(str))
+    if "wavelength" not in sheet:
+        step, names = len(sheet) // (_MOST_NAMED + 1) + 1, _names(sheet)
+        axes.set_xticks(x[::step], names, rotation=90 * (_room_below(sheet) > _BELOW), size=8)
     return line
+
+
+def _names(sheet: pd.DataFrame) -> list[str]:
+    """Of many features, those at even steps."""
+    return drawing.labels(sheet["feature"].iloc[:: len(sheet) // (_MOST_NAMED + 1) + 1], 16)
+
+
+def _room_below(sheet: pd.DataFrame) -> float:
+    """Names that do not fit side by side stand upright."""
+    if "wavelength" in sheet:
+        return _BELOW
+    longest = drawing.room(names := _names(sheet))
+    return _BELOW if longest * len(names) < 2 else _BELOW + longest
 
 
 def _envelope(x: Array, y: Array) -> tuple[Array, Array]:

@@ -67,6 +67,13 @@ class Reconstruction(Task[OptionsT]):
         Input("data_range", "", "The largest possible value minus the smallest, if declared."),
         Input("named", "", "The sides whose features have names."),
     )
+    usual_names: ClassVar[Mapping[str, str]] = {
+        "rmse": "Root mean squared error",
+        "mae": "Mean absolute error",
+        "mean_row_rmse": "Mean RMSE of the rows",
+        "psnr": "PSNR",
+        "mean_row_psnr": "Mean PSNR of the rows",
+    }
     sheets = SHEETS
     sums: ClassVar[Sequence[Any]] = (_truth_and_weight, _without_angle, _using_the_range)
     in_parts = True

@@ -26,7 +26,7 @@ def bind_targets(table: Table, options: RegressionOptions, design: Design) -> li
         mirrored = attrs.evolve(options, prediction=options.truth)
         return [without_prediction(target) for target in bind_targets(table, mirrored, design)]
     matrix = cache(table.matrix)
-    column_sets = find_columns(table, options, matrix)
+    column_sets = find_columns(table, options)
     values = [_read(table, columns, matrix) for columns in column_sets]
     normalizations = _normalizations(table, options, design, column_sets, values)
     targets = []

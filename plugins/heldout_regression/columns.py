@@ -42,7 +42,7 @@ class Columns:
         return tuple(name.casefold() for name in (self.name, self.parameter, self.head) if name)
 
 
-def find_columns(table: Table, options: RegressionOptions, matrix: Reader) -> list[Columns]:
+def find_columns(table: Table, options: RegressionOptions) -> list[Columns]:
     if not (options.truth and options.prediction):
         raise InputError("Name the true and the predicted values with truth and prediction.")
     if (_HEAD in options.truth) != bool(options.head):
@@ -51,7 +51,7 @@ def find_columns(table: Table, options: RegressionOptions, matrix: Reader) -> li
             "'{head}_*'. Give both or neither."
         )
     heads = dict.fromkeys(options.head or [""])
-    column_sets = [columns for head in heads for columns in _of_head(table, options, head, matrix)]
+    column_sets = [columns for head in heads for columns in _of_head(table, options, head)]
     _refuse_unknown("target", options.target, column_sets)
     if chosen := {name.casefold() for name in options.target}:
         column_sets = [columns for columns in column_sets if chosen.intersection(columns.aliases)]
@@ -87,15 +87,13 @@ def _refuse_unknown(option: str, names: Iterable[str], column_sets: Sequence[Col
             raise InputError(f"{option} names {name!r}, which is no target. {hint}")
 
 
-def _of_head(
-    table: Table, options: RegressionOptions, head: str, matrix: Reader
-) -> Iterator[Columns]:
+def _of_head(table: Table, options: RegressionOptions, head: str) -> Iterator[Columns]:
     given = {role: getattr(options, role) for role in _ROLES}
     specs = {role: spec.replace(_HEAD, head) for role, spec in given.items() if spec}
     patterns = {role: spec for role, spec in specs.items() if "*" in spec and spec not in table}
     plain = {role: table.find(spec) for role, spec in specs.items() if role not in patterns}
     if not patterns:
-        yield from _of_plain_columns(table, head, plain, matrix)
+        yield from _of_plain_columns(table, head, plain)
         return
     if lacking := [role for role in plain if role in ("truth", "prediction")]:
         raise InputError(
@@ -135,10 +133,8 @@ def _match(
     return matched
 
 
-def _of_plain_columns(
-    table: Table, head: str, names: Mapping[str, str], matrix: Reader
-) -> list[Columns]:
-    widths = {name: matrix(name).shape[1] for role, name in names.items() if role != "mask"}
+def _of_plain_columns(table: Table, head: str, names: Mapping[str, str]) -> list[Columns]:
+    widths = {name: table.width(name) for role, name in names.items() if role != "mask"}
     if len(set(widths.values())) > 1:
         sizes = ", ".join(f"{name!r} has {width}" for name, width in widths.items())
         raise table.error(f"the numbers of values per row differ: {sizes}. Give one per target.")

@@ -32,7 +32,9 @@ def figures(evaluation: Evaluation) -> dict[str, Figure]:
     if "intervals" in tables:
         drawn["Predicted intervals"] = _intervals(tables["intervals"], evaluation.rows)
     if "residual_histogram" in tables:
-        drawn["Distribution of residuals"] = _spread(tables["residual_histogram"])
+        drawn["Distribution of residuals"] = _spread(
+            tables["residual_histogram"], evaluation.amount
+        )
     if "z_histogram" in tables:
         targets = list(drawing.parts(tables["z_histogram"], "target").items())
         for start in range(0, min(len(targets), _MOST_Z_PANELS), MOST_PANELS):  # a page each
@@ -47,7 +49,7 @@ def figures(evaluation: Evaluation) -> dict[str, Figure]:
 
 def _add_unit(axes: Axes, unit: str) -> None:
     for axis in (axes.xaxis, axes.yaxis):
-        if unit and not axis.get_label_text().startswith("Rows"):
+        if unit and not axis.get_label_text().startswith(("Rows", "Sum of")):
             axis.set_label_text(f"{axis.get_label_text()} ({label(unit)})")
 
 
@@ -63,8 +65,8 @@ def _per_target(
     figure, each = drawing.panels(
         len(names), caption, size=size, columns=2 if len(names) == 4 else 3
     )
-    for axes, name in zip(each, names, strict=True):
-        axes.set(title=label(name), label=name)
+    for axes, name, title in zip(each, names, drawing.labels(names), strict=True):
+        axes.set(title=title, label=name)
     return figure, [(axes, targets[name]) for axes, name in zip(each, names, strict=True)]
 
 
@@ -107,13 +109,13 @@ def _intervals(sheet: pd.DataFrame, rows: int) -> Figure:
     return figure
 
 
-def _spread(sheet: pd.DataFrame) -> Figure:
+def _spread(sheet: pd.DataFrame, amount: str) -> Figure:
     targets = drawing.parts(sheet, "target")
     figure, each = _per_target(targets, "Every scored row counts here.", (4.6, 2.6))
     for axes, part in each:
         _histogram(axes, part, "n", 0)
         axes.axvline(0, **GUIDE)
-        name_axes(axes, _RESIDUAL, "Rows")
+        name_axes(axes, _RESIDUAL, amount)
     return figure
 
 

@@ -76,6 +76,22 @@ class Regression(Task[RegressionOptions]):
         Input("uncertainty_factor", "", "A known factor on the uncertainty, where there is one."),
         Input("calibrated", "", "Whether the uncertainty has been rescaled."),
     )
+    usual_names: ClassVar[Mapping[str, str]] = {
+        "mse": "Mean squared error",
+        "rmse": "Root mean squared error",
+        "mae": "Mean absolute error",
+        "r2": "R²",
+        "sd": "SD of the residuals",
+        "crps": "CRPS",
+        "gaussian_nll": "Gaussian NLL",
+        "coverage_68": "68% coverage",
+        "coverage_95": "95% coverage",
+        "mape": "MAPE",
+        "wape": "WAPE",
+        "relative_mae": "Relative MAE",
+        "pinball": "Pinball loss",
+        "mean_pinball": "Mean pinball loss",
+    }
     sheets = SHEETS
     sums = review.SUMS
     in_parts = True

@@ -40,7 +40,7 @@ class RegressionLearning(Learning):
             **{name: getattr(options, name) for name in ("truth", "mask", "head", "target")},
             prediction=options.truth,
         )
-        columns = [named.truth for named in find_columns(table, mirrored, table.matrix)]
+        columns = [named.truth for named in find_columns(table, mirrored)]
         y = np.column_stack([t["truth"] for t in bind_targets(table, mirrored, Design(table.rows))])
         if options.target and len(set(columns)) < len(columns):
             raise InputError("A model learns every column of a matrix. Leave target out.")

@@ -1,7 +1,7 @@
 """The retrieval task."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import attrs
 
@@ -28,6 +28,10 @@ class Retrieval(Task[RetrievalOptions]):
     inputs = INPUTS
     observed = ("truth", "item")
     suggests_identities = True
+    usual_names: ClassVar[Mapping[str, str]] = {
+        "ndcg": "nDCG",
+        "reciprocal_rank": "Mean reciprocal rank",
+    }
     sheets = review.SHEETS
     baselines = staticmethod(review.baselines)
     findings = staticmethod(review.findings)

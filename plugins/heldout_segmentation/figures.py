@@ -36,11 +36,13 @@ def _worst(sheet: pd.DataFrame) -> Figure:
         bottom=0.1,
     )
     colours = ListedColormap(["white", *_KINDS.values()])
-    for axes, case in zip(panels, sheet.to_dict("records"), strict=True):
+    for axes, case, name in zip(
+        panels, sheet.to_dict("records"), drawing.labels(sheet["case"], 24), strict=True
+    ):
         pixels, aspect = pixels_of(case["picture"])
         axes.imshow(np.pad(pixels, 2), colours, vmin=0, vmax=3, aspect=aspect, interpolation="none")
         about = f"label {case['worst_label']}, Dice {case['worst_dice']:.2f}"
-        axes.set_title(f"{drawing.label(case['case'], 24)}\n{about}")
+        axes.set_title(f"{name}\n{about}")
         axes.set_axis_off()
     drawing.legend(figure, [(Patch(color=colour), kind) for kind, colour in _KINDS.items()])
     return figure

@@ -1,7 +1,7 @@
 """The segmentation task."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -28,6 +28,11 @@ class Segmentation(Task[SegmentationOptions]):
     headline = ("dice", "iou")
     inputs = INPUTS
     observed = ("truth", "spacing")
+    usual_names: ClassVar[Mapping[str, str]] = {
+        "iou": "IoU",
+        "hausdorff95": "95% Hausdorff distance",
+        "surface_dice": "Surface Dice",
+    }
     sheets = review.SHEETS
     baselines = staticmethod(review.baselines)
     findings = staticmethod(review.findings)

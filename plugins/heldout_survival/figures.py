@@ -19,9 +19,11 @@ _OVER_TIME = {"brier": "Brier score (lower is better)", "auc": "AUC (higher is b
 def figures(evaluation: Evaluation) -> dict[str, Figure]:
     tables, drawn = evaluation.tables, {}
     if "kaplan_meier" in tables:
-        drawn["Kaplan–Meier by risk group"] = _by_group(tables["kaplan_meier"])
+        drawn["Kaplan–Meier by risk group"] = _by_group(tables["kaplan_meier"], evaluation.amount)
     if "cumulative_incidence" in tables:
-        drawn["Cumulative incidence by risk group"] = _by_group(tables["cumulative_incidence"])
+        drawn["Cumulative incidence by risk group"] = _by_group(
+            tables["cumulative_incidence"], evaluation.amount
+        )
     scores = {name: x for name in _OVER_TIME if len(x := _by_horizon(evaluation, name))}
     if scores:
         title = " and ".join({"brier": "Brier score", "auc": "AUC"}[name] for name in scores)
@@ -36,20 +38,29 @@ def _curve(sheet: pd.DataFrame) -> str:
     return "incidence" if "incidence" in sheet else "survival"
 
 
-def _by_group(sheet: pd.DataFrame) -> Figure:
+def _by_group(sheet: pd.DataFrame, amount: str) -> Figure:
     curve = _curve(sheet)
     groups = list(drawing.parts(sheet, "group").values())
-    figure, (axes,) = drawing.panels(
-        caption=f"Observed {curve} in groups of about equal size, split by predicted risk.",
-        size=(5.6, 2.9),
+    sizes = [x.filter(["at_risk", "events", "competing", "censored"]).iloc[0].sum() for x in groups]
+    caption = f"Observed {curve} in groups by predicted risk"
+    caption += (
+        ", of about equal size."
+        if max(sizes) < 1.5 * min(sizes)
+        else ". Equal risks stay together, so the groups differ in size."
     )
+    figure, (axes,) = drawing.panels(caption=caption, size=(5.6, 2.9))
     ends = {0: "Lowest risk", len(groups) - 1: "Highest risk"} if len(groups) > 1 else {0: "All"}
     entries = []
     for position, part in enumerate(groups):
         (line,) = axes.step(part["time"], part[curve], where="post", **drawing.line(position))
-        size = part.filter(["at_risk", "events", "competing", "censored"]).iloc[0].sum()
+        events, size = part["events"].iloc[-1], sizes[position]
+        words = (
+            f"{events:,.0f} events in {size:,.0f}"
+            if amount == "Rows"
+            else f"{events / size:.0%} of its weight had the event"
+        )
         name = ends.get(position, "Middle" if len(groups) == 3 else f"Group {position + 1}")
-        entries.append((line, f"{name}: {part['events'].iloc[-1]:,.0f} events in {size:,.0f}"))
+        entries.append((line, f"{name}: {words}"))
     axes.set(xlim=(0, None), ylim=(-0.02, 1.02))
     name_axes(axes, "Time", curve.capitalize())
     drawing.legend(figure, entries)

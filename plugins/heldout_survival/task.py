@@ -1,7 +1,7 @@
 """The survival task."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pyarrow as pa
@@ -39,6 +39,15 @@ class Survival(Task[SurvivalOptions]):
     training = SurvivalLearning()
     options = SurvivalOptions
     headline = ("concordance", "integrated_brier", "uno_concordance", "mean_auc")
+    usual_names: ClassVar[Mapping[str, str]] = {
+        "concordance": "Harrell's C",
+        "uno_concordance": "Uno's C",
+        "auc": "AUC",
+        "mean_auc": "Mean AUC",
+        "brier": "Brier score",
+        "integrated_brier": "Integrated Brier score",
+        "observed_expected": "Observed / expected",
+    }
     sheets = SHEETS
     upgrades = (lambda old: {**old, "censoring": "training"},)
     baselines = staticmethod(review.baselines)

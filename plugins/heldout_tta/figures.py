@@ -7,7 +7,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import PercentFormatter
 
 from heldout import drawing
-from heldout.drawing import BLUE, GUIDE, ORANGE, label, name_axes
+from heldout.drawing import BLUE, GUIDE, ORANGE, name_axes
 from heldout.plugin import Evaluation
 from heldout_classification import Classification
 
@@ -54,7 +54,11 @@ def _stability(sheet: pd.DataFrame, evaluation: Evaluation) -> Figure:
             axes.bar_label(bars, [f"{n:,.0f}" for n in totals["items"]], size=7.5, padding=2)
         axes.set(xlim=(-0.08, 1.08), ylim=(0, max(shares.max(), 0.05) * 1.12))
         name_axes(
-            axes, "Share of views that agree", "Share wrong", "Errors, with the number of items"
+            axes,
+            "Share of views that agree",
+            "Share wrong",
+            "Errors, with the "
+            + ("number of items" if evaluation.amount == "Rows" else "sum of weights"),
         )
     drawing.legend(figure, entries)
     return figure
@@ -63,7 +67,7 @@ def _stability(sheet: pd.DataFrame, evaluation: Evaluation) -> Figure:
 def _views(sheet: pd.DataFrame) -> Figure:
     titles = {"differs_from_original": "Class differs from the original's", "accuracy": "Accuracy"}
     columns, shown = [name for name in titles if name in sheet], sheet.head(_MOST_VIEWS)
-    names = [label(name, 18) for name in shown["view"]]
+    names = drawing.labels(shown["view"], 18)
     figure, each = drawing.panels(
         len(columns),
         "Each view's own predictions." + drawing.shown(len(shown), len(sheet), "views"),

@@ -6,9 +6,12 @@ Panels are placed by arithmetic in inches, since a layout pass costs as much as 
 import io
 import re
 import threading
+import unicodedata
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import takewhile
 from math import ceil
 from typing import Any
 
@@ -19,10 +22,10 @@ from cycler import cycler
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from heldout.support.wording import number, span
+from heldout.support.wording import BETTER, number, span
 
 __all__ = ["dots", "forest", "label", "legend", "line", "name_axes", "panels", "parts", "views"]
-__all__ += ["COLOURS", "GUIDE", "room", "shown"]
+__all__ += ["COLOURS", "GUIDE", "labels", "reading", "room", "shown"]
 
 # Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
@@ -35,7 +38,7 @@ MOST_PANELS = 12
 _ESTIMATE = ("value", "low", "high")
 _WIDTH, _NARROWEST = 9.0, 2.0
 _LETTER = 0.078  # the width of an average letter, generously
-_LEFT, _RIGHT, _TOP, _BOTTOM = 0.75, 0.2, 0.32, 0.55
+_LEFT, _RIGHT, _TOP, _BOTTOM = 0.85, 0.2, 0.32, 0.55
 _STYLE = {
     "font.size": 9,
     "axes.titlesize": 9.5,
@@ -44,8 +47,8 @@ _STYLE = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.edgecolor": GREY,
-    "axes.formatter.limits": (-3, 5),
-    "axes.formatter.useoffset": False,
+    "axes.formatter.limits": (-2, 4),
+    "axes.formatter.offset_threshold": 3,
     "xtick.color": GREY,
     "ytick.color": GREY,
     "xtick.labelcolor": "#374151",
@@ -90,20 +93,58 @@ def label(text: object, most: int = 28) -> str:
     >>> label("a very long name", most=9)
     'a ve…name'
     """
-    plain = "".join(x if x.isprintable() else ascii(x)[1:-1] for x in str(text))
+    spaced = (" " if unicodedata.category(x) == "Zs" else x for x in str(text))
+    plain = "".join(x if x.isprintable() else ascii(x)[1:-1] for x in spaced)
     if len(plain) > most:  # names often differ only at the end
         plain = f"{plain[: most // 2]}…{plain[-((most - 1) // 2) :]}"
     return plain.replace("$", r"\$")
 
 
-def room(labels: Sequence[str]) -> float:
-    """The inches that the longest of some `labels` needs.
+def labels(texts: Iterable[object], most: int = 28) -> list[str]:
+    """As `label`, for `texts` that are shown together and must stay distinct at `most` letters.
+
+    >>> labels(["tumour_grade_1_primary", "tumour_grade_2_primary"], 16)
+    ['tum…ade_1_prima…', 'tum…ade_2_prima…']
+    """
+    names = list(map(str, texts))
+    alike = defaultdict[str, dict[str, None]](dict)
+    for name in names:
+        alike[label(name, most)][name] = None
+    short: dict[str, str] = {}
+    for own, group in alike.items():
+        # What is kept instead starts just before the first letter in which they differ.
+        shared = sum(takewhile(bool, (len(set(x)) == 1 for x in zip(*group, strict=False))))
+        start = max(shared - most // 4, 3)
+        for name in group:
+            window = name[start : start + most - 5]
+            ending = "…" * (start + len(window) < len(name))
+            short[name] = (
+                own
+                if len(group) == 1
+                else label(f"{name[:3]}…{window}{ending}" if len(name) > most else name, most)
+            )
+    times = Counter(short.values())
+    numbers = {name: at for at, name in enumerate(short, 1)}
+    return [short[x] if times[short[x]] == 1 else f"{short[x]} ({numbers[x]})" for x in names]
+
+
+def reading(level: float, better: str = "none") -> str:
+    """A caption's words on bars of this `level`, and on which way is `better`.
+
+    >>> reading(0.95, "lower")
+    'Bars are 95% intervals. Lower is better.'
+    """
+    return f"Bars are {level * 100:g}% intervals.{BETTER.get(better, '')}"
+
+
+def room(texts: Sequence[str]) -> float:
+    """The inches that the longest of some `texts` needs.
 
     >>> room(["north", "south-east"]) > room(["north"])
     True
     """
     return _LETTER * max(
-        (sum(1 if letter < "\u2e80" else 1.7 for letter in text) for text in labels), default=0
+        (sum(1 if letter < "\u2e80" else 1.7 for letter in text) for text in texts), default=0
     )
 
 
@@ -196,17 +237,17 @@ def legend(figure: Figure, entries: Sequence[tuple[Any, str]]) -> None:
     """
     if not entries:
         return
-    artists, labels = zip(*entries, strict=True)
+    artists, names = zip(*entries, strict=True)
     width, height = figure.get_size_inches()
-    columns = max(1, min(len(labels), int(width / (room(labels) + 0.65))))
-    taller = height + 0.1 + 0.19 * ceil(len(labels) / columns)
+    columns = max(1, min(len(names), int(width / (room(names) + 0.65))))
+    taller = height + 0.1 + 0.19 * ceil(len(names) / columns)
     figure.set_size_inches(width, taller)
     for axes in figure.axes:
         x, y, across, down = axes.get_position(original=True).bounds
         axes.set_position((x, 1 - (1 - y) * height / taller, across, down * height / taller))
     # Labels are set afterwards, as matplotlib may pass over those that start with an underscore.
-    key = figure.legend(artists, ["-"] * len(labels), loc="lower center", ncols=columns)
-    for text, words in zip(key.get_texts(), labels, strict=True):
+    key = figure.legend(artists, ["-"] * len(names), loc="lower center", ncols=columns)
+    for text, words in zip(key.get_texts(), names, strict=True):
         text.set_text(words)
 
 
@@ -226,7 +267,7 @@ def forest(
     >>> rows = pd.DataFrame({"label": ["north"], "value": [0.8], "low": [0.7], "high": [0.9]})
     >>> figure = forest(rows, "accuracy", guide=0.5)
     """
-    names = [label(name, 36) for name in rows["label"]]
+    names = labels(rows["label"], 48)
     value, low, high = (rows[name].to_numpy(float, na_value=np.nan) for name in _ESTIMATE)
     figures = [
         "undefined" if x != x else f"{number(x)} ({span(a, b)})".removesuffix(" ()")

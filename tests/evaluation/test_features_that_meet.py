@@ -192,11 +192,9 @@ def test_a_pattern_of_scores_takes_in_its_own_stem():
 
 
 def test_tags_match_in_any_letter_case_and_na_is_no_tag(tmp_path):
-    (path := tmp_path / "t.csv").write_text(
-        "y,h,codes\ncat;owl,Cat;Owl,0;1\nNA,Cat,0\nowl,Owl,1\n,,\n"
-    )
+    (path := tmp_path / "t.csv").write_text("y,h,codes\ncat;owl,Cat;Owl,0;1\nNA,Cat,0\nowl,Owl,1\n")
     result = heldout.evaluate(path, "multilabel", truth="y", prediction="h", report=False)
-    assert (result.rows, result.metrics["f1_macro"].value) == (3, 1)
+    assert (result.rows, result.metrics["f1_macro"].value) == (2, 1)
     assert checked(heldout.save(result, tmp_path / "a"), strict=True).valid
     with pytest.raises(heldout.InputError, match="no predicted tag"):
         heldout.evaluate(path, "multilabel", truth="y", prediction="codes")

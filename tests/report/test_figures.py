@@ -20,6 +20,13 @@ TITLES = {
     "survival": ["Kaplan–Meier by risk group", "Brier score and AUC over time"],
     "tta": ["Agreement against spread", "Confusion"],
     "comparison": ["Paired differences"],
+    "leaderboard": ["Leaderboard", "Differences in mse"],
+    "risks": ["Calibration curve", "Decision curve"],
+    "scores": ["Distribution of scores"],
+    "multilabel": ["F1 of each label"],
+    "clustering": [],
+    "segmentation": ["The worst cases"],
+    "retrieval": ["By cutoff"],
 }
 
 
@@ -87,7 +94,7 @@ def test_forests_hold_the_estimates():
     assert list(axes.collections[0].get_segments()[2][:, 0]) == [x.low, x.high]
     comparison = example("comparison")
     axes = heldout.figures(comparison)["Paired differences"].axes[0]
-    assert axes.lines[-1].get_xdata()[0] == comparison.differences["accuracy"].value
+    assert axes.lines[-1].get_xdata()[0] == comparison.differences["roc_auc"].value
 
 
 def test_slices_of_one_class_fall_back_to_a_metric_that_they_have():

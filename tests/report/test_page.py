@@ -77,7 +77,7 @@ def test_the_page_leads_with_the_verdict_and_shows_the_results_numbers():
     assert {x.text for x in soup.select(".findings code")} == {x.code for x in result.findings}
     x = result.metrics["accuracy"]
     shown = ["accuracy", f"{x.value:.3f}", f"{x.low:.3f} to {x.high:.3f}", x.method]
-    assert shown in rows_of(soup, "metrics")
+    assert shown in [row[:4] for row in rows_of(soup, "metrics")]
     assert rows_of(soup, "gates")[0][:2] == ["mcc > 0.99", "failed"]
     assert len(rows_of(soup, "baselines")) == len(result.baselines)
     north = result.slice("site", "north")["roc_auc"]
@@ -91,7 +91,7 @@ def test_undefined_values_come_with_their_reasons():
     table = classifier_table()
     result = classify(table[table["y"] != "c"], metric=["accuracy", "f1_macro", "recall"])
     rows = rows_of(soup_of(result), "metrics")
-    assert ["f1_macro", "undefined", "", result.metrics["f1_macro"].reason] in rows
+    assert ["f1_macro", "undefined", "", result.metrics["f1_macro"].reason] in [x[:4] for x in rows]
     assert ["'recall[c]'", result.metrics["recall[c]"].reason] in rows
 
 
@@ -102,8 +102,8 @@ def test_every_outer_and_inner_split_is_listed_with_its_overlaps(plain):
     total = attrs.evolve(splits[4], name="all")
     soup = soup_of(attrs.evolve(plain, leakage=Leakage("allowed", (total, *splits))))
     rows = rows_of(soup, "leakage")
-    assert rows[0] == ["well", "allowed", "1 of 6"]
-    assert rows[1] == [names[4], "well", "allowed", "2", f"{SCRIPT}, B02"]
+    assert rows[1] == ["well", "allowed", "1 of 6"]
+    assert rows[0] == [names[4], "well", "allowed", "2", f"{SCRIPT}, B02"]
     assert [row[0] for row in rows[2:]] == names
 
 
@@ -175,8 +175,8 @@ def test_results_are_tables_in_jupyter(kind):
 
 def test_a_variants_classes_are_folded_into_a_table_of_their_own():
     soup = soup_of(classify(classifier_table(), fold="fold", calibrate="temperature"))
-    assert "For a, b, c" in [title.text for title in soup.select("#metrics h3")]
-    assert "For a, b, c (raw)" in [title.text for title in soup.select("#metrics summary")]
+    titles = {title.text for title in soup.select("#metrics summary")}
+    assert {"For each class", "For each class, of the raw predictions"} <= titles
 
 
 def test_counts_are_whole_numbers():

@@ -26,7 +26,9 @@ def find_bundles(root: str | Path) -> list[Path]:
 
 
 def walk(
-    root: Path, on_error: Callable[[OSError], None] | None = None
+    root: Path,
+    on_error: Callable[[OSError], None] | None = None,
+    on_link: Callable[[Path], None] | None = None,
 ) -> Iterator[tuple[Path, list[str]]]:
     """Each folder and its files' names, passing over what a killed writer left."""
     pending = [root]
@@ -40,6 +42,10 @@ def walk(
                 if not (x.name == "models" and COMPARISON in names and MANIFEST in names)
             )
             pending += [x for x in paths if not (x.name.startswith(PARTIAL) or x.is_symlink())]
+            for link in (
+                filter(Path.is_symlink, (Path(folder, name) for name in inner)) if on_link else ()
+            ):
+                on_link(link)  # type: ignore[misc]
             inner.clear()  # os.walk would recurse, and a tree can be deeper than Python allows
             yield Path(folder), sorted(names)
 

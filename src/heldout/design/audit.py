@@ -185,6 +185,12 @@ def describe(check: Check) -> str:
     return f"{what[0].upper()}{what[1:]}: {check.count:,} ({listing(check.examples)})."
 
 
+def overlap_in(leakage: Leakage) -> str:
+    """The first few levels at which leakage was allowed, each with its count and examples."""
+    found = [x for split in leakage.splits[:1] for x in split.checks if x.status == "allowed"]
+    return " ".join(describe(attrs.evolve(x, examples=x.examples[:3])) for x in found[:2])
+
+
 def enforce(leakage: Leakage) -> Leakage:
     """Raises LeakageError on protected overlap that was not allowed."""
     if leakage.status != "failed":

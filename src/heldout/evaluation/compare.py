@@ -10,6 +10,7 @@ import attrs
 import numpy as np
 from attrs import validators as check
 
+from heldout.design.audit import overlap_in
 from heldout.evaluation.comparable import (
     Compared,
     keys_named,
@@ -144,10 +145,10 @@ def _compare(
         lambda names: shown if every or names == tuple(models)[:2] else few, sliced
     )
     joint = measurer.joint_estimates(ranked, bool(sliced))
-    leaked = [name for name, model in models.items() if has_leaked(model.summary)]
+    leaked = {name: overlap_in(x.leakage) for name, x in models.items() if has_leaked(x.summary)}
 
     def pairs_in(place: Place, texts: Sequence[str]) -> tuple[Pair, ...]:
-        return _pairs(gaps[place], texts, measurer, estimates, place.units or first.units)
+        return _pairs(gaps[place], texts, measurer, estimates, place.units or first.units, leaked)
 
     def board(place: Place, text: str) -> tuple[Standing, ...]:
         own = {name: joint[place][text].get(name, Estimate(None)) for name in models}
@@ -228,6 +229,7 @@ def _pairs(
     measurer: Measurer,
     estimates: Mapping[str, Mapping[str, Estimate]],
     units: int,
+    leaked: Collection[str],
 ) -> tuple[Pair, ...]:
     each: dict[Names, dict[str, Contrast]] = {x: {} for x in combinations(measurer.models, 2)}
     for text in texts:
@@ -235,6 +237,11 @@ def _pairs(
         family = {names: gaps[names][text] for names in each if text in gaps[names]}
         scale = max(abs(own[text].value or 0) if text in own else 0 for own in estimates.values())
         tested = contrasts(family, value.metric, measurer.plan.level, scale, units)
+        for names in (names for names in tested if set(names) & set(leaked)):
+            reason = f"{' and '.join(x for x in names if x in leaked)} leaked"
+            tested[names] = attrs.evolve(
+                tested[names], verdict=None, units_needed=None, reason=reason
+            )
         for names, own in each.items():
             if names in tested or not set(names) <= set(value.models) or len(each) == 1:
                 own[text] = tested.get(

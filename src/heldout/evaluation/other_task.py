@@ -9,7 +9,8 @@ import numpy as np
 from heldout.kernel.registry import registry
 from heldout.kernel.task import Task
 from heldout.support.errors import HeldoutError
-from heldout.tables.table import Table
+from heldout.tables.labels import Labels
+from heldout.tables.table import Table, take_rows
 
 _ROWS = 2000
 _SURE = 3
@@ -17,8 +18,14 @@ _SURE = 3
 
 def other_task(table: Table, task: Task[Any], *, quickly: bool = False) -> str | None:
     """A sentence on it. With `quickly`, only the tasks that know their tables by name are asked."""
-    head = table if table.rows <= _ROWS else table.take(np.arange(_ROWS))
-    head = attrs.evolve(head, used={})
+    # A view, since a row may hold a great many values.
+    columns = {
+        name: x[:_ROWS]
+        if not isinstance(x, Labels)
+        else take_rows(x, np.arange(min(table.rows, _ROWS)))
+        for name, x in table.columns.items()
+    }
+    head = attrs.evolve(table, columns=columns, used={})
     for other in (x for x in registry().all("task") if x.suggests_identities or not quickly):
         with suppress(HeldoutError):
             if other is not task and (found := other.suggest(head)) and found.strength >= _SURE:

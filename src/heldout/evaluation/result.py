@@ -116,6 +116,11 @@ class Evaluation:
         return self.summary.findings
 
     @property
+    def amount(self) -> str:
+        """What the totals in its tables are, for an axis or a heading."""
+        return "Sum of weights" if self.config.options.get("weight") else "Rows"
+
+    @property
     def passed(self) -> bool:
         """Whether every gate passed."""
         return all(gate.status == "passed" for gate in self.summary.gates)

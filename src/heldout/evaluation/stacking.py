@@ -57,9 +57,9 @@ def refuse_stacked(table: Table, task: Task[Any], options: Options) -> list[Find
             findings.append(_pooled(name, len(blocks)))
     for case in (x for x in row_numbers(table.names) if x in declared and not findings):
         for key in options.by:  # whatever a tuned setting is called
-            blocks = _key(table, key)
-            if blocks and len(blocks) > 1 and _recur(blocks, _text(table, case), None):
-                findings.append(_pooled(key, len(blocks)))
+            tried = _key(table, key)
+            if tried and len(tried) > 1 and _recur(tried, _text(table, case), None):
+                findings.append(_pooled(key, len(tried)))
     for name in (name for name in row_numbers(table.names) if name not in declared):
         if not (options.id or options.unit_keys()) and len(_text(table, name)) < table.rows:
             raise _recurring(table, name, table.rows / len(_text(table, name)))

@@ -99,6 +99,8 @@ class Task(ABC, Generic[OptionsT]):
     options: type[OptionsT]
     headline: ClassVar[Sequence[str]]
     """The metrics that best sum up a result, of which the first that was computed is used."""
+    usual_names: ClassVar[Mapping[str, str]] = {}
+    """What a report calls a metric, where its own name with spaces would not do."""
     inputs: ClassVar[Sequence[Input]] = ()
     """The arrays and facts that its targets can hold. A metric that needs another is refused."""
     extends: ClassVar[str | None] = None

@@ -16,7 +16,9 @@ _MOST_FIGURES = 20
 _TONES = {
     **dict.fromkeys(("passed", "better", "valid"), "good"),
     **dict.fromkeys(("warning", "unchecked", "undefined", "indistinguishable"), "warn"),
-    **dict.fromkeys(("failed", "allowed", "worse", "invalid"), "bad"),
+    **dict.fromkeys(
+        ("failed", "allowed", "worse", "invalid", "found", "leakage found", "wrong audit"), "bad"
+    ),
 }
 
 
@@ -55,6 +57,10 @@ class Grid:
     note: str = ""
     folded: bool = False
 
+    @property
+    def has_dash(self) -> bool:
+        return any(getattr(cell, "text", cell) == number(None) for row in self.rows for cell in row)
+
     def without_empty_columns(self) -> "Grid":
         kept = [k for k in range(len(self.header)) if any(row[k] for row in self.rows)]
         return attrs.evolve(
@@ -78,10 +84,8 @@ class Findings:
     macro: ClassVar[str] = "findings"
     findings: Sequence[Finding]
 
-    @property
-    def entries(self) -> list[tuple[State, Finding]]:
-        ordered = sorted(self.findings, key=lambda finding: finding.severity != "warning")
-        return [(State(finding.severity), finding) for finding in ordered]
+    def entries(self, severity: str) -> list[tuple[State, Finding]]:
+        return [(State(x.severity), x) for x in self.findings if x.severity == severity]
 
 
 @attrs.frozen
@@ -112,6 +116,8 @@ class Page:
     title: str
     subtitle: str = ""
     verdict: str
+    alarming: bool = False
+    """Whether the verdict opens with a leak."""
     tiles: Sequence[Tile]
     sections: Mapping[str, Sequence[Block]]
     """By title. An empty one is left out."""

@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 
 from heldout import drawing
 from heldout.kernel.key import Key
+from heldout.kernel.results import Estimate
 from heldout.report.blocks import (
     MOST_ROWS,
     Block,
@@ -22,56 +23,98 @@ from heldout.report.blocks import (
     pictures,
     rest,
 )
+from heldout.report.glossary import Term, term
 from heldout.report.metrics import interval_name
 from heldout.report.review import gate_blocks
 from heldout.review.comparison import Comparison, Contrast, Pair
-from heldout.support.wording import chance, number, span
+from heldout.support.wording import BETTER, chance, number, span
 
 _MOST_DRAWN = 24
 _MOST_PAIRS = 10
+_MOST_TILES = 12
 
 
 def comparison_page(comparison: Comparison) -> Page:
-    tiles = []
-    if (key := comparison.headline) is not None:
-        for model in comparison.models[:4]:
-            estimate = comparison.metrics[model][key]
-            tiles.append(
-                Tile(f"{model}: {key}", number(estimate.value), span(estimate.low, estimate.high))
+    tiles, key = [], comparison.headline or ""
+    ranked = [x.model for x in comparison.leaderboard] or comparison.models
+    for model in ranked if len(ranked) <= _MOST_TILES and key else ():
+        x = comparison.metrics[model].get(key) or Estimate(None)
+        below = " ".join(filter(None, (_term(comparison, key).name, span(x.low, x.high))))
+        tiles.append(
+            Tile(
+                f"{model} (leaked)" if model in _leaked(comparison) else model,
+                number(x.value),
+                below,
             )
+        )
     tiles.append(Tile("Rows", f"{comparison.rows:,}", f"in {comparison.units:,} units"))
     adjusted = " p-values are Holm-adjusted over the pairs." * bool(comparison.adjustment)
     return Page(
         title=f"Comparison of {len(comparison.models)} {comparison.task} models",
         subtitle=f"On the same rows, aligned by {comparison.aligned_by}.{adjusted}",
         verdict=comparison.verdict,
+        alarming=bool(_leaked(comparison)),
         tiles=tiles,
         sections={
+            "Leaderboard": list(_boards(comparison)),
             "Gates": list(gate_blocks(comparison.gates)),
             "Figures": list(pictures(partial(comparison_figures, comparison))),
             "Differences": list(_tables(comparison)),
+            "Slices": list(_slices(comparison)),
             "Notes": [Bullets(comparison.notes)] if comparison.notes else [],
         },
     )
 
 
+def _leaked(comparison: Comparison) -> set[str]:
+    return {x.model for x in comparison.leaderboard if x.leaked}
+
+
+def _term(comparison: Comparison, key: str) -> Term:
+    better = [x.config.options.get("better") for x in comparison.evaluations.values()]
+    return term(comparison.task, Key.parse(key), better[0] if better else None)
+
+
+def _boards(comparison: Comparison) -> Iterator[Block]:
+    for position, (key, board) in enumerate(list(comparison.leaderboards.items())[:_MOST_PAIRS]):
+        about, grid = _term(comparison, key), comparison.board_grid(board, key)
+        note = (
+            f"{about.meaning}{BETTER.get(about.better, '')} The intervals and the ranks hold for "
+            "all models at once, and so allow for the leader having been picked on these rows."
+        )
+        header = [x if x == key else x.capitalize() for x in grid.header]
+        numbers = [at for at, name in enumerate(header) if name not in ("Model", "Note")]
+        yield Grid(header, grid.rows, numbers, about.name, note, folded=position > 0)
+
+
+def _slices(comparison: Comparison) -> Iterator[Block]:
+    rows: list[list[Cell]] = [
+        [
+            f"{x.by}={x.group}",
+            f"{x.rows:,}",
+            ", ".join(own.model for own in x.leaderboard if own.among_best),
+        ]
+        for x in comparison.slices[:MOST_ROWS]
+    ]
+    if rows:
+        note = rest(len(rows), len(comparison.slices), "slices", "comparison.json")
+        yield Grid(["Slice", "Rows", f"May be best on {comparison.headline}"], rows, [1], note=note)
+
+
 def _tables(comparison: Comparison) -> Iterator[Block]:
     for position, pair in enumerate(comparison.pairs[:_MOST_PAIRS]):
         title = f"{pair.first} minus {pair.second}"
-        plain = _leading(pair)
+        plain = _leading(comparison, pair)
         others = [key for key in pair.differences if key not in plain]
-        yield _table(comparison, pair, plain, title, folded=position > 2)
+        yield _table(comparison, pair, plain, title, folded=position > 0)
         if others:
             yield _table(comparison, pair, others, f"{title}: further values", folded=True)
     if note := rest(_MOST_PAIRS, len(comparison.pairs), "pairs", "heldout compare --json"):
         yield Bullets([note])
 
 
-def _leading(pair: Pair) -> list[str]:
-    """Values per class or variant come second, unless they are all there is."""
-    return [key for key in pair.differences if not Key.parse(key).qualifier] or list(
-        pair.differences
-    )
+def _leading(comparison: Comparison, pair: Pair) -> list[str]:
+    return [key for key in comparison.featured if key in pair.differences] or list(pair.differences)
 
 
 def _table(comparison: Comparison, pair: Pair, keys: list[str], title: str, folded: bool) -> Grid:
@@ -102,15 +145,47 @@ def _table(comparison: Comparison, pair: Pair, keys: list[str], title: str, fold
 
 def comparison_figures(comparison: Comparison) -> dict[str, Figure]:
     drawn, key = {}, comparison.headline
-    caption = f"Each line is a {interval_name(comparison.level)} of a paired difference."
+    # The figure escapes these once more.
+    names = (x.replace("\\$", "$") for x in drawing.labels(comparison.models, 22))
+    short = dict(zip(comparison.models, names, strict=True))
+    caption = f"Bars are {interval_name(comparison.level)}s of paired differences."
     caption += " Better and worse describe the first model."
     if len(comparison.pairs) > 1 and key is not None:
-        gaps = {f"{x.first} − {x.second}": x.differences[key] for x in comparison.pairs}
+        about, board = _term(comparison, key), comparison.leaderboard
+        rows = pd.DataFrame(
+            [
+                (
+                    x.model,
+                    x.value,
+                    x.low,
+                    x.high,
+                    "leaked" if x.leaked else "may be best" * x.among_best,
+                )
+                for x in board[:_MOST_DRAWN]
+            ],
+            columns=["label", "value", "low", "high", "note"],
+        ).astype(dict.fromkeys(("value", "low", "high"), float))
+        if board:
+            reading = (
+                drawing.reading(comparison.level, about.better)
+                + " They hold for all models at once."
+            )
+            drawn["Leaderboard"] = drawing.forest(
+                rows, about.name, reading + drawing.shown(len(rows), len(board), "models")
+            )
+        gaps = {
+            f"{short[x.first]} − {short[x.second]}": x.differences[key] for x in comparison.pairs
+        }
         drawn[f"Differences in {key}"] = drawing.forest(
-            _frame(gaps), "First − second", caption + _cut(gaps, "pairs"), guide=0
+            _frame(gaps),
+            "First − second",
+            caption + BETTER.get(about.better, "") + _cut(gaps, "pairs"),
+            guide=0,
         )
     pair = comparison.pairs[0]
-    gaps = {k: x for k in _leading(pair) if (x := pair.differences[k]).value is not None}
+    gaps = {
+        k: x for k in _leading(comparison, pair) if (x := pair.differences[k]).value is not None
+    }
     if len(gaps) > _MOST_DRAWN:  # metrics that did not move must not crowd out those that did
         gaps = dict(sorted(gaps.items(), key=lambda item: item[1].value == 0))
     if gaps:
@@ -118,7 +193,7 @@ def comparison_figures(comparison: Comparison) -> dict[str, Figure]:
         reach = rows[["value", "low", "high"]].abs().max(axis=1).to_numpy()
         # Metrics in different units cannot share an axis: the largest would flatten the others.
         unlike = reach.max() > 10 * np.median(reach)
-        measure = f"{pair.first} − {pair.second}"
+        measure = f"{short[pair.first]} − {short[pair.second]}"
         if unlike:
             measure, rows["scale"] = (
                 "First − second, each on its own scale",

@@ -4,12 +4,13 @@ from functools import partial
 
 from matplotlib.figure import Figure
 
-from heldout.evaluation.documents import Summary
+from heldout.evaluation.documents import Summary, has_leaked
 from heldout.evaluation.result import Evaluation
 from heldout.kernel.registry import registry
 from heldout.report.blocks import MOST_ROWS, Bullets, Findings, Page, State, Tile, pictures
+from heldout.report.history import history_figure
 from heldout.report.leakage import leakage_blocks
-from heldout.report.metrics import interval_name, metric_blocks
+from heldout.report.metrics import interval_name, metric_blocks, term_of
 from heldout.report.provenance import provenance_blocks
 from heldout.report.review import baseline_blocks, fit_blocks, gate_blocks, sample_blocks
 from heldout.report.slices import slice_blocks
@@ -17,7 +18,10 @@ from heldout.support.wording import counted, number, span
 
 
 def task_figures(evaluation: Evaluation) -> dict[str, Figure]:
-    return dict(registry().get("task", evaluation.task).figures(evaluation))
+    drawn = dict(registry().get("task", evaluation.task).figures(evaluation))
+    if "history" in evaluation.tables:
+        drawn["Training history"] = history_figure(evaluation.tables["history"])
+    return drawn
 
 
 def evaluation_page(evaluation: Evaluation) -> Page:
@@ -26,11 +30,12 @@ def evaluation_page(evaluation: Evaluation) -> Page:
         title=f"Held-out evaluation: {summary.task}",
         subtitle=", ".join(source.name for source in evaluation.inputs[:3]),
         verdict=summary.verdict,
+        alarming=has_leaked(summary),
         tiles=_tiles(evaluation),
         sections={
             "Findings": [Findings(summary.findings[:MOST_ROWS])] if summary.findings else [],
             "Gates": list(gate_blocks(summary.gates)),
-            "Metrics": list(metric_blocks(summary)),
+            "Metrics": list(metric_blocks(evaluation)),
             "Figures": list(pictures(partial(task_figures, evaluation))),
             "Slices": list(slice_blocks(evaluation)),
             "Baselines": list(baseline_blocks(summary.baselines, summary.level)),
@@ -45,11 +50,14 @@ def evaluation_page(evaluation: Evaluation) -> Page:
 
 def _tiles(evaluation: Evaluation) -> list[Tile]:
     summary, splits = evaluation.summary, len(evaluation.leakage.each)
-    audited = f"{counted(splits, 'split')} audited" if summary.leakage != "unchecked" else ""
+    audited = f"No unit is on both sides of {counted(splits, 'split')}"
+    audited = "It needs folds or a split, and a unit" if summary.leakage == "unchecked" else audited
     tiles = [
-        *_headline(summary),
-        Tile("Rows scored", f"{summary.rows:,}", f"in {counted(summary.units, 'unit')}"),
-        Tile("Leakage check", State(summary.leakage), audited),
+        *_headline(evaluation),
+        _size(summary),
+        Tile("Leakage", State("found"), "Test rows overlap with training rows")
+        if summary.leakage == "allowed"
+        else Tile("Leakage check", State(summary.leakage), audited),
     ]
     if summary.gates:
         passed = sum(gate.status == "passed" for gate in summary.gates)
@@ -58,10 +66,25 @@ def _tiles(evaluation: Evaluation) -> list[Tile]:
     return tiles
 
 
-def _headline(summary: Summary) -> list[Tile]:
+def _size(summary: Summary) -> Tile:
+    rows = sorted({counts.rows for counts in summary.counts.values() if counts.rows})
+    if rows[1:]:
+        return Tile("Rows scored", f"{rows[0]:,} to {rows[-1]:,}", "depending on the target")
+    scored = next((x for x in summary.counts.values() if x.rows), summary)
+    return Tile(
+        "Rows scored", f"{scored.rows:,}", f"in {counted(scored.units, 'independent unit')}"
+    )
+
+
+def _headline(evaluation: Evaluation) -> list[Tile]:
+    summary = evaluation.summary
     if summary.headline not in summary.metrics:
         return []
     x = summary.metrics[summary.headline]
     interval = x.low is not None and f"{interval_name(summary.level)} {span(x.low, x.high)}"
     value = "undefined" if x.value is None else number(x.value)
-    return [Tile(summary.headline, value, interval or x.reason or "no interval")]
+    return [
+        Tile(
+            term_of(evaluation, summary.headline).name, value, interval or x.reason or "no interval"
+        )
+    ]

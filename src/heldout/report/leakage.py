@@ -7,30 +7,58 @@ from heldout.design.leakage import Leakage, SplitAudit
 from heldout.report.blocks import MOST_ROWS, Block, Bullets, Cell, Grid, State, Text, rest
 
 MEANING = {
-    "passed": "No protected identity is on both sides of a split, at the levels that were checked.",
+    "passed": "No leakage was found.",
     "failed": "Held-out rows share an identity with training rows. The scores are optimistic.",
     "allowed": "Held-out rows share an identity with training rows, and the run was allowed to "
     "go on. The scores are optimistic.",
     "unchecked": "Leakage was not checked in full, so it is not ruled out. The check needs folds "
     "or a split, and the independent units to hold apart.",
 }
+_LEVELS = {
+    "unit": "units",
+    "id": "ids",
+    "augmentation_family": "augmented copies",
+    "content": "equal files",
+    "features": "equal features",
+    "held_out_twice": "how often each row is held out",
+    "never_held_out": "how often each row is held out",
+    "time_order": "the order in time",
+    "conflicting_labels": "conflicting labels",
+}
 _WORST_FIRST = ("failed", "allowed", "warning", "unchecked", "passed")
 _MOST_SPLITS = 1000
-_MOST_UNFOLDED = 15
 _MOST_OVERLAPS = 40
 
 
 def leakage_blocks(leakage: Leakage) -> Iterator[Block]:
-    yield Text(MEANING[leakage.status])
+    yield Text(" ".join([MEANING[leakage.status], *_scope(leakage)]))
     if leakage.warnings:
         yield Bullets(leakage.warnings[:_MOST_OVERLAPS])
     if not leakage.splits:
         return
-    yield _by_level(leakage.splits[0], leakage.splits[1:])
     if (overlaps := _overlaps(leakage)).rows:
         yield overlaps
+    yield _by_level(leakage.splits[0], leakage.splits[1:])
     if len(leakage.each) > 1:
         yield _by_split(leakage.each)
+
+
+def _scope(leakage: Leakage) -> Iterator[str]:
+    checks = [check for split in leakage.splits[:1] for check in split.checks]
+    done, undone = (
+        ", ".join(
+            dict.fromkeys(
+                _LEVELS.get(x.level, x.level) for x in checks if (x.status == "unchecked") == side
+            )
+        )
+        for side in (False, True)
+    )
+    if done:
+        yield (
+            f"The audit checked {done}"
+            + f"; it had nothing to go on for {undone}" * bool(undone)
+            + "."
+        )
 
 
 def _by_level(overall: SplitAudit, splits: Sequence[SplitAudit]) -> Grid:
@@ -42,7 +70,9 @@ def _by_level(overall: SplitAudit, splits: Sequence[SplitAudit]) -> Grid:
         rows.append(
             [check.level, State(check.status), share, "" if check.count else check.note or ""]
         )
-    return Grid(["Level", "Result", "Splits", "Note"], rows, [2]).without_empty_columns()
+    return Grid(
+        ["Level", "Result", "Splits", "Note"], rows, [2], "Each check", folded=True
+    ).without_empty_columns()
 
 
 def _overlaps(leakage: Leakage) -> Grid:
@@ -95,7 +125,7 @@ def _by_split(splits: Sequence[SplitAudit]) -> Grid:
         [1, 2],
         f"Each of the {len(splits):,} splits",
         rest(len(rows), len(splits), "splits, the worst first", "leakage.json"),
-        folded=len(rows) > _MOST_UNFOLDED,
+        folded=True,
     ).without_empty_columns()
 
 

@@ -1,19 +1,23 @@
 """The report's tables of metrics."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
+from heldout.evaluation.brief import featured
 from heldout.evaluation.documents import Summary
+from heldout.evaluation.result import Evaluation
 from heldout.kernel.key import Key
 from heldout.kernel.results import Estimate
 from heldout.report.blocks import MOST_ROWS, Block, Cell, Grid, Stacked, Text, rest
+from heldout.report.glossary import Term, term
 from heldout.support.errors import listing
-from heldout.support.wording import chance, number, span
+from heldout.support.wording import BETTER, chance, number, span
 
 _MOST_COLUMNS = 6
 _MOST_TABLES = 8
-_MOST_UNFOLDED = 25
 _MOST_REASONS = 10
+_MOST_FEATURED = 18
 ByLabel = dict[Key, dict[str, Estimate]]
 
 
@@ -21,14 +25,44 @@ def interval_name(level: float) -> str:
     return f"{level * 100:g}% interval"
 
 
-def metric_blocks(summary: Summary) -> Iterator[Block]:
+def term_of(evaluation: Evaluation, key: str) -> Term:
+    found = term(
+        evaluation.task, evaluation.summary.keys[key], evaluation.config.options.get("better")
+    )
+    unit = evaluation.summary.details.get("units", {}).get(key)
+    return found._replace(name=f"{found.name}, in {unit}") if unit else found
+
+
+def _featured(evaluation: Evaluation) -> Grid:
+    """A meaning is given once, however many targets have the metric."""
+    summary, told = evaluation.summary, set[str]()
+    keys = featured(summary)
+    rows: list[list[Cell]] = []
+    for key in keys[:_MOST_FEATURED]:
+        x, (name, meaning, better, _) = summary.metrics[key], term_of(evaluation, key)
+        about = "" if meaning in told else f"{meaning}{BETTER.get(better, '')}"
+        told.add(meaning)
+        rows.append([Stacked(name, about), _value(x), span(x.low, x.high), x.reason or ""])
+    note = f"An interval made this way holds the true value {summary.level * 100:g} times in 100."
+    note = (
+        note * (summary.interval != "none")
+        + " "
+        + rest(len(rows), len(keys), "main metrics", "the tables below")
+    )
+    header = ["Metric", "Value", interval_name(summary.level), "Note"]
+    return Grid(header, rows, [1, 2], note=note.strip()).without_empty_columns()
+
+
+def metric_blocks(evaluation: Evaluation) -> Iterator[Block]:
+    summary = evaluation.summary
+    yield _featured(evaluation)
     by_label: ByLabel = defaultdict(dict)
     for text, key in summary.keys.items():
         of = Key("", (), key.target, key.label, key.variant)
         by_label[of][str(Key(key.name, key.parameters))] = summary.metrics[text]
     if plain := by_label.pop(Key(""), None):
-        yield _plain(plain, summary.level)
-    grids = list(_labelled(by_label, summary.level, first=not plain))
+        yield _plain(plain, evaluation)
+    grids = list(_labelled(by_label, evaluation))
     yield from grids[:_MOST_TABLES]
     if note := rest(_MOST_TABLES, len(grids), "tables", "metrics.csv"):
         yield Text(note, "soft")
@@ -39,57 +73,66 @@ def metric_blocks(summary: Summary) -> Iterator[Block]:
         yield Text(summary.interval_note, "soft")
 
 
-def _plain(estimates: Mapping[str, Estimate], level: float) -> Grid:
-    rows = [
+def _plain(estimates: Mapping[str, Estimate], evaluation: Evaluation) -> Grid:
+    level = evaluation.summary.level
+    rows: list[list[Cell]] = [
         [
-            name,
+            evaluation.summary.with_unit(name),
             _value(x),
             span(x.low, x.high),
             x.reason or x.method or "",
             f"±{x.error_bound:.1g}" if x.error_bound else "",
+            Stacked(*term(evaluation.task, Key.parse(name))[:2]),
         ]
         for name, x in list(estimates.items())[:MOST_ROWS]
     ]
-    header = ["Metric", "Value", interval_name(level), "Method", "Computed in parts, to"]
+    header = ["Metric", "Value", interval_name(level), "Method", "Computed in parts, to", "Meaning"]
     note = rest(len(rows), len(estimates), "metrics", "metrics.csv")
-    return Grid(header, rows, [1, 2, 4], note=note).without_empty_columns()
+    return Grid(
+        header, rows, [1, 2, 4], "Every metric, with its key and method", note, True
+    ).without_empty_columns()
 
 
-def _labelled(by_label: ByLabel, level: float, *, first: bool) -> Iterator[Grid]:
+def _labelled(by_label: ByLabel, evaluation: Evaluation) -> Iterator[Grid]:
     """Values per class, target, horizon or variant. Labels with the same metrics share a table."""
+    level, summary = evaluation.summary.level, evaluation.summary
+    texts = {key: text for text, key in summary.keys.items()}
+
+    def cell(label: Key, name: str) -> Cell:
+        unit = summary.details.get("units", {}).get(texts.get(label._replace(name=name), ""), "")
+        return _cell(by_label[label][name], unit)
+
     alike = defaultdict[tuple[tuple[str, ...], str], list[Key]](list)
     for label, estimates in by_label.items():
         alike[tuple(estimates), label.variant].append(label)
-    for (names, variant), labels in alike.items():
-        title = _title(labels, variant)
+    for (names, _), labels in alike.items():
+        title = _title(
+            labels, term(evaluation.task, labels[0]._replace(name=Key.parse(names[0]).name)).per
+        )
         if len(labels) <= _MOST_COLUMNS < len(names):
-            rows = [[name, *(_cell(by_label[x][name]) for x in labels)] for name in names]
+            rows = [[name, *(cell(x, name) for x in labels)] for name in names]
             header, numbers = ["Metric", *(x.qualifier for x in labels)], range(1, len(labels) + 1)
-            yield Grid(header, rows, numbers, title, _beneath(level), folded=not first)
+            yield Grid(header, rows, numbers, title, _beneath(level), folded=True)
         else:
             for start in range(0, len(names), _MOST_COLUMNS):
                 some = names[start : start + _MOST_COLUMNS]
-                rows = [
-                    [x.qualifier, *(_cell(by_label[x][n]) for n in some)]
-                    for x in labels[:MOST_ROWS]
-                ]
+                rows = [[x.qualifier, *(cell(x, n) for n in some)] for x in labels[:MOST_ROWS]]
                 yield Grid(
                     ["", *some],
                     rows,
                     range(1, len(some) + 1),
                     title if some == names else f"{title}: {', '.join(some)}",
                     f"{_beneath(level)} {rest(len(rows), len(labels), 'rows', 'metrics.csv')}",
-                    folded=bool(variant) or start > 0 or len(rows) > _MOST_UNFOLDED,
+                    folded=True,
                 )
-        first = False
 
 
-def _title(labels: list[Key], variant: str) -> str:
-    if not any(named := [label._replace(variant="").qualifier for label in labels[:4]]):
-        return f"The variant {variant}"
-    separator = "; " if any("," in name for name in named) else ", "
-    more = f" and {len(labels) - 4:,} more" * (len(labels) > 4)
-    return f"For {separator.join(named)}{more}" + f" ({variant})" * bool(variant)
+def _title(labels: list[Key], per: str) -> str:
+    each = ["target"] * bool(labels[0].target)
+    each += [re.sub("(?<=ss)es$|s$", "", per) or "label"] * bool(labels[0].label)
+    variant = labels[0].variant.replace(",", " and ")
+    title = f"For each {' and '.join(each)}" if each else "Every metric"
+    return f"{title}, of the {variant} predictions" if variant else title
 
 
 def _value(estimate: Estimate) -> str:
@@ -107,10 +150,10 @@ def _beneath(level: float) -> str:
     return f"Beneath each value is its {interval_name(level)}, where it has one."
 
 
-def _cell(estimate: Estimate) -> Cell:
+def _cell(estimate: Estimate, unit: str) -> Cell:
     if estimate.value is None:
         return "undefined"
-    return Stacked(_value(estimate), span(estimate.low, estimate.high))
+    return Stacked(f"{_value(estimate)} {unit}".strip(), span(estimate.low, estimate.high))
 
 
 def _reasons(estimates: Mapping[str, Estimate]) -> Iterator[Grid]:
@@ -145,5 +188,5 @@ def _differences(summary: Summary) -> Grid:
         "Paired differences from each variant",
         f"No difference at all: {listing(same, 12)}. " * bool(same)
         + rest(len(rows), len(changed), "differences", "summary.json"),
-        folded=len(rows) > _MOST_UNFOLDED,
+        folded=True,
     ).without_empty_columns()

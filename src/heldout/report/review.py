@@ -8,7 +8,6 @@ from heldout.review import layout
 from heldout.review.document import BaselineResult, Gate, Review
 from heldout.support.wording import chance, number
 
-_MOST_UNFOLDED = 25
 _MOST_SAMPLES = 12
 
 
@@ -21,7 +20,7 @@ def _grid(
 ) -> Iterator[Block]:
     if rows:
         note = f"{note} {rest(MOST_ROWS, len(rows), 'rows', 'review.json')}".strip()
-        folded = bool(title) and len(rows) > _MOST_UNFOLDED
+        folded = bool(title)
         yield Grid(header, rows[:MOST_ROWS], numbers, title, note, folded).without_empty_columns()
 
 

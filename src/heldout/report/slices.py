@@ -3,100 +3,158 @@
 from collections.abc import Iterator
 
 import attrs
+import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
 from heldout import drawing
+from heldout.evaluation.brief import featured
 from heldout.evaluation.result import Evaluation
-from heldout.kernel.key import Key
-from heldout.kernel.registry import registry
 from heldout.report.blocks import MOST_ROWS, Block, Cell, Grid, Stacked, Text, pictures, rest
-from heldout.support.errors import InputError
+from heldout.report.metrics import term_of
+from heldout.review.slices import names_slice
+from heldout.support.wording import BETTER
 
-_MOST_COLUMNS = 8
+_MOST_BREAKDOWNS = 8
 _MOST_DRAWN = 30
-_MOST_METRICS = 4
+_MOST_ACROSS = 5
+_MOST_CELLS = 2000
+"""Of one breakdown's tables."""
 
 
 @attrs.frozen(eq=False)
 class Breakdown:
+    evaluation: Evaluation
     by: str
     rows: pd.DataFrame
-    """Of the tidy metrics, for the few metrics that are shown."""
+    """Of the tidy metrics."""
     keys: list[str]
-    """Those metrics. The first is drawn."""
-    overall: float | None
+    """Those that are listed."""
+    drawn: list[str]
+    weak: list[str]
+    """The groups that a finding names. They are never left out."""
 
     def figure(self) -> dict[str, Figure]:
-        key = self.keys[0]
+        return {f"{key} by {self.by}": self._forest(key) for key in self.drawn}
+
+    def _forest(self, key: str) -> Figure:
         rows = every = self.rows[self.rows["metric"] == key]
         if len(every) > _MOST_DRAWN:
-            rows = every.dropna(subset="value").sort_values("value", kind="stable")
-            if len(rows) > _MOST_DRAWN:
-                rows = pd.concat([rows.head(_MOST_DRAWN // 2), rows.tail(_MOST_DRAWN // 2)])
-            rows = rows if len(rows) else every.head(_MOST_DRAWN)
-        sizes = zip(rows["rows"], rows["units"], strict=True)
-        notes = [f"{n:,} rows" + f", {units:,} units" * (units != n) for n, units in sizes]
-        caption = "The dashed line is the overall value." * (self.overall is not None)
+            rows = self._extremes(every, _MOST_DRAWN)
+        sizes = zip(rows["group"], rows["rows"], rows["units"], strict=True)
+        notes = [
+            f"{n:,} rows" + f", {units:,} units" * (units != n) + " (weak)" * (group in self.weak)
+            for group, n, units in sizes
+        ]
+        overall, about = self.evaluation.metrics[key].value, term_of(self.evaluation, key)
+        caption = drawing.reading(self.evaluation.summary.level, about.better)
+        caption = caption if rows["low"].notna().any() else BETTER.get(about.better, "").strip()
+        caption += " The dashed line is the overall value." * (overall is not None)
         caption += drawing.shown(len(rows), len(every), "groups, the lowest and the highest")
-        rows = rows.assign(label=rows["group"], note=notes)
-        return {f"{key} by {self.by}": drawing.forest(rows, key, caption, self.overall)}
-
-    def table(self) -> Grid:
-        groups = self.rows["group"].unique()
-        shown = self.rows[self.rows["group"].isin(groups[:MOST_ROWS])]
-        rows: dict[str, list[Cell]] = {}
-        for x in shown.to_dict("records"):
-            start: list[Cell] = [x["group"], f"{x['rows']:,}", f"{x['units']:,}"]
-            row = rows.setdefault(x["group"], start + ["–"] * len(self.keys))
-            row[3 + self.keys.index(x["metric"])] = Stacked.estimate(
-                x["value"], x["low"], x["high"]
-            )
-        return Grid(
-            [self.by, "Rows", "Units", *self.keys],
-            list(rows.values()),
-            range(1, 3 + len(self.keys)),
-            f"Table by {self.by}",
-            rest(len(rows), len(groups), "groups", "metrics.csv"),
-            folded=True,
+        return drawing.forest(
+            rows.assign(label=rows["group"], note=notes), about.name, caption, overall
         )
+
+    def _extremes(self, rows: pd.DataFrame, most: int) -> pd.DataFrame:
+        ordered = rows.sort_values("value", kind="stable")
+        place, defined = np.arange(len(rows)), ordered["value"].count()
+        inside = np.where(place < defined, np.minimum(place, defined - 1 - place), place)
+        inside[ordered["group"].isin(self.weak)] = -1
+        return ordered.iloc[np.sort(inside.argsort(kind="stable")[:most])]
+
+    def tables(self) -> Iterator[Grid]:
+        listed = every = self.rows[self.rows["metric"] == self.keys[0]]
+        if len(every) > MOST_ROWS:
+            listed = self._extremes(every, MOST_ROWS)
+        keys = self.keys[: max(_MOST_CELLS // len(listed) // _MOST_ACROSS, 1) * _MOST_ACROSS]
+        shown = self.rows[self.rows["group"].isin(listed["group"]) & self.rows["metric"].isin(keys)]
+        fields = (shown[x].tolist() for x in ("group", "metric", "value", "low", "high", "reason"))
+        cells = {(group, key): others for group, key, *others in zip(*fields, strict=True)}
+        left_out = rest(
+            len(listed), len(every), "groups, the lowest and the highest", "metrics.csv"
+        )
+        left_out += " " + rest(len(keys), len(self.keys), "metrics", "metrics.csv")
+        for start in range(0, len(keys), _MOST_ACROSS):
+            some, reasons = keys[start : start + _MOST_ACROSS], dict[str, None]()
+            rows: list[list[Cell]] = []
+            for group, size, units in zip(
+                listed["group"], listed["rows"], listed["units"], strict=True
+            ):
+                own = [cells.get((group, key), [None] * 4) for key in some]
+                reasons |= {x[3]: None for x in own if isinstance(x[3], str)}
+                rows.append(
+                    [group, f"{size:,}", f"{units:,}", *(Stacked.estimate(*x[:3]) for x in own)]
+                )
+            why = f"Where a value or interval is missing: {'; '.join(list(reasons)[:4])}. " * bool(
+                reasons
+            )
+            yield Grid(
+                [self.by, "Rows", "Units", *map(self.evaluation.summary.with_unit, some)],
+                rows,
+                range(1, 3 + len(some)),
+                f"Table by {self.by}" + f": {', '.join(some)}" * (len(keys) > _MOST_ACROSS),
+                (why + left_out).strip(),
+                folded=True,
+            )
 
 
 def breakdowns(evaluation: Evaluation) -> list[Breakdown]:
-    """One for each `by` column, and one for the folds."""
+    """One for each `by` column, and one for the folds. Those with a weak slice come first."""
     table = evaluation.tables.get("metrics")
     if table is None or not len(table):
         return []
-    keys = _leading_metrics(evaluation)
-    scored = table["split"] == table["split"].iloc[0]
-    table = table[scored & (table["scope"] != "overall") & table["metric"].isin(keys)]
-    tables = []
+    summary, main = evaluation.summary, featured(evaluation.summary)
+    alike = [
+        x
+        for x, key in summary.keys.items()
+        if main and key._replace(target="") == summary.keys[main[0]]._replace(target="")
+    ]
+    plain = [text for text, key in summary.keys.items() if not (key.label or key.variant)]
+    table = table[(table["split"] == table["split"].iloc[0]) & (table["scope"] != "overall")]
+    weak = [finding for finding in evaluation.findings if finding.code == "WEAK_SLICE"]
+    each = []
     for (scope, by), rows in table.groupby(["scope", "by"], sort=False, dropna=False):
-        defined = rows.dropna(subset="value")["metric"].value_counts()
+        groups = [x for x in rows["group"].unique() if weak and names_slice(weak[0], str(by), x)]
+        named = [
+            key for key in summary.metrics for x in groups if names_slice(weak[0], str(by), x, key)
+        ]
+        defined = rows[rows["metric"].isin(main)].dropna(subset="value")["metric"].value_counts()
         # Slices of one class have no balanced accuracy, for one: draw what most of them do have.
-        enough = [key for key in keys if defined.get(key, 0) * 2 >= max(defined, default=0)]
-        ordered = list(dict.fromkeys([*enough, *keys]))
-        name = "fold" if scope == "fold" else str(by)
-        tables.append(Breakdown(name, rows, ordered, evaluation.metrics[ordered[0]].value))
-    return tables
+        enough = [key for key in main if defined.get(key, 0) * 2 >= max(defined, default=0)]
+        drawn = list(dict.fromkeys([*named, *enough[:1]]))
+        keys = list(dict.fromkeys([*drawn, *alike, *main, *plain]))
+        keys = keys[:_MOST_ACROSS] if scope == "fold" else keys
+        each.append(
+            Breakdown(evaluation, "fold" if scope == "fold" else str(by), rows, keys, drawn, groups)
+        )
+    return sorted(each, key=lambda breakdown: not breakdown.weak)
 
 
-def _leading_metrics(evaluation: Evaluation) -> list[str]:
-    try:
-        preferred = list(registry().get("task", evaluation.task).headline)
-    except InputError:  # a bundle is shown also without its plugin
-        preferred = []
-    keys, headline = evaluation.summary.keys, evaluation.summary.headline or ""
-    first = keys.get(headline, Key(""))
-    others = [text for text, key in keys.items() if key.name == first.name and first.qualifier]
-    wanted = [headline, *others, *(str(first._replace(name=x)) for x in preferred), *keys]
-    return [key for key in dict.fromkeys(wanted) if key in evaluation.metrics][:_MOST_METRICS]
+def _gaps(evaluation: Evaluation) -> Grid:
+    gaps = evaluation.tables["gaps"]
+    gaps = gaps[gaps["metric"].isin(featured(evaluation.summary)) & gaps["value"].notna()]
+    rows: list[list[Cell]] = [
+        [
+            x["by"],
+            x["metric"],
+            Stacked.estimate(x["value"], x["low"], x["high"]),
+            x["lowest"],
+            x["highest"],
+        ]
+        for x in gaps.head(MOST_ROWS).to_dict("records")
+    ]
+    note = "Beneath each gap is an interval that allows for having picked the two extremes."
+    return Grid(
+        ["By", "Metric", "Gap", "Lowest", "Highest"], rows, [2], "Gaps between slices", note, True
+    )
 
 
 def slice_blocks(evaluation: Evaluation) -> Iterator[Block]:
     every = breakdowns(evaluation)
-    for breakdown in every[:_MOST_COLUMNS]:
+    for breakdown in every[:_MOST_BREAKDOWNS]:
         yield from pictures(breakdown.figure)
-        yield breakdown.table()
-    if note := rest(_MOST_COLUMNS, len(every), "breakdowns", "metrics.csv"):
+        yield from breakdown.tables()
+    if "gaps" in evaluation.tables:
+        yield _gaps(evaluation)
+    if note := rest(_MOST_BREAKDOWNS, len(every), "breakdowns", "metrics.csv"):
         yield Text(note, "soft")

@@ -137,7 +137,14 @@ def review(case: Case) -> Review:
     ]
     return Review(
         verdict=verdict(
-            leading, samples, table, telling or baselines, findings, options.level, in_time
+            leading,
+            samples,
+            table,
+            telling or baselines,
+            findings,
+            options.level,
+            in_time,
+            case.leakage,
         )
         if held_out
         else UNTESTED,

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
-from heldout.design.audit import describe
+from heldout.design.audit import describe, overlap_in
 from heldout.design.leakage import Leakage
 from heldout.kernel.results import Finding
 from heldout.review.case import Fitting
@@ -36,7 +36,8 @@ def design_findings(
         yield Finding(
             "LEAKAGE_ALLOWED",
             "warning",
-            "Held-out rows share identities with training rows, so the result is likely too good.",
+            "Held-out rows share identities with training rows, so the result is likely too good. "
+            + overlap_in(leakage),
             "Split by unit. leakage.json lists the overlap.",
         )
     yield from _copy_findings(leakage)

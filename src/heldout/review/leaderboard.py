@@ -95,13 +95,15 @@ def verdict(
     boards: Mapping[str, Sequence[Standing]],
     pairs: Sequence[Pair],
     slices: Sequence[Slice],
-    leaked: Sequence[str],
+    leaked: Mapping[str, str],
     level: float,
 ) -> str:
+    """`leaked` has what each such model leaked, in words."""
     board, sentences = boards.get(headline, ()), []
     if leaked:
-        them = "their values are" if leaked[1:] else "its values are"
+        them = "their values are" if len(leaked) > 1 else "its values are"
         sentences.append(f"{_names(sorted(leaked))} leaked, so {them} too good and cannot win.")
+        sentences.append(leaked[min(leaked)])
     if len(pairs) == 1 and not leaked:
         sentences.append(_of_pair(pairs[0], headline, level))
     elif board:
@@ -121,7 +123,7 @@ def verdict(
     within = {f"in {x.by}={x.group}": x.leaderboard for x in slices}
     if disagreeing := list(_disagreeing(board, within, clear=True)):
         sentences.append(f"The slices disagree: {'; '.join(disagreeing[:MOST_ALIKE])}.")
-    return " ".join(sentences)
+    return " ".join(filter(None, sentences))
 
 
 def _names(names: Sequence[str]) -> str:

@@ -15,7 +15,7 @@ from heldout.measure.results import Results, sense
 from heldout.review.phrases import MOST_ALIKE, of_target
 from heldout.support.arrays import Array
 from heldout.support.errors import listing
-from heldout.support.wording import chance, number
+from heldout.support.wording import chance, number, span
 
 _FEWEST_UNITS = 5
 _LEAST_RATIO = 1.2
@@ -30,6 +30,7 @@ class _Column:
     labels: Sequence[str]
     groups: Array
     value: Array
+    ends: Array
     rest: Array
     p_value: Array
     matters: Array
@@ -57,8 +58,8 @@ def slice_findings(targets: Sequence[Results], task: Task[Any], level: float) ->
         column, at = columns[index], position - starts[index]
         named.append(
             f"{column.name}={column.labels[column.groups[at]]} has {column.key} "
-            f"{number(column.value[at])} against {number(column.rest[at])} "
-            f"(adjusted p {chance(adjusted[position])})"
+            f"{number(column.value[at])} ({level * 100:g}% CI {span(*column.ends[:, at])}) against "
+            f"{number(column.rest[at])} (adjusted p {chance(adjusted[position])})"
         )
     yield Finding(
         "WEAK_SLICE",
@@ -66,6 +67,13 @@ def slice_findings(targets: Sequence[Results], task: Task[Any], level: float) ->
         f"Clearly worse than the rest in {len(worse):,} of {np.isfinite(adjusted).sum():,} slices "
         f"tested: {'; '.join(named)}{'; and others' * (len(worse) > len(named))}.",
         "Report such a slice apart, and look at how its rows differ.",
+    )
+
+
+def names_slice(finding: Finding, column: str, group: str, key: str | None = None) -> bool:
+    return (
+        finding.code == "WEAK_SLICE"
+        and f" {column}={group} has {f'{key} ' if key else ''}" in finding.message
     )
 
 
@@ -101,7 +109,8 @@ def _test(
     least = (_LEAST_RATIO - 1) * np.abs(rest - best) if np.isfinite(best) else 0
     if np.isfinite(ceiling - floor):
         least = np.maximum(least, _LEAST_SHARE_OF_RANGE * (ceiling - floor))
-    return _Column(key, name, labels, slices.groups, value, rest, p_value, shortfall > least)
+    ends = np.array([results.across(slices, key, end) for end in ("low", "high")])
+    return _Column(key, name, labels, slices.groups, value, ends, rest, p_value, shortfall > least)
 
 
 def unscored_slices(results: Results) -> Iterator[Finding]:

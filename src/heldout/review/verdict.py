@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from heldout.design.audit import overlap_in
+from heldout.design.leakage import Leakage
 from heldout.kernel.results import Finding
 from heldout.measure.results import Results, sense
 from heldout.review.document import BaselineResult, Performance, Sample
@@ -27,15 +29,17 @@ def verdict(
     findings: Sequence[Finding],
     level: float,
     dependent: bool,
+    leakage: Leakage,
 ) -> str:
     """Each target comes with its leading keys."""
     leading = [key for _, keys in targets for key in keys]
     rank = {key: place for place, key in enumerate(leading)}
     ranked = sorted(baselines, key=lambda result: rank.get(result.metric, len(rank)))
     sentences = [
+        _not_held_out(leakage, findings),
         _against_baseline([results for results, _ in targets], ranked, level),
         _overfitting(targets, rows),
-        _support(min(samples, key=lambda sample: sample.units), findings, dependent),
+        _support(samples, dependent),
     ]
     return " ".join(filter(None, sentences))
 
@@ -121,10 +125,18 @@ def _overfitting(
     return ""
 
 
-def _support(sample: Sample, findings: Sequence[Finding], dependent: bool) -> str:
+def _not_held_out(leakage: Leakage, findings: Sequence[Finding]) -> str:
+    if leakage.status == "allowed":
+        return f"There is leakage, so the result is likely too good. {overlap_in(leakage)}"
+    for finding in (x for x in findings if x.code in ("TUNED_ON_TEST", "CALIBRATION_LEAKAGE")):
+        step = "tuning" if finding.code == "TUNED_ON_TEST" else "calibration"
+        return f"The test rows took part in {step}, so the result is likely too good."
+    return ""
+
+
+def _support(samples: Sequence[Sample], dependent: bool) -> str:
+    sample, most = min(samples, key=lambda x: x.units), max(x.rows for x in samples)
     text = f"This rests on {size(sample.rows, sample.units)}"
+    text += f" for {sample.target} and up to {most:,} for other targets" * (most > sample.rows)
     text += ", taken as independent" * (sample.rows == sample.units and not dependent)
-    text += "; that is too few to bear a claim." if sample.units < FEWEST_UNITS else "."
-    if any(finding.code in ("LEAKAGE_ALLOWED", "TUNED_ON_TEST") for finding in findings):
-        text += " The test rows were not fully held out, so the result is likely too good."
-    return text
+    return text + ("; that is too few to bear a claim." if sample.units < FEWEST_UNITS else ".")

@@ -1,5 +1,9 @@
 """Numbers as people read them, alike in the terminal, in findings and in reports."""
 
+import math
+
+BETTER = {"higher": " Higher is better.", "lower": " Lower is better.", "zero": " 0 is best."}
+
 
 def number(value: float | None) -> str:
     """A `value` with the digits that a reader needs.
@@ -15,7 +19,14 @@ def number(value: float | None) -> str:
 
 
 def span(low: float | None, high: float | None) -> str:
-    return "" if low is None or low != low else f"{number(low)} to {number(high)}"
+    """With more digits, where the two ends would read alike."""
+    if low is None or low != low:
+        return ""
+    ends = number(low), number(high)
+    if ends[0] == ends[1] and high and (width := high - low) > 1e-9 * abs(high):
+        places = 1 - math.floor(math.log10(width))
+        ends = f"{low:,.{max(places, 0)}f}", f"{high:,.{max(places, 0)}f}"
+    return " to ".join(ends)
 
 
 def chance(p_value: float | None) -> str:

@@ -79,8 +79,8 @@ def rank_for_annotation(
     if held_out.all() or (held_out.any() and not skip_held_out):
         examples = listing(ids.values.take(ids.codes[held_out][:9]).to_pylist())
         remedy = (
-            "Give training or new rows. Where every row was held out once, name one fold, or use "
-            "its fit."
+            "Give training or new rows. Where every row was held out once, use a fold's fit, "
+            "or name one fold."
             if held_out.all()
             else "Remove them, or ask for skip_held_out (--skip-held-out)."
         )

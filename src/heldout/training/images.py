@@ -39,11 +39,15 @@ def _reader() -> Any:
     raise InputError("No installed plugin reads images. Check heldout plugins.")
 
 
+def default_policy() -> str:
+    return str(_reader().name)
+
+
 def image_inputs(
     table: Table, images: str, augment: str | None, learner: Any, options: Any, folder: Path
 ) -> tuple[Inputs, Array]:
     policy = (
-        registry().get("decoder", options.decoding).name if options.decoding else _reader().name
+        registry().get("decoder", options.decoding).name if options.decoding else default_policy()
     )
     column = table.find(images) if images in table else None
     if column is None and not is_collection(images):

@@ -13,12 +13,15 @@ from heldout.evaluation.assembly import stored_tables
 from heldout.evaluation.result import Evaluation
 from heldout.support.arrays import Array
 from heldout.support.errors import InputError
+from heldout.tables.labels import Labels
+from heldout.tables.naming import named_as
 from heldout.workbench.crosstab import crosstab_of
 from heldout.workbench.rows import Rows
 
 PAGE_ROWS = 50
 _MOST_ROWS = 20_000_000
 _PAGE_COLUMNS = 40
+_MOST_GROUPS = 8
 _MOST_LETTERS = 300
 
 
@@ -56,6 +59,8 @@ class Listing:
     across: Pager
     unscored: int
     problem: str
+    groups: dict[str, list[tuple[str, int, int]]]
+    """For a cell of the crosstab, by column: its commonest values, their rows there and in all."""
 
 
 @lru_cache(maxsize=2)
@@ -90,7 +95,30 @@ def listing(evaluation: Evaluation, asked: Mapping[str, str]) -> Listing:
     across = Pager.of(len(names), _PAGE_COLUMNS, asked.get("across", ""))
     columns = [_column(rows, name, shown) for name in names[across.start : across.stop]]
     unscored = rows.count - np.count_nonzero(scored)
-    return Listing(columns, (shown + 1).tolist(), pager, across, int(unscored), problem)
+    groups = _groups(evaluation, rows, positions, scored) if "row" in asked else {}
+    return Listing(columns, (shown + 1).tolist(), pager, across, int(unscored), problem, groups)
+
+
+def _groups(
+    evaluation: Evaluation, rows: Rows, positions: Array, scored: Array
+) -> dict[str, list[tuple[str, int, int]]]:
+    options, groups = evaluation.config.options, {}
+    declared = {*options.get("unit", ()), *options.get("by", ()), *options.get("cluster", ())}
+    for name in (x for x in rows.texts if x in declared or named_as("unit", x)):
+        labels = Labels.of(rows.columns[name])
+        inside, overall = (
+            np.bincount(labels.codes[x] + 1, minlength=len(labels) + 1)[1:]
+            for x in (positions, scored)
+        )
+        if overall.max(initial=0) > 1:
+            first = np.argsort(-inside, kind="stable")[
+                : min(_MOST_GROUPS, np.count_nonzero(inside))
+            ]
+            names = labels.values.take(first).to_pylist()
+            groups[name] = list(
+                zip(names, inside[first].tolist(), overall[first].tolist(), strict=True)
+            )
+    return groups
 
 
 def _shown_columns(evaluation: Evaluation, rows: Rows) -> list[str]:
@@ -116,8 +144,10 @@ def _column(rows: Rows, name: str, shown: Array) -> Column:
     return Column(name, numeric, rows.sortable(name), [_text(x) for x in values.to_pylist()])
 
 
-def _whole(value: float) -> bool:
-    return abs(value) < 1e15 and (value.is_integer() or abs(value) >= 1e4)
+def _digits(value: float) -> str:
+    if abs(value) < 1e15 and (value.is_integer() or abs(value) >= 100):
+        return f"{value:.3f}".rstrip("0").rstrip(".")
+    return f"{value:#.5g}"
 
 
 def _text(value: Any) -> str:
@@ -127,7 +157,7 @@ def _text(value: Any) -> str:
         case bool():
             return str(value).lower()
         case float():
-            return f"{value:.0f}" if _whole(value) else f"{value:#.5g}"
+            return _digits(value)
         case list():
             return ", ".join(map(_text, value[:4])) + f", … ({len(value):,})" * (len(value) > 4)
     text = str(value)

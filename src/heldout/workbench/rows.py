@@ -3,7 +3,6 @@
 import re
 from collections.abc import Mapping
 from functools import lru_cache, partial
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -12,10 +11,10 @@ import pyarrow.compute as pc
 from heldout.support.arrays import Array
 from heldout.support.errors import InputError, suggest
 from heldout.support.threads import in_threads
-from heldout.tables.labels import natural_key
 
 _MOST_TERMS = 20
-_MOST_NATURAL = 20_000  # distinct values that Python sorts, with P2 before P10
+_DIGITS = 20
+_SPACED = re.compile(r'("[^"]*")|\s*(==|!=|<=|>=|=|<|>)\s*')
 _WORD = re.compile(r'(?:"[^"]*"|\S)+')
 _CONDITION = re.compile(r'("[^"]+"|[^"=!<>]+)(!=|<=|>=|=|<|>)(.*)', re.DOTALL)
 _TESTS = {
@@ -56,14 +55,14 @@ class Rows:
 
     def search(self, query: str) -> Array:
         """The rows that meet every word: a piece of text, or a condition such as fold=2."""
-        words = _WORD.findall(query)
+        words = _WORD.findall(_SPACED.sub(lambda x: x[1] or x[2].replace("==", "="), query))
         if len(words) > _MOST_TERMS:
             raise InputError(f"A search takes at most {_MOST_TERMS} words. Shorten it.")
         mask = np.ones(self.count, bool)
         for word in words:
             parts = _CONDITION.fullmatch(word)
-            if parts and (name := _unquoted(parts[1])) in self.columns:
-                mask &= self.where(name, parts[2], _unquoted(parts[3]))
+            if parts and (name := self._spelled(_unquoted(parts[1]))) in self.columns:
+                mask &= self._typed(name, parts[2], _unquoted(parts[3]))
             elif term := _unquoted(word):
                 texts = [self.columns[name] for name in self.texts]
                 masks = in_threads(partial(rows_with, term), texts, self.count)
@@ -73,12 +72,34 @@ class Rows:
                 mask &= np.logical_or.reduce(hits) if hits else False
         return mask
 
+    def _spelled(self, name: str) -> str:
+        alike = [own for own in self.columns if own.casefold() == name.casefold()]
+        return alike[0] if len(alike) == 1 else name
+
+    def _typed(self, name: str, test: str, text: str) -> Array:
+        """As `where`, for what a person typed. A slip must not read as a true zero."""
+        if name in self.texts and test in ("=", "!="):
+            values = pc.unique(self.columns[name].cast(pa.large_string()))
+            alike = values.filter(pc.equal(pc.utf8_lower(values), text.lower())).to_pylist()
+            if not alike:
+                choices = suggest(text, filter(None, values[:1000].to_pylist()))
+                raise InputError(f"{name} never has the value {text!r}. {choices}")
+            text = text if text in alike else alike[0]
+        return self.where(name, test, text)
+
     def where(self, name: str, test: str, text: str) -> Array:
         """Exact comparison. A missing value meets no condition."""
         column = self._column(name)
         coded = pa.types.is_dictionary(column.type)
         values = column.dictionary if coded else column
         try:
+            if name in self.texts and test not in ("=", "!="):
+                values = _in_order(values)
+                text = (
+                    text
+                    if pa.types.is_floating(values.type)
+                    else _padded(pa.array([text]))[0].as_py()
+                )
             if pa.types.is_integer(values.type) or pa.types.is_floating(values.type):
                 wanted = pa.scalar(float(text))
                 values = values.cast(pa.float64(), safe=False)
@@ -110,7 +131,9 @@ class Rows:
             raise InputError(f"{name!r} holds many values per row, and cannot be sorted.")
         column = self.columns[name]
         if pa.types.is_dictionary(column.type):
-            column = pa.array(_ranks(column.dictionary)).take(column.indices)
+            column = pc.rank(_in_order(column.dictionary), tiebreaker="dense").take(column.indices)
+        elif name in self.texts:
+            column = _in_order(column)
         order = pc.array_sort_indices(column, "descending" if descending else "ascending")
         return np.asarray(order, np.intp)
 
@@ -123,11 +146,17 @@ def rows_with(term: str, column: pa.Array) -> Array:
     return np.asarray((matches.take(column.indices) if coded else matches).fill_null(False))
 
 
-def _ranks(values: pa.Array) -> Array:
-    if len(values) > _MOST_NATURAL:
-        return np.asarray(pc.rank(values))
-    keys: list[Any] = [natural_key(str(value)) for value in values.to_pylist()]
-    return np.argsort(sorted(range(len(keys)), key=keys.__getitem__))
+def _in_order(texts: pa.Array) -> pa.Array:
+    """Values that sort as people expect: numbers by size, and P2 before P10."""
+    try:
+        return texts.cast(pa.float64())
+    except pa.ArrowException:
+        return _padded(texts.cast(pa.string()))
+
+
+def _padded(texts: pa.Array) -> pa.Array:
+    longer = pc.replace_substring_regex(pc.utf8_lower(texts), r"(\d+)", "0" * _DIGITS + r"\1")
+    return pc.replace_substring_regex(longer, rf"0*(\d{{{_DIGITS},}})", r"\1")
 
 
 def _is_text(kind: pa.DataType) -> bool:

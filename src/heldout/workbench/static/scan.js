@@ -1,12 +1,35 @@
-// Keep the list up to date while the scan runs, without losing what has been ticked.
+// Ticks are kept for the tab, so that they outlast filtering, paging and the list's redrawing.
+const ticked = new Set(JSON.parse(sessionStorage.getItem("ticked") ?? "[]"));
+const untick = document.getElementById("untick");
+
+function show() {
+  sessionStorage.setItem("ticked", JSON.stringify([...ticked]));
+  for (const box of document.querySelectorAll("#choice input")) box.checked = ticked.has(box.value);
+  untick.hidden = !ticked.size;
+  untick.textContent = `Untick all ${ticked.size}`;
+}
+
+untick.addEventListener("click", () => { ticked.clear(); show(); });
+document.addEventListener("change", ({ target }) => {
+  if (target.name === "in") target.form.submit();
+  if (target.name !== "bundle") return;
+  ticked[target.checked ? "add" : "delete"](target.value);
+  show();
+});
+document.addEventListener("submit", (event) => {
+  if (event.target.id !== "choice") return;
+  event.preventDefault();
+  location.href = `${event.target.action}?${new URLSearchParams([...ticked].map((key) => ["bundle", key]))}`;
+});
+
 async function follow() {
-  const list = document.getElementById("choice");
-  if (!list.hasAttribute("data-scanning")) return;
+  if (!document.getElementById("choice").hasAttribute("data-scanning")) return;
   const text = await (await fetch(location.href)).text();
   const fresh = new DOMParser().parseFromString(text, "text/html").getElementById("choice");
-  const ticked = new FormData(list).getAll("bundle");
-  for (const box of fresh.querySelectorAll("input")) box.checked = ticked.includes(box.value);
-  list.replaceWith(fresh);
+  // A box that is being pressed must not be swapped for another.
+  if (!document.querySelector("#choice :active")) document.getElementById("choice").replaceWith(fresh);
+  show();
   setTimeout(follow, 700);
 }
+show();
 setTimeout(follow, 200);
