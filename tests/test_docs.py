@@ -14,6 +14,8 @@ from pathlib import Path
 
 import pytest
 
+from write_reference import PAGE, reference
+
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r'^```(\w+)(?: title="(.+?)")?\n(.*?)^```$', re.MULTILINE | re.DOTALL)
@@ -42,5 +44,19 @@ def test_examples_run(page, tmp_path, monkeypatch):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     prose = BLOCK.sub("", page.read_text())
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", prose)
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
+        target = page.parent / name if name else page
+        assert target.exists(), name
+        headings = re.findall(r"(?m)^#+ (.*)", target.read_text()) if anchor else []
+        assert not anchor or anchor in [
+            re.sub(r"[^\w -]", "", x).lower().replace(" ", "-") for x in headings
+        ], (name, anchor)
+
+
+def test_the_reference_is_current():
+    assert PAGE.read_text() == reference(), "Run python tests/write_reference.py"
+
+
+def test_the_contents_list_every_page():
+    listed = set(re.findall(r"\]\(docs/([\w-]+\.md)", (ROOT / "README.md").read_text()))
+    assert listed == {page.name for page in PAGES[1:]}

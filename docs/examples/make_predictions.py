@@ -1,11 +1,12 @@
-"""Make the example tables from a data set in scikit-learn. README.md here credits it."""
+"""Make the example tables of predictions. README.md here credits their data."""
 
 from pathlib import Path
 
 import pandas as pd
 from sklearn.datasets import load_breast_cancer
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import StratifiedKFold, cross_val_predict
+from sklearn.model_selection import GroupKFold, StratifiedKFold, cross_val_predict
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -32,3 +33,15 @@ for name, model in models.items():
     )
     scored = table.assign(p_benign=chances[:, 0], p_malignant=chances[:, 1])
     scored.to_csv(here / f"{name}.csv", index=False, float_format="%.9g")
+
+vowels = pd.read_csv(here / "vowels_features.csv")
+sounds, folds = (
+    vowels.filter(like="x_"),
+    list(GroupKFold(5).split(vowels, groups=vowels["speaker"])),
+)
+vowels = vowels.drop(columns=sounds.columns).assign(fold=0)
+for number, (_, test) in enumerate(folds, 1):
+    vowels.loc[test, "fold"] = number
+model = LinearDiscriminantAnalysis()
+vowels["guess"] = cross_val_predict(model, sounds, vowels["vowel"], cv=folds)
+vowels.to_csv(here / "vowels.csv", index=False)

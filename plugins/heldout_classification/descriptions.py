@@ -17,7 +17,7 @@ DESCRIPTIONS = {
     "precision": "Share of a class's predictions that are right.",
     "recall": "Share of a class's rows that are found.",
     "iou": "Rows both true and predicted for a class, over those that are either.",
-    "brier": "Squared error of the probabilities, summed over the classes.",
+    "brier": "Squared error of the probabilities, summed over the classes: from 0 to 2.",
     "brier_binary": "Squared error of the positive class's probability.",
     "log_loss": "Mean negative log of the true class's probability.",
     "ece": "Expected calibration error: how far confidence lies from accuracy, over bins.",
@@ -25,6 +25,6 @@ DESCRIPTIONS = {
     "coverage": "Share of rows whose confidence reaches abstain.",
     "selective_risk": "Share of those rows that are wrong.",
     "roc_auc": "Chance that a row of a class outranks a row of another. 0.5 is guessing.",
-    "average_precision": "Mean precision at the score of each positive row.",
+    "average_precision": "Mean precision at the score of each positive row, not interpolated.",
     "hierarchical_accuracy": "Accuracy with classes, subjects and acquisitions weighed equally.",
 }

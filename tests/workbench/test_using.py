@@ -207,8 +207,8 @@ def test_a_cell_shows_its_crops_and_its_wells_and_plates(visit, tmp_path):
     assert page.locator(".crops img").count() == result.tables["confusion_counts"]["a"][0]
     assert_well_shown(page)
     assert [x.partition(":")[0] for x in page.locator(".groups").all_inner_texts()] == [
-        "By plate",
         "By well",
+        "By plate",
     ]
 
 
