@@ -17,10 +17,10 @@ PAGE = Path(__file__).parent.parent / "docs" / "reference.md"
 _INTRO = """# Options and metrics
 
 An option has one name everywhere: the flag `--drop-missing` is the keyword and the config key
-`drop_missing`. One marked + can be given several times, or as a list. A metric marked + is computed
-only where `also`, `metric` or a gate names it, and one with `[…]` has a value for each class, horizon
-or level. `heldout evaluate TASK --help` and `heldout plugins TASK` show the same for your own plugins.
-`python tests/write_reference.py` writes this page.
+`drop_missing`. One marked + can be given several times, or as a list. A metric marked + is
+computed only where `also`, `metric` or a gate names it, and one with `[…]` has a value for each
+class, horizon or level. `heldout evaluate TASK --help` and `heldout plugins TASK` show the same
+for your own plugins. `python tests/write_reference.py` writes this page.
 """
 
 
