@@ -165,6 +165,7 @@ AGREEMENT_METRICS = [
         better="lower",
         range=(0, math.inf),
         needs=["set"],
+        defined_by=["nominal"],
         description="Mean number of classes in a conformal set.",
     ),
 ]

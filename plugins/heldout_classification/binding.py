@@ -26,6 +26,7 @@ from heldout_classification.risk_metrics import RISKS, THRESHOLDS
 from heldout_classification.transforms import conformal_by_class
 
 _RUN_VALUES = 1 << 18
+_MOST_IN_A_GRID = 1000
 _OUTPUTS = ("probabilities", "logits", "score", "confidence")
 
 
@@ -261,6 +262,9 @@ def _facts(
 ) -> dict[str, Any]:
     return ({} if positive is None else {"positive": positive}) | {
         "classes": classes,
+        "few_classes": len(classes) <= _MOST_IN_A_GRID,
+        "many_classes": len(classes) > _MOST_IN_A_GRID,
+        "nominal": options.conformal or 0,
         "bins": options.bins,
         "binning": options.binning,
         "bin_edges": options.bin_edges,

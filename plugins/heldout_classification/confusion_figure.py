@@ -12,9 +12,10 @@ from matplotlib.image import AxesImage
 from matplotlib.lines import Line2D
 from matplotlib.markers import TICKDOWN, TICKLEFT, TICKRIGHT, TICKUP
 from matplotlib.ticker import PercentFormatter
+from scipy import sparse
 
 from heldout import drawing
-from heldout.plugin import Array
+from heldout.plugin import Array, Evaluation
 
 _MOST_WRITTEN = 12  # classes whose cells have room for a number
 _MOST_ON_ONE_SIDE = 50
@@ -25,23 +26,29 @@ _MOST_MISTAKES = 12
 _TICKS: dict[str, Any] = {"right": TICKLEFT, "left": TICKRIGHT, "top": TICKDOWN, "bottom": TICKUP}
 
 
-def confusion_figures(grid: pd.DataFrame, amount: str) -> dict[str, Figure]:
-    classes, counts = list(grid.columns[-len(grid) :]), grid.iloc[:, -len(grid) :].to_numpy(float)
-    drawn = {"Confusion": _confusion(classes, counts, amount)}
-    if len(classes) > _MOST_WRITTEN and np.count_nonzero(counts) > np.count_nonzero(
-        counts.diagonal()
-    ):
-        drawn["Commonest mistakes"] = _mistakes(classes, counts, amount)
+def confusion_figures(evaluation: Evaluation) -> dict[str, Figure]:
+    tables, amount = evaluation.tables, evaluation.amount
+    if (grid := tables.get("confusion_counts")) is not None:
+        classes = list(grid.columns[-len(grid) :])
+        cells = sparse.coo_array(grid.iloc[:, -len(grid) :].to_numpy(float))
+    elif (listed := tables.get("confusion_cells")) is not None:
+        classes = list(evaluation.summary.details["classes"])
+        places = [pd.Categorical(listed[x], classes).codes.astype(int) for x in listed.columns[:2]]
+        cells = sparse.coo_array((listed["n"].to_numpy(float), places), (len(classes),) * 2)
+    else:
+        return {}
+    drawn = {"Confusion": _confusion(classes, cells, amount)}
+    if len(classes) > _MOST_WRITTEN and (cells.row != cells.col).any():
+        drawn["Commonest mistakes"] = _mistakes(classes, cells, amount)
     return drawn
 
 
-def _confusion(classes: list[str], counts: Array, amount: str) -> Figure:
-    size = len(classes)
+def _confusion(classes: list[str], cells: Any, amount: str) -> Figure:
+    size, block = len(classes), ceil(len(classes) / _MOST_CELLS)
     caption = "True classes run down and predicted ones across. Each row of shares sums to 100%."
-    if (block := ceil(size / _MOST_CELLS)) > 1:
-        starts = np.arange(0, size, block)
-        counts = np.add.reduceat(np.add.reduceat(counts, starts), starts, axis=1)
-        caption += f" Each cell pools {block} neighbouring classes each way."
+    caption += f" Each cell pools {block} neighbouring classes each way." * (block > 1)
+    counts = np.zeros((ceil(size / block),) * 2)
+    np.add.at(counts, (cells.row // block, cells.col // block), cells.data)
     step = 1 if size <= _MOST_NAMED else ceil(size / _MOST_ON_ONE_SIDE)
     names = dict(zip(range(0, size, step), drawing.labels(classes[::step], 18), strict=True))
     written, both_sides = size <= _MOST_WRITTEN, len(names) > _MOST_ON_ONE_SIDE
@@ -134,11 +141,10 @@ def _name_classes(
             axes.text(k, beyond, names[k], turned, transform=across, ha="center", va=va)
 
 
-def _mistakes(classes: list[str], counts: Array, amount: str) -> Figure:
-    wrong = np.where(np.eye(len(classes), dtype=bool), 0, counts)
-    cells = np.flatnonzero(wrong)
-    cells = cells[np.argsort(-wrong.flat[cells], kind="stable")[:_MOST_MISTAKES]]
-    pairs = zip(*np.divmod(cells, len(classes)), strict=True)
+def _mistakes(classes: list[str], cells: Any, amount: str) -> Figure:
+    wrong = np.flatnonzero(cells.row != cells.col)
+    largest = wrong[np.argsort(-cells.data[wrong], kind="stable")[:_MOST_MISTAKES]]
+    pairs = zip(cells.row[largest], cells.col[largest], strict=True)
     short = drawing.labels(classes, 22)
     names = [f"{short[a]} → {short[b]}" for a, b in pairs]
     figure, (axes,) = drawing.panels(
@@ -146,7 +152,7 @@ def _mistakes(classes: list[str], counts: Array, amount: str) -> Figure:
         size=(4, 0.24 * len(names) + 0.1),
         left=drawing.room(names) + 0.3,
     )
-    axes.barh(range(len(names)), wrong.flat[cells], tick_label=names)
+    axes.barh(range(len(names)), cells.data[largest], tick_label=names)
     axes.set(xlabel=amount, ylim=(len(names) - 0.4, -0.6))
     axes.locator_params(axis="x", integer=True)
     return figure

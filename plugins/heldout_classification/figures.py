@@ -23,8 +23,7 @@ _UNIT = (-0.02, 1.02)
 def figures(evaluation: Evaluation, main: str = "main") -> dict[str, Figure]:
     """`main` is what the keys call the main predictions, beside their variants."""
     tables, drawn, renamed = evaluation.tables, dict[str, Figure](), {"variant": {"main": main}}
-    if "confusion_counts" in tables:
-        drawn |= confusion_figures(tables["confusion_counts"], evaluation.amount)
+    drawn |= confusion_figures(evaluation)
     if "curves" in tables and len(tables["curves"]):
         drawn["ROC and precision-recall"] = _curves(tables["curves"], evaluation)
     if "calibration" in tables:

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from heldout.plugin import Array, Sheet, Target, in_threads, running_total
 from heldout_classification.decisions import bin_of
@@ -25,6 +26,21 @@ def confusion(target: Target) -> list[Array]:
     size = len(target["classes"])
     cells = target["truth"] * size + target["prediction"]
     return [np.bincount(cells, target.weight, size * size).reshape(size, size)]
+
+
+def _occupied_cells(target: Target) -> list[Any]:
+    places, size = (target["truth"], target["prediction"]), len(target["classes"])
+    weight = np.ones(target.rows, int) if target.weight is None else target.weight
+    return [sparse.csr_array((weight, places), (size, size))]
+
+
+def _as_cells(target: Target, matrix: Any) -> dict[str, Any]:
+    cells, classes = matrix.sorted_indices().tocoo(), np.array(target["classes"])
+    return {
+        "true_class": classes[cells.row],
+        "predicted_class": classes[cells.col],
+        "n": cells.data,
+    }
 
 
 def _as_grid(target: Target, matrix: Array) -> dict[str, Any]:
@@ -156,8 +172,9 @@ def _curves(target: Target) -> dict[str, Any]:
 
 _LABELS, _CONFIDENCE = ("truth", "prediction"), ("truth", "confidence")
 SHEETS = (
-    Sheet("confusion_counts", _as_grid, confusion, _LABELS),
-    Sheet("confusion_normalized", _as_shares, confusion, _LABELS),
+    Sheet("confusion_counts", _as_grid, confusion, _LABELS, when=("few_classes",)),
+    Sheet("confusion_normalized", _as_shares, confusion, _LABELS, when=("few_classes",)),
+    Sheet("confusion_cells", _as_cells, _occupied_cells, _LABELS, when=("many_classes",)),
     Sheet("calibration", _reliability, _reliability_sums, _CONFIDENCE, variants=True, revision=2),
     Sheet("coverage_risk", _coverage_risk, _coverage_sums, _CONFIDENCE, variants=True),
     Sheet("curves", _curves, needs=("truth",), when=("scores",), revision=2),

@@ -188,9 +188,15 @@ class Classification(Task[ClassificationOptions]):
                 else "score_margin" * ("score" in targets[0])
             )
             labels = "true_class", "predicted_class"
-            details["crosstab"] = Crosstab("Confusion", "confusion_counts", *labels, order)
+            sheet = "confusion_counts" if targets[0]["few_classes"] else "confusion_cells"
+            details["crosstab"] = Crosstab("Confusion", sheet, *labels, order)
         if "prediction" in targets[0]:
             details["decision"] = _decision(targets[0], positive, options)
+        if options.conformal:
+            details["methods"] = (
+                f"Conformal sets for {options.conformal:.4g} coverage were fitted on other rows, "
+                f"with {options.conformal_score.upper()} scores."
+            )
         if "confidence" in targets[0]:
             details["confidence_note"] = "Confidence does not detect out-of-distribution inputs."
         return details

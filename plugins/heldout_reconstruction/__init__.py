@@ -4,6 +4,7 @@ from heldout.plugin import Metric, hookimpl
 from heldout_reconstruction.errors import in_pieces
 from heldout_reconstruction.metrics import METRICS, mean_over_fit_rows
 from heldout_reconstruction.options import NATIVE, ReconstructionOptions
+from heldout_reconstruction.spaces import written_space
 from heldout_reconstruction.task import Reconstruction
 from heldout_reconstruction.training import ReconstructionLearning
 
@@ -14,6 +15,7 @@ __all__ = [
     "ReconstructionOptions",
     "in_pieces",
     "mean_over_fit_rows",
+    "written_space",
 ]
 
 

@@ -11,7 +11,7 @@ _COLUMN, _RECIPE = "space", "fitted recipe:"
 def shared_space(table: Table, options: ReconstructionOptions, predicted: Array | None) -> str:
     """`predicted` masks the rows that have a prediction, where some have none."""
     truth, prediction = options.truth_space.strip(), options.prediction_space.strip()
-    if written := _written_space(table, predicted):
+    if written := written_space(table, predicted):
         if prediction.casefold() not in (NATIVE, written.casefold()):
             raise table.error(
                 f"the prediction is in the space {written!r}, but prediction_space says "
@@ -35,8 +35,12 @@ def shared_space(table: Table, options: ReconstructionOptions, predicted: Array 
     return truth
 
 
-def _written_space(table: Table, predicted: Array | None) -> str | None:
-    """None too where a column of that name holds something else."""
+def written_space(table: Table, predicted: Array | None = None) -> str | None:
+    """The space that `heldout predict` wrote in a `table`, for all `predicted` rows, if it did.
+
+    >>> written_space(read_table({"space": ["fitted recipe: scale"]}))
+    'fitted recipe: scale'
+    """
     try:
         names = table.text(_COLUMN).names if _COLUMN in table else []
     except InputError:

@@ -9,6 +9,7 @@ import attrs
 import numpy as np
 
 from heldout.plugin import Array, Design, InputError, Role, Table, Target
+from heldout_reconstruction import written_space
 from heldout_regression.columns import Columns, Reader, find_columns, per_target
 from heldout_regression.forecasts import check_forecast, with_forecasts, without_prediction
 from heldout_regression.masks import read_mask, read_masked
@@ -27,6 +28,7 @@ def bind_targets(table: Table, options: RegressionOptions, design: Design) -> li
         return [without_prediction(target) for target in bind_targets(table, mirrored, design)]
     matrix = cache(table.matrix)
     column_sets = find_columns(table, options)
+    _refuse_other_space(table, column_sets)
     values = [_read(table, columns, matrix) for columns in column_sets]
     normalizations = _normalizations(table, options, design, column_sets, values)
     targets = []
@@ -73,6 +75,16 @@ def bind_targets(table: Table, options: RegressionOptions, design: Design) -> li
     return with_forecasts(table, options, targets)
 
 
+def _refuse_other_space(table: Table, column_sets: Sequence[Columns]) -> None:
+    native = (x for x in column_sets if not x.truth.startswith(("observed_", "rebuilt_")))
+    if any(x.prediction.startswith("rebuilt_") for x in native) and (space := written_space(table)):
+        raise table.error(
+            f"the prediction is in the space {space!r}, and the truth is not. Give truth "
+            "'observed_*' or, if the prediction has been transformed back, remove this column.",
+            "space",
+        )
+
+
 def _known(arrays: Sequence[Array]) -> Array | None:
     missing = np.isnan(arrays[0])
     for values in arrays[1:]:
@@ -112,7 +124,8 @@ def _with_label_errors(
 ) -> Values:
     if normalization and options.truth_space == "normalized":
         errors = errors * normalization.slope(arrays["prediction"])
-    return arrays | {"uncertainty": np.hypot(arrays["uncertainty"], np.nan_to_num(errors))}
+    errors = np.nan_to_num(errors)
+    return arrays | {"uncertainty": np.hypot(arrays["uncertainty"], errors), "label_error": errors}
 
 
 def _normalizations(

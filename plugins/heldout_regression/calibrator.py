@@ -10,7 +10,7 @@ import numpy as np
 from heldout.plugin import Array, Calibrator, Table, Target, read_design
 from heldout_regression.binding import bind_targets
 from heldout_regression.normalization import normalized
-from heldout_regression.options import RegressionOptions
+from heldout_regression.options import ADDED_TO_UNCERTAINTY, RegressionOptions
 from heldout_regression.residuals import ROBUST_SCATTER, in_order, z_score
 
 _UNFITTED = {"factor": 1.0, "warning": "No fitting row has a true value, so c stays 1."}
@@ -38,6 +38,10 @@ def _bind_new(table: Table, options: RegressionOptions, _: Mapping[str, Any]) ->
     design = read_design(table, options)
     if options.truth:
         return bind_targets(table, options, design)
+    if (errors := options.label_error) and not (
+        table.match(errors) if "*" in errors else errors in table
+    ):
+        options = attrs.evolve(options, label_error=None)  # new rows have no labels to err
     stand_in = options.prediction or options.lower
     if not stand_in and options.quantiles:
         stand_in = next(iter(table.match(options.quantiles).values()))
@@ -50,5 +54,12 @@ def _bind_new(table: Table, options: RegressionOptions, _: Mapping[str, Any]) ->
 
 
 SCALE = Calibrator(
-    "scale", "regression", "uncertainty", _fit, _apply, bind=_bind_new, unfitted=_UNFITTED
+    "scale",
+    "regression",
+    "uncertainty",
+    _fit,
+    _apply,
+    options=ADDED_TO_UNCERTAINTY,
+    bind=_bind_new,
+    unfitted=_UNFITTED,
 )

@@ -143,7 +143,7 @@ FORECAST_METRICS = [
         lambda target: np.abs(target["baseline"] - target["truth"]),
         **(
             _loss("MAE over the baseline's. Under 1 beats it.", "prediction", "baseline")
-            | {"undefined": "the baseline has no error"}
+            | {"undefined": "the baseline has no error", "defined_by": ["baseline"]}
         ),
     ),
     Metric.mean_of_tally(

@@ -18,7 +18,7 @@ from heldout.plugin import (
     limit_of_each,
     listing,
 )
-from heldout_regression.options import RegressionOptions
+from heldout_regression.options import ADDED_TO_UNCERTAINTY, RegressionOptions
 
 
 def check_forecast(options: RegressionOptions) -> None:
@@ -110,21 +110,22 @@ def without_prediction(target: Target) -> Target:
     return attrs.evolve(target, arrays=arrays)
 
 
+def conformal_kind(options: RegressionOptions) -> str:
+    if options.conformal_score != "auto":
+        return options.conformal_score
+    if options.lower or options.quantiles:
+        return "quantile"
+    return "scaled" if options.uncertainty else "residual"
+
+
 def conformal_steps(options: RegressionOptions) -> list[Transform]:
     if not options.conformal:
         return []
-    kind = options.conformal_score
-    if kind == "auto":
-        kind = (
-            "quantile"
-            if options.lower or options.quantiles
-            else "scaled"
-            if options.uncertainty
-            else "residual"
-        )
+    kind = conformal_kind(options)
     array = {"residual": "prediction", "scaled": "uncertainty", "quantile": "lower"}[kind]
     fit, apply = partial(_fit, kind, options.conformal), partial(_apply, kind)
     carried = ["conformal", "conformal_score", "conformal_by"]
+    carried += ADDED_TO_UNCERTAINTY * (kind == "scaled")
     return [Transform("conformal", "regression", array, fit, apply, options=carried)]
 
 

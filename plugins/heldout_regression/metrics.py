@@ -18,7 +18,11 @@ from heldout_regression.residuals import (
 )
 
 _POINT: Traits = {"task": "regression", "needs": ("truth", "prediction")}
-_SPREAD: Traits = {"task": "regression", "needs": ("truth", "prediction", "uncertainty")}
+_SPREAD: Traits = {
+    "task": "regression",
+    "needs": ("truth", "prediction", "uncertainty"),
+    "defined_by": ("label_error",),
+}
 _LOSS: Traits = {"better": "lower", "range": (0, math.inf)}
 _SIZE: Traits = {"better": "none", "range": (0, math.inf)}
 

@@ -9,6 +9,9 @@ from heldout.plugin import POSITIVE_SHARE, Options, option
 
 Space = Literal["physical", "normalized"]
 
+ADDED_TO_UNCERTAINTY = ("scatter_floor", "label_error")
+"""The options that whatever is fitted to the uncertainty must carry."""
+
 
 @attrs.frozen(kw_only=True)
 class RegressionOptions(Options):

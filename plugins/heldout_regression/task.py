@@ -17,7 +17,7 @@ from heldout.plugin import (
 )
 from heldout_regression import review
 from heldout_regression.binding import bind_targets
-from heldout_regression.forecasts import conformal_steps
+from heldout_regression.forecasts import conformal_kind, conformal_steps
 from heldout_regression.normalization import normalized
 from heldout_regression.options import RegressionOptions
 from heldout_regression.residuals import residual
@@ -61,6 +61,7 @@ class Regression(Task[RegressionOptions]):
         Input("prediction", "rows", "The predicted value."),
         Input("uncertainty", "rows", "Its predicted standard deviation."),
         Input("raw_uncertainty", "rows", "The same before any calibration."),
+        Input("label_error", "rows", "The truth's own error, which the uncertainty includes."),
         Input("quantiles", "rows levels", "The predicted quantiles."),
         Input("lower", "rows", "The lower end of a predicted or conformal interval."),
         Input("upper", "rows", "Its upper end."),
@@ -150,7 +151,13 @@ class Regression(Task[RegressionOptions]):
             for x in labelled
             for name, power in _POWERS.items()
         }
-        return ({"units": units} if units else {}) | {
+        details: dict[str, Any] = {"units": units} if units else {}
+        if options.conformal:
+            details["methods"] = (
+                f"Conformal intervals for {options.conformal:.4g} coverage were fitted on other "
+                f"rows, with {conformal_kind(options)} scores."
+            )
+        return details | {
             "targets": [
                 {
                     "name": target.name,

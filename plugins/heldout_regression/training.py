@@ -35,6 +35,15 @@ class RegressionLearning(Learning):
                 "A saved fit carries no conformal limit. Save it without, and apply a bundle's "
                 "calibration.json to its predictions."
             )
+        if (
+            settings.save_fit
+            and options.calibrate
+            and (options.scatter_floor or options.label_error)
+        ):
+            raise InputError(
+                "A saved fit carries no scatter_floor or label_error, on which its calibration "
+                "would rest. Save it without calibrate, and apply a bundle's calibration.json."
+            )
         # The truth stands in for the prediction, so that targets are found as they will be later.
         mirrored = RegressionOptions(
             **{name: getattr(options, name) for name in ("truth", "mask", "head", "target")},

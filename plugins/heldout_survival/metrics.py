@@ -10,6 +10,9 @@ from heldout_survival.competing import weighted_concordance
 from heldout_survival.concordance import COUNTS, Harrell, PairCount
 from heldout_survival.horizons import Brier, DynamicAuc, IntegratedBrier, MeanAuc
 
+_CURVE = ("case_weight", "control_weight")
+"""A censoring curve from training rows."""
+
 
 def _ranks(description: str, *needs: str) -> Traits:
     return {
@@ -18,6 +21,7 @@ def _ranks(description: str, *needs: str) -> Traits:
         "range": (0, 1),
         "needs": needs,
         "within_folds": True,
+        "defined_by": _CURVE,
         "description": description,
     }
 
@@ -29,6 +33,7 @@ def _loss(description: str, *needs: str) -> Traits:
         "better": "lower",
         "range": (0, np.inf),
         "needs": ("survival", *needs),
+        "defined_by": _CURVE,
         "description": description,
     }
 
@@ -55,7 +60,7 @@ def _calibration(description: str) -> Traits:
     }
 
 
-_OVER_HORIZONS: Traits = {"defined_by": ("horizon_times",), "when": ("several_horizons",)}
+_OVER_HORIZONS: Traits = {"defined_by": ("horizon_times", *_CURVE), "when": ("several_horizons",)}
 _PAIRS = (
     "Pairs of an event and a row that lasted longer.",
     "Comparable pairs whose event has the higher risk.",
@@ -67,12 +72,13 @@ METRICS = [
     Metric.from_ranking(
         "concordance",
         Harrell,
-        **_ranks("Harrell's C: the share of pairs that are ranked rightly.", "risk"),
+        **_ranks("Harrell's C: the share of pairs that are ranked rightly.", "risk")
+        | {"defined_by": ()},
     ),
     Metric.from_ranking(
         "uno_concordance",
         weighted_concordance,
-        **_ranks("Uno's C, weighted for censoring.", "risk") | {"defined_by": ("tau",)},
+        **_ranks("Uno's C, weighted for censoring.", "risk") | {"defined_by": ("tau", *_CURVE)},
     ),
     Metric.from_ranking(
         "mean_auc",
@@ -113,7 +119,10 @@ METRICS = [
         | {"better": "zero"},
     ),
     Metric.from_totals(
-        "events", np.asarray, lambda target: target["event"], **_count("Rows that had the event.")
+        "events",
+        np.asarray,
+        lambda target: target["event"],
+        **_count("Rows that had the event or, with weights, the sum of their weights."),
     ),
     *(
         Metric.from_ranking(f"{kind}_pairs", partial(PairCount, kind), **_count(text, "risk"))

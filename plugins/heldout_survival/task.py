@@ -83,10 +83,13 @@ class Survival(Task[SurvivalOptions]):
 
     def describe(self, targets: Sequence[Target], options: SurvivalOptions) -> dict[str, Any]:
         causes = targets[0].facts.get("competing_causes")
+        curve = "training rows" if "case_weight" in targets[0] else "scored rows"
         return ({} if causes is None else {"cause": options.cause, "competing": list(causes)}) | {
             "horizons": list(targets[0].facts.get("horizon_times", ())),
             "tau": options.tau,
-            "censoring_curve": "training rows" if "case_weight" in targets[0] else "scored rows",
+            "censoring_curve": curve,
+            "methods": "Metrics other than Harrell's C were weighted for censoring, by its "
+            f"Kaplan–Meier curve in the {curve}.",
         }
 
     def featured(self, target: Target) -> Sequence[str]:

@@ -42,7 +42,7 @@ def predict(
 
     Parameters:
         model: A function or PyTorch module, from a batch of images to their outputs. Or a fit
-            from `heldout.load_fit`, which brings its own output, classes and policy.
+            from `heldout.load_fit`, which brings its own output, classes, threshold and policy.
         images: An array, a tensor, a list of either, the path of a folder or tar, or an `Images`.
         output: What the model gives: "logits" or "probabilities".
         enabled: False scores the original view alone.
@@ -60,13 +60,17 @@ def predict(
     >>> predict(lambda x: np.zeros(len(x)), images, output="logits", rotations=True).views
     ['original', 'rot90', 'rot180', 'rot270']
     """
+    defaults = {}
     if hasattr(model, "image_probabilities"):
         own = model.decoding
         if policy not in (None, own) or output == "logits":
             raise InputError(
                 f"This fit gives probabilities, and decodes by {own}. Leave those out."
             )
-        classes, policy, output = model.contract.facts.get("classes"), own, "probabilities"
+        facts = model.contract.facts
+        classes, policy, output = facts.get("classes"), own, "probabilities"
+        if (positive := facts.get("positive")) is not None:
+            defaults = {"positive": facts["classes"][positive], "threshold": facts["threshold"]}
         model, framework = model.image_probabilities, "numpy"
     _check(model, output, framework, batch_size)
     assert output is not None
@@ -103,6 +107,7 @@ def predict(
         classes=list(classes or ()),
         id_column=source.id_column,
         decoding=source.policy,
+        defaults=defaults,
     )
 
 

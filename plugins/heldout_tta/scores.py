@@ -85,6 +85,8 @@ class ViewScores:
     id_column: str
     decoding: str | None
     """The policy under which the images were decoded, where that is known."""
+    defaults: Mapping[str, Any] = attrs.field(factory=dict)
+    """The options that a saved fit brings."""
 
     def table(self) -> pa.Table:
         """A row per item and view, as `heldout evaluate tta` reads it."""
@@ -118,6 +120,7 @@ class ViewScores:
 
     def _with(self, given: Mapping[str, Any]) -> tuple["ViewScores", dict[str, Any]]:
         lone = self.values.shape[2] == 1
+        given = {**self.defaults, **{k: x for k, x in given.items() if x is not None}}
         fixed: dict[str, Any] = {
             "view": "view",
             self.output: self._prefix + (self.classes[1] if lone else "*"),

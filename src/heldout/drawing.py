@@ -269,8 +269,9 @@ def forest(
     """
     names = labels(rows["label"], 48)
     value, low, high = (rows[name].to_numpy(float, na_value=np.nan) for name in _ESTIMATE)
+    lacking = "" if np.isnan(low).all() else "no interval"  # a bare dot would look precise
     figures = [
-        "undefined" if x != x else f"{number(x)} ({span(a, b)})".removesuffix(" ()")
+        "undefined" if x != x else f"{number(x)} ({span(a, b) or lacking})".removesuffix(" ()")
         for x, a, b in zip(value, low, high, strict=True)
     ]
     notes = [label(note, 30) for note in rows.get("note", [])]

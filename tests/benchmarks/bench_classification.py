@@ -64,7 +64,7 @@ def _all_metrics(work, target, *shape, **about):
         lambda: scikit_learn(truth, matrix),
         target,
         same_values,
-        memory=("the probabilities", matrix.nbytes, 4) if target == 3 else None,
+        memory=("the probabilities", matrix.nbytes, 1.5) if target == 8 else None,
     )
 
 
@@ -81,7 +81,7 @@ def _auc(table, **options):
 
 
 def races():
-    yield _all_metrics("1M rows × 10 classes in 400 units", 3, 1_000_000, 10, 400)
+    yield _all_metrics("1M rows × 10 classes in 400 units", 8, 1_000_000, 10, 400)
     yield _all_metrics("1M single-row units × 10 classes", 2, 1_000_000, 10)
     yield _all_metrics(
         "1M rows × 2 classes with heavy ties, 100k units", 2, 1_000_000, 2, 100_000, decimals=1
@@ -99,6 +99,20 @@ def races():
         300,
         same_values,
         peer_calls=1000,
+    )
+
+    import scors
+
+    _, truth, matrix = predictions(5_000_000, 2)
+    happened, score = truth == 1, np.ascontiguousarray(matrix[:, 1])
+    names = ["roc_auc", "average_precision"]
+    yield Race(
+        "AUC and average precision with intervals, 5M rows",
+        lambda: heldout.evaluate(task="classification", truth=happened, score=score, metric=names),
+        "scors, no intervals",
+        lambda: {name: getattr(scors, name)(happened, score) for name in names},
+        2,
+        same_values,
     )
 
     import rapidstats

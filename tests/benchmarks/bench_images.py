@@ -1,4 +1,4 @@
-"""Decoding synthetic crops from a tar archive."""
+"""Decoding synthetic crops from a tar archive, and training on them."""
 
 import io
 import tarfile
@@ -8,7 +8,10 @@ from pathlib import Path
 import numpy as np
 from harness import Race
 from PIL import Image
+from sklearn.model_selection import PredefinedSplit, cross_val_predict
+from sklearn.naive_bayes import GaussianNB
 
+import heldout
 from heldout_images import Images
 
 
@@ -56,8 +59,34 @@ def race(folder, count, side, target):
     )
 
 
+def training(folder, count, side):
+    write_crops(path := Path(folder) / "training.tar", count, side)
+    names = [f"plate1_A01_1_{number}.png" for number in range(count)]
+    table = {"crop": names, "y": np.arange(count) % 2, "fold": np.arange(count) % 100 // 20}
+    options = {"truth": "y", "id": "crop", "fold": "fold", "images": path, "model": GaussianNB()}
+
+    def loop():
+        pixels = np.array([crop.ravel() for _, crop in pillow_loop(path)]) / 255
+        folds = PredefinedSplit(table["fold"])
+        return cross_val_predict(GaussianNB(), pixels, table["y"], cv=folds, method="predict_proba")
+
+    def agree(ours, theirs):
+        accuracy = np.mean(theirs.argmax(axis=1) == table["y"])
+        np.testing.assert_allclose(ours.metrics["accuracy"].value, accuracy, atol=0.011)
+
+    return Race(
+        f"Train on {count:,} crops of {side} × {side} in 5 folds",
+        lambda: heldout.train(table, "classification", **options),
+        "Pillow loop and cross_val_predict",
+        loop,
+        1,
+        agree,
+    )
+
+
 def races():
     with tempfile.TemporaryDirectory() as folder:
         for side in (32, 64, 224):
             yield race(folder, 10_000, side, 1)
         yield race(folder, 1000, 64, 1)
+        yield training(folder, 10_000, 32)

@@ -201,7 +201,7 @@ def test_features_sizes_and_models_are_all_named(opened):
     page = opened(regress(table, truth="y_*", prediction="mu_*", uncertainty=None))
     assert "40 rows for a and up to 3,000" in page.inner_text(".verdict")
     assert "40 to 3,000" in page.inner_text(".tiles")
-    assert opened(example("leaderboard")).locator(".tiles > div").count() == 7 + 1
+    assert opened(example("leaderboard")).locator(".tiles > div").count() == 7 + 2
 
 
 def test_close_bounds_get_more_digits():

@@ -155,3 +155,12 @@ def test_equal_images_on_both_sides_are_noticed(crops):
         crops[crops["fold"] == 0]["path"].iloc[0], crops[crops["fold"] == 1]["path"].iloc[0]
     )
     assert "POSSIBLE_COPIES" in {finding.code for finding in train(crops).findings}
+
+
+def test_augmentation_of_a_fit_keeps_its_positive_class_and_threshold(crops):
+    train(crops, positive="dim", threshold=0.999, save_fit="fit")
+    fit = heldout.load_fit("fit")
+    own = fit.predict("crops").set_index("path")
+    items = heldout_tta.predict(fit, "crops").aggregate().set_index("path").loc[own.index]
+    assert items["pred"].tolist() == pytest.approx(own["probability_dim"].tolist())
+    assert items["predicted_class"].tolist() == own["predicted_class"].tolist()

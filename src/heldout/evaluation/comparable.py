@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Mapping, Sequence
-from functools import partial
+from functools import cache, partial
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -130,7 +130,9 @@ class Compared(NamedTuple):
     models: Sequence[str]
 
 
-def shared_metrics(each: Sequence[Prepared], targets: Sequence[Shared]) -> dict[str, Compared]:
+def shared_metrics(
+    each: Sequence[Prepared], targets: Sequence[Shared], source: Source
+) -> dict[str, Compared]:
     """By the text of its key, each value that two or more models were evaluated with."""
     owners: dict[tuple[str, str | None], tuple[Metric, list[str]]] = {}
     every = [target for shared in targets for target in shared.targets]
@@ -140,17 +142,33 @@ def shared_metrics(each: Sequence[Prepared], targets: Sequence[Shared]) -> dict[
             first, names = owners.setdefault((metric.title, metric.per), (metric, []))
             names += [name] * (metric is first or _same_function(metric.function, first.function))
     values: dict[Key, Compared] = {}
+    unlike = cache(lambda *about: source.add_up(partial(_unlike_arrays, *about))())
     for shared, (metric, names) in product(targets, owners.values()):
         models = [name for name in names if metric.applies_to(shared.target(name))]
         own = list(map(shared.target, models))
         # Settings such as a horizon may change what it estimates.
-        if len(models) > 1 and not (metric.defined_by and metric.differing_fact(own)):
+        if len(models) < 2 or (metric.defined_by and metric.differing_fact(own)):
+            continue
+        arrays = tuple(x for x in metric.defined_by if any(x in target.arrays for target in own))
+        if not (arrays and unlike(shared, tuple(models), arrays)):
             values |= {key: Compared(key, metric, shared, models) for key in metric.keys(own[0])}
     if not values:
         raise InputError(
             "The models have no metric in common. Evaluate them with the same options."
         )
     return {text: values[key] for text, key in spell(values).items()}
+
+
+def _unlike_arrays(
+    shared: Shared, models: Sequence[str], names: Sequence[str], pieces: Sequence[Piece]
+) -> int:
+    first, *others = (shared.own(model, pieces).target.arrays for model in models)
+    return sum(
+        name not in first
+        or name not in other
+        or not np.allclose(first[name], other[name], 1e-9, 0, True)
+        for name, other in product(names, others)
+    )
 
 
 def _same_function(one: Any, other: Any) -> bool:

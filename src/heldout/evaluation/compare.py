@@ -122,7 +122,7 @@ def _compare(
     )
     each, source = together({lead: models[lead], **models}, in_parts)
     targets = shared_targets(list({lead: None, **dict.fromkeys(models)}), each, source)
-    values = shared_metrics(each, targets)
+    values = shared_metrics(each, targets, source)
     keys = {text: value.key for text, value in values.items()}
     chosen = dict.fromkeys(x for text in options.metric for x in keys_named(text, keys)) or keys
     columns = [column for column, _ in source.design.slices]
@@ -144,7 +144,12 @@ def _compare(
     gaps = measurer.differences(
         lambda names: shown if every or names == tuple(models)[:2] else few, sliced
     )
-    joint = measurer.joint_estimates(ranked, bool(sliced))
+    # Bonferroni's level makes the intervals hold for all models at once.
+    joint = measurer.estimates(ranked, list(models), 1 - (1 - level) / len(models), bool(sliced))
+    at_other_levels = [name for name, x in models.items() if x.summary.level != level]
+    for text, again in measurer.estimates(shown, at_other_levels, level)[ALL].items():
+        for name, estimate in again.items():
+            estimates[name][text] = estimate
     leaked = {name: overlap_in(x.leakage) for name, x in models.items() if has_leaked(x.summary)}
 
     def pairs_in(place: Place, texts: Sequence[str]) -> tuple[Pair, ...]:
@@ -337,6 +342,10 @@ def _notes(
     for name, evaluation in models.items():
         if has_leaked(evaluation.summary):
             yield f"{name} was evaluated with leakage allowed, so its values are likely too good."
+    if unchecked := [name for name, x in models.items() if x.summary.leakage == "unchecked"]:
+        yield f"Leakage was not checked for {listing(unchecked)}."
+    if failed := [name for name, x in models.items() if not x.passed]:
+        yield f"Evaluated with a gate that was not met: {listing(failed)}."
     if not options.metric and (left := _left_out(models, set(keys.values()))):
         yield f"Not compared, as counts or as not defined alike for every model: {listing(left)}."
 

@@ -89,11 +89,11 @@ class Measurer:
         for column, (measured, groups) in enumerate(paired.slices):
             yield from zip(self._places(column, measured), groups, strict=True)
 
-    def joint_estimates(
-        self, texts: Sequence[str], by_slice: bool
+    def estimates(
+        self, texts: Sequence[str], models: Sequence[str], level: float, by_slice: bool = False
     ) -> dict[Place, dict[str, dict[str, Estimate]]]:
-        """By key and model, with intervals that hold for all models at once (Bonferroni)."""
-        plan = attrs.evolve(self.plan, level=1 - (1 - self.plan.level) / len(self.models))
+        """Each model's own, by key and model."""
+        plan = attrs.evolve(self.plan, level=level)
         asked = [
             (
                 model,
@@ -103,7 +103,7 @@ class Measurer:
                     )
                 ),
             )
-            for model in self.models
+            for model in models
             for shared, metrics in self._by_target(texts, model)
         ]
         estimates: dict[Place, dict[str, dict[str, Estimate]]] = defaultdict(

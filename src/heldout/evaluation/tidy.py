@@ -28,7 +28,9 @@ def blocks(results: Results, folds: Sequence[str], split: str) -> Iterator[Block
 
 
 def tidy(measured: Sequence[Block], texts: Mapping[Key, str]) -> pd.DataFrame:
-    pieces = [_columns(texts, *block) for block in measured if block[-1].metrics]
+    pieces = [
+        _columns(texts, *block) for block in measured if any(x.listed for x in block[-1].metrics)
+    ]
     names = ["split", "scope", "by", "group", "metric", *_FIELDS, "rows", "units"]
     columns: dict[str, Any] = {
         name: np.concatenate([piece[name] for piece in pieces] or [np.empty(0)]) for name in names
@@ -46,9 +48,8 @@ def _columns(
     names: Sequence[str | None],
     measured: Measured,
 ) -> dict[str, Array]:
-    keys = np.array(
-        [texts[key] for estimates in measured.metrics for key in estimates.keys], object
-    )
+    listed = [estimates for estimates in measured.metrics if estimates.listed]
+    keys = np.array([texts[key] for estimates in listed for key in estimates.keys], object)
     size = len(keys) * len(measured.groups)
     per_group = {
         "group": np.array(names, object)[measured.groups],
@@ -62,8 +63,5 @@ def _columns(
         },
         **{name: np.repeat(values, len(keys)) for name, values in per_group.items()},
         "metric": np.tile(keys, len(measured.groups)),
-        **{
-            name: np.hstack([getattr(x, name) for x in measured.metrics]).ravel()
-            for name in _FIELDS
-        },
+        **{name: np.hstack([getattr(x, name) for x in listed]).ravel() for name in _FIELDS},
     }

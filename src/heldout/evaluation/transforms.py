@@ -76,7 +76,9 @@ def fit_transforms(
         task=task.name,
         calibrator=calibrator.name if calibrator else None,
         scheme="cross_fitted" if turns.role == Role.TEST else "calibration_rows",
-        options={name: value for name, value in unstructure(carried).items() if value is not None},
+        options={
+            name: value for name, value in unstructure(carried).items() if value not in (None, [])
+        },
         targets=tuple(record for _, record in fits.values()),
     )
     for record in document.targets:
@@ -194,11 +196,17 @@ def _frozen(
             ) from None
         chains[number] = [(None, chain)]
         findings += (x for _, state in chain for x in _warnings(record.name, {"": state}))
-    names = [name for step in steps for name in step.options if name in frozen.options]
-    carried = {name: frozen.options[name] for name in names}
-    for name, value in carried.items():
-        if getattr(options, name) != value:
-            message = f"{name} is {getattr(options, name)} here, and was frozen as {value}."
+    fields = attrs.fields_dict(type(options))
+    for name in dict.fromkeys(name for step in steps for name in step.options):
+        value = frozen.options.get(name, unstructure(fields[name].default))
+        if value is None and calibrator and name in calibrator.options:
+            continue  # such as a threshold, which can be added afterwards
+        if (own := unstructure(getattr(options, name))) != value:
+            message = f"{name} is {own} here, and was frozen as {value}."
+            if any(name in step.options for step in steps if step is not calibrator):
+                raise InputError(
+                    f"{message} It was fitted for that: leave {name} out, or fit again."
+                )
             advice = "A setting chosen on the scored rows flatters the result."
             findings.append(Finding("CALIBRATION_OVERRIDDEN", "warning", message, advice))
     return Fitted(calibrator, chains, options, frozen, findings)

@@ -94,7 +94,7 @@ class Metric:
         default: False for one that is computed only where `metric`, `also` or a gate names it.
         revision: Raise it when the formula changes, so that old bundles stay valid. Where only
             some kinds of target are affected, give a function of the target.
-        defined_by: Facts that change what is estimated. Models are compared only where they agree.
+        defined_by: Facts or arrays that change what is estimated. Compared models must share them.
         per: A fact that lists labels, for one value per class or horizon.
         undefined: The reason for a NaN: text, or a function of the target and the totals.
         interval: False for counts, which describe the table and estimate nothing.

@@ -99,7 +99,8 @@ class Crosstab:
 
     Parameters:
         title: The page's name.
-        table: A sheet with the row labels in its first column, and the counts in the others.
+        table: A sheet with the row labels in its first column, and the counts in the others. Or
+            one that lists cells: the columns `rows` and `columns`, and then the count.
         rows, columns: The per-row results that hold each row's two labels.
         order: The per-row result by which a cell's rows are listed, highest first.
 

@@ -1,6 +1,7 @@
 """Measure metrics on one target: overall, by slice and by fold."""
 
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 
 import attrs
 import numpy as np
@@ -20,6 +21,8 @@ from heldout.support.arrays import Array
 from heldout.support.errors import InputError
 
 VALUES_ONLY = Plan(interval="none")
+_MOST_BY_FOLD = 250_000
+"""Folds × classes, past which a metric's values for each class are not given by fold."""
 
 
 @attrs.frozen(eq=False)
@@ -107,15 +110,31 @@ def finish(jobs: Iterable[Tallied | Ranked], plan: Plan, units: int = 0) -> None
 
 def measure_folds(target: Target, overall: Measured, folds: Array) -> Measured:
     """Each fold's own values. Those already found for a mean over folds are not ranked again."""
-    rest = [estimates.metric for estimates in overall.metrics if estimates.by_fold is None]
-    result = measure(target, rest, VALUES_ONLY, [folds])[0]
-    fresh = iter(result.metrics)
-    merged = []
+    every = Grouping.of(target, folds)
+    fresh = [x for x in overall.metrics if x.by_fold is None]
+    wanted = [
+        x.metric for x in fresh if len(every) * len(x.keys) <= _MOST_BY_FOLD or not x.metric.per
+    ]
+    # A mean over classes still needs each fold's total of each, so many folds go in blocks.
+    step = max(_MOST_BY_FOLD // max((len(x.keys) for x in overall.metrics), default=1), 1)
+    if len(every) <= step:
+        blocks = measure(target, wanted, VALUES_ONLY, [folds])
+    else:
+        ends = [*every.present[::step], every.present[-1] + 1]
+        inside = (np.flatnonzero((a <= folds) & (folds < b)) for a, b in pairwise(ends))
+        alone = attrs.evolve(target, unit=None)  # units do not change a value
+        blocks = [measure(alone.take(x), wanted, VALUES_ONLY, [folds[x]])[0] for x in inside]
+    each, merged = zip(*(block.metrics for block in blocks), strict=True), []
     for estimates in overall.metrics:
+        if estimates.by_fold is None and estimates.metric not in wanted:
+            merged.append(estimates.omitted(len(every)))
+            continue
+        merged.append(own := Estimates(estimates.metric, estimates.keys, len(every)))
         if estimates.by_fold is None:
-            merged.append(next(fresh))
+            pieces = next(each)
+            own.value[:] = np.concatenate([x.value for x in pieces])
+            own.reason[:] = np.concatenate([x.reason for x in pieces])
         else:
-            merged.append(Estimates(estimates.metric, estimates.keys, len(estimates.by_fold)))
-            merged[-1].value[:] = estimates.by_fold
-            merged[-1].reason[np.isnan(estimates.by_fold)] = "it is undefined for this fold's rows"
-    return attrs.evolve(result, metrics=merged)
+            own.value[:] = estimates.by_fold
+            own.reason[np.isnan(estimates.by_fold)] = "it is undefined for this fold's rows"
+    return Measured(every.present, every.rows, every.units, merged)

@@ -63,12 +63,21 @@ class Estimates:
         vars(self).update(zip(NUMBERS, self._numbers, strict=True))
         self.method, self.reason = self._texts = np.empty((2, *shape), object)
         self.failure: str | None = None
+        self.listed = True
         self.by_fold: Array | None = None
         """The within-fold values behind a mean over folds."""
         self.drawn: Array | None = None
         """Values × draws of the bootstrap, where there is one group."""
         self.totals: list[Array] = []
         """Groups × slots for each tally, and then for those of its classical interval."""
+
+    def omitted(self, groups: int) -> "Estimates":
+        """For groups in which it was not measured. It takes no memory, and cannot be written."""
+        blank = Estimates(self.metric, self.keys, 1)
+        for name in (*NUMBERS, *TEXTS):
+            setattr(blank, name, np.broadcast_to(getattr(blank, name), (groups, len(self.keys))))
+        blank.listed = False
+        return blank
 
     def placed(self, at: Array, groups: int, reason: str) -> "Estimates":
         """These groups among more, of which the others are undefined."""

@@ -48,6 +48,9 @@ def comparison_page(comparison: Comparison) -> Page:
             )
         )
     tiles.append(Tile("Rows", f"{comparison.rows:,}", f"in {comparison.units:,} units"))
+    states = [x.summary.leakage for x in comparison.evaluations.values()]
+    if unchecked := states.count("unchecked"):
+        tiles.append(Tile("Leakage check", State("unchecked"), f"for {unchecked} of the models"))
     adjusted = " p-values are Holm-adjusted over the pairs." * bool(comparison.adjustment)
     return Page(
         title=f"Comparison of {len(comparison.models)} {comparison.task} models",

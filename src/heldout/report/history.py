@@ -5,7 +5,7 @@ from matplotlib.figure import Figure
 
 from heldout import drawing
 
-_MOST_METRICS, _MOST_FOLDS = 6, 10
+_MOST_METRICS, _MOST_FOLDS = 12, 10
 
 
 def history_figure(history: pd.DataFrame) -> Figure:

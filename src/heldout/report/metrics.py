@@ -43,7 +43,7 @@ def _featured(evaluation: Evaluation) -> Grid:
         about = "" if meaning in told else f"{meaning}{BETTER.get(better, '')}"
         told.add(meaning)
         rows.append([Stacked(name, about), _value(x), span(x.low, x.high), x.reason or ""])
-    note = f"An interval made this way holds the true value {summary.level * 100:g} times in 100."
+    note = f"Such an interval is meant to hold the true value {summary.level * 100:g} times in 100."
     note = (
         note * (summary.interval != "none")
         + " "
@@ -121,7 +121,7 @@ def _labelled(by_label: ByLabel, evaluation: Evaluation) -> Iterator[Grid]:
                     ["", *some],
                     rows,
                     range(1, len(some) + 1),
-                    title if some == names else f"{title}: {', '.join(some)}",
+                    title if some == names and len(names) > 2 else f"{title}: {', '.join(some)}",
                     f"{_beneath(level)} {rest(len(rows), len(labels), 'rows', 'metrics.csv')}",
                     folded=True,
                 )

@@ -150,8 +150,11 @@ def to_latex(result: Result) -> str:
 
 
 def methods(result: Result) -> str:
-    each = list(result.evaluations.values()) if isinstance(result, Comparison) else [result]
-    text = " ".join([*_design(each), *_intervals(result), *_checks(each)])
+    models = result.evaluations if isinstance(result, Comparison) else {"": result}
+    each = list(models.values())
+    text = " ".join(
+        [*_design(each), *_treatments(models), *_intervals(result, each), *_checks(each)]
+    )
     cited = [x for x in _REFERENCES if re.match(r".*?\d{4}", x)[0] in text]  # type: ignore[index]
     return text + f" References: {'; '.join(cited)}." * bool(cited)
 
@@ -185,16 +188,25 @@ def _design(each: list[Evaluation]) -> Iterator[str]:
             yield "Each row was taken as independent."
         if options.get("weight"):
             yield f"Rows were weighted by {options['weight']}."
-        if decision := first.summary.details.get("decision"):
-            yield decision
-        if options.get("calibrate"):
-            yield (
-                f"Predictions were calibrated ({options['calibrate']}) on other rows than those "
-                f"scored."
-            )
 
 
-def _intervals(result: Result) -> Iterator[str]:
+def _treatments(models: Mapping[str, Evaluation]) -> Iterator[str]:
+    """What holds for every model is said once."""
+    each = {name: list(filter(None, _treatment(x))) for name, x in models.items()}
+    common = [x for x in next(iter(each.values()), ()) if all(x in own for own in each.values())]
+    yield from common
+    for name, own in each.items():
+        if rest := [sentence for sentence in own if sentence not in common]:
+            yield f"For {name}: {' '.join(rest)}"
+
+
+def _treatment(model: Evaluation) -> Iterator[str | None]:
+    yield from map(model.summary.details.get, ("decision", "methods"))
+    if calibrator := getattr(model.documents.get("calibration"), "calibrator", None):
+        yield f"Predictions were calibrated ({calibrator}) on other rows than those scored."
+
+
+def _intervals(result: Result, each: list[Evaluation]) -> Iterator[str]:
     models, keys, level = _values(result)
     records = [own[key] for own in models.values() for key in keys if key in own]
     tests = [
@@ -211,7 +223,7 @@ def _intervals(result: Result) -> Iterator[str]:
             yield f"{opening} {'; and '.join(_METHODS.get(name, name) for name in used)}."
     added = {name for x in (*records, *tests) for name in str(x.method).split("+")[1:]}
     yield from (text for name, text in _ADDITIONS.items() if name in added)
-    if not added:
+    if not added and not any(x.config.options.get("repeat") for x in each):
         yield "Intervals are conditional on the fitted models."
     if getattr(result, "adjustment", None):
         yield (

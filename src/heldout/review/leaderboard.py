@@ -32,6 +32,7 @@ def contrasts(
         if (
             verdict == "indistinguishable"
             and gap.se
+            and "crossed" not in str(gap.method)  # more units leave the spread of seeds as it is
             and gap.value
             and abs(gap.value) > gap.se / 1e4
         ):

@@ -42,7 +42,8 @@ def slice_findings(targets: Sequence[Results], task: Task[Any], level: float) ->
     columns = [
         _test(results, keys, *column)
         for results in targets
-        if results.slices and (keys := list(results.leading(task))[: max(len(task.headline), 1)])
+        if results.slices
+        and (keys := list(results.leading(task))[: max(len(task.leading(results.target)), 1)])
         for column in results.slices
         if len(column[-1].groups)
     ]
@@ -80,7 +81,8 @@ def names_slice(finding: Finding, column: str, group: str, key: str | None = Non
 def _test(
     results: Results, keys: Sequence[str], name: str, labels: Sequence[str], slices: Measured
 ) -> _Column:
-    key = min(keys, key=lambda key: int(np.isnan(results.across(slices, key, "low")).sum()))
+    large = slices.units >= _FEWEST_UNITS
+    key = min(keys, key=lambda key: int(np.isnan(results.across(slices, key, "low"))[large].sum()))
     metric, value = results.metric(key), results.across(slices, key)
     overall, overall_se = (results.across(results.overall, key, x)[0] for x in ("value", "se"))
     # A small slice's own error can be far too small, so it is at least what its size implies.

@@ -63,9 +63,9 @@ def _against_baseline(
     if counts := [result for result in baselines if result.folds_compared]:
         first = counts[0]
         text = _over_folds(first, owners[first.metric])
-        others = [result.metric for result in counts if _wins_most(result) != _wins_most(first)]
-        opening = "It does not win" if _wins_most(first) else "It wins"
-        return text + _exceptions(f"{opening} most folds", others)
+        beaten = [_beats(result, owners[result.metric]) for result in counts]
+        others = [x.metric for x, own in zip(counts, beaten, strict=True) if own != beaten[0]]
+        return text + _exceptions("It does not win" if beaten[0] else "It wins", others)
     for result in baselines:
         if result.value is not None and result.baseline is not None:
             return (
@@ -81,12 +81,11 @@ def _over_folds(result: BaselineResult, results: Results) -> str:
     folds = counted(result.folds_compared or 0, "fold")
     if result.folds_compared != len(results.folds.groups):
         folds = f"the {folds} that can be compared"
-    ahead = (result.value - result.baseline) * sense(results.metric(result.metric)) > 0
-    if ahead and not _wins_most(result):  # in tiny folds, both are often right
+    if _ahead(result, results) and not _wins_most(result):  # in tiny folds, both are often right
         folds += " (a tie is no win)"
     mean, overall = number(result.value), results.estimates[result.metric].value
     opening = f"beats its baseline in {result.folds_won:,} of {folds}"
-    if not _wins_most(result):
+    if not _beats(result, results):
         opening = (
             f"is not clearly better than its baseline, winning {result.folds_won:,} of {folds}"
         )
@@ -97,6 +96,14 @@ def _over_folds(result: BaselineResult, results: Results) -> str:
     if overall is not None and number(overall) != mean:
         text += f" Over all folds together, as in the metrics, it is {number(overall)}."
     return text
+
+
+def _ahead(result: BaselineResult, results: Results) -> bool:
+    return ((result.value or 0) - (result.baseline or 0)) * sense(results.metric(result.metric)) > 0
+
+
+def _beats(result: BaselineResult, results: Results) -> bool:
+    return _wins_most(result) and _ahead(result, results)
 
 
 def _wins_most(result: BaselineResult) -> bool:

@@ -129,7 +129,7 @@ def _rows(setup: Setup, fold: Fold | Whole) -> dict[str, Array]:
         wanted = folds <= _FEW_FOLDS or folds * values <= _MOST_TRAINING_PREDICTIONS
     if wanted:
         rows["train"] = learnable(setup, fold.drawn, fold.label)
-    if setup.study.calibrator is not None:
+    if setup.study.calibrates:
         rows["calibration"] = np.concatenate([pair(setup, inner)[1] for inner in fold.inner])
     return rows
 
@@ -145,7 +145,7 @@ def _finishes(
         refit: tuple[Array, Array | None] = learnable(setup, fold.drawn, fold.label), None
         if settings.early_stopping:
             refit = pair(setup, tuning_splits(setup, fold)[-1])
-        nested = study.ensemble or study.calibrator is not None
+        nested = study.ensemble or study.calibrates
         inner = [pair(setup, inner) for inner in fold.inner] if nested else []
         wanted = {role: x for role, x in by_role.items() if role != "calibration"}
         keep = bool(settings.save_fit) and (settings.save_fold_fits or fold is folds[-1])

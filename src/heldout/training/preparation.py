@@ -108,7 +108,8 @@ def set_up(job: Job, settings: Settings, folder: Path) -> Setup:
         key = settings.tune_metric or learning.metric(candidates[0].steps[-1][1], outcome.facts)
         criterion = Criterion.named(key, task, job.given)
     chooses_inside = (tunes or settings.early_stopping) and settings.tune_on == "inner"
-    if chooses_inside or calibrator or settings.final == "ensemble":
+    calibrates = bool(calibrator or task.transforms(options))
+    if chooses_inside or calibrates or settings.final == "ensemble":
         split = split.nested(_INNER_FOLDS)
 
     # Features stay out of the predictions, unless an option such as `by` needs them.
@@ -127,6 +128,7 @@ def set_up(job: Job, settings: Settings, folder: Path) -> Setup:
         candidates=candidates,
         criterion=criterion if tunes else None,
         calibrator=calibrator,
+        calibrates=calibrates,
         ensemble=settings.final == "ensemble",
         early_stopping=settings.early_stopping,
     )

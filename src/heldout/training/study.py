@@ -53,6 +53,8 @@ class Study:
     candidates: Sequence[Candidate]
     criterion: Criterion | None
     calibrator: Calibrator | None
+    calibrates: bool
+    """Whether a calibrator, a threshold or a conformal limit is fitted to its predictions."""
     ensemble: bool
     early_stopping: bool
 
@@ -80,7 +82,7 @@ class Study:
 
         `refit` is its training rows, and those to stop on. Arrays come back keyed SET/OUTPUT.
         """
-        nested = self.ensemble or self.calibrator is not None
+        nested = self.ensemble or self.calibrates
         fits = [self._fit(number, *pair) for pair in inner] if nested else []
         final = fits if self.ensemble else [self._fit(number, *refit)]
         members, (_, axis, _) = [member for member, _, _ in final], final[0]
@@ -96,13 +98,13 @@ class Study:
             about["history"] = (
                 [] if stopped_on is None else self._history(members[-1], stopped_on, axis)
             )
-        if self.calibrator is not None:
+        if self.calibrates:
             held = [rows for _, rows in inner]
             parts = [
                 self._predict([f[0]], self._rows(rows)) for f, rows in zip(fits, held, strict=True)
             ]
             outputs["calibration"] = stacked(parts)
-            if keep:
+            if keep and self.calibrator:
                 scorer = self.scorer.take(np.concatenate(held))
                 targets = scorer.targets(outputs["calibration"], axis, complete=False)
                 about["calibrator"] = [dict(self.calibrator.fit(target)) for target in targets]

@@ -276,6 +276,16 @@ class _Comparison:
         if file == "metrics.csv":
             if not self.same_release and "rows" in ours and ours["rows"].all():
                 theirs = theirs[theirs["rows"] > 0]  # format 1 left out slices without rows
+            by_fold = [
+                x.loc[x["scope"] == "fold", "metric"] for x in (ours, theirs) if "scope" in x
+            ]
+            if not self.same_release and len(by_fold) == 2:
+                dropped = by_fold[0][
+                    ~by_fold[0].isin(by_fold[1]) & by_fold[0].isin(theirs["metric"])
+                ]
+                if len(dropped) and len(by_fold[1]):
+                    ours = ours.drop(dropped.index)
+                    yield left(file, "", "each class's values by fold, which are too many now.")
             theirs = self.revised.reconciled(ours, theirs)
         if not isinstance(ours, pa.Table):
             ours, theirs = as_arrow(ours), as_arrow(theirs)

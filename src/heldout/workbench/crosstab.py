@@ -1,11 +1,15 @@
 """The grid of counts that a task declares in its details, with cells that lead to their rows."""
 
+from typing import Any
+
 import attrs
 import numpy as np
+import pandas as pd
+from scipy import sparse
 
 from heldout.evaluation.result import Evaluation
 from heldout.kernel.results import Crosstab
-from heldout.support.arrays import Array
+from heldout.tables.labels import natural_key
 
 _MOST_SIDE = 25
 _MOST_LISTED = 30
@@ -33,9 +37,16 @@ class Cell:
 class Counts:
     def __init__(self, declared: Crosstab, evaluation: Evaluation) -> None:
         sheet = evaluation.tables[declared.table]
-        self.rows = [str(label) for label in sheet.iloc[:, 0]]
-        self.columns = [str(label) for label in sheet.columns[1:]]
-        self._counts: Array = sheet.iloc[:, 1:].to_numpy(float)
+        if list(sheet.columns[:2]) == [declared.rows, declared.columns]:  # a list of cells
+            down, across = (sheet[name].astype(str) for name in sheet.columns[:2])
+            self.rows = self.columns = sorted({*down, *across}, key=natural_key)
+            places = [pd.Index(self.rows).get_indexer(pd.Index(x)) for x in (down, across)]
+            counts: Any = sheet.iloc[:, 2].to_numpy(float), places
+        else:
+            self.rows = [str(label) for label in sheet.iloc[:, 0]]
+            self.columns = [str(label) for label in sheet.columns[1:]]
+            counts = sheet.iloc[:, 1:].to_numpy(float)
+        self._counts = sparse.csr_array(counts, (len(self.rows), len(self.columns)))
         self._totals = self._counts.sum(axis=1)
 
     def grid(self) -> list[list[Cell]]:
@@ -46,10 +57,10 @@ class Counts:
         return [[self._cell(row, column) for column in across] for row in range(len(self.rows))]
 
     def largest_mismatches(self) -> list[Cell]:
-        counts = np.where(np.equal.outer(self.rows, self.columns), 0, self._counts)
-        cells = np.flatnonzero(counts)
-        cells = cells[np.argsort(-counts.flat[cells], kind="stable")[:_MOST_LISTED]]
-        return [self._cell(*divmod(int(cell), len(self.columns))) for cell in cells]
+        cells = self._counts.tocoo()
+        unlike = np.flatnonzero(np.take(self.rows, cells.row) != np.take(self.columns, cells.col))
+        largest = unlike[np.argsort(-cells.data[unlike], kind="stable")[:_MOST_LISTED]]
+        return [self._cell(cells.row[at], cells.col[at]) for at in largest]
 
     def _cell(self, row: int, column: int) -> Cell:
         count = self._counts[row, column]
