@@ -7,7 +7,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from heldout.plugin import Array, Calibrator, Table, Target, read_design
+from heldout.plugin import Array, Calibrator, InputError, Table, Target, read_design
 from heldout_regression.binding import bind_targets
 from heldout_regression.normalization import normalized
 from heldout_regression.options import ADDED_TO_UNCERTAINTY, RegressionOptions
@@ -38,10 +38,11 @@ def _bind_new(table: Table, options: RegressionOptions, _: Mapping[str, Any]) ->
     design = read_design(table, options)
     if options.truth:
         return bind_targets(table, options, design)
-    if (errors := options.label_error) and not (
-        table.match(errors) if "*" in errors else errors in table
-    ):
-        options = attrs.evolve(options, label_error=None)  # new rows have no labels to err
+    try:
+        if errors := options.label_error:
+            (table.match if "*" in errors else table.find)(errors)
+    except InputError:  # new rows have no labels, and so perhaps no errors of those
+        options = attrs.evolve(options, label_error=None)
     stand_in = options.prediction or options.lower
     if not stand_in and options.quantiles:
         stand_in = next(iter(table.match(options.quantiles).values()))
