@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 from scipy.signal import lfilter
@@ -137,11 +138,12 @@ def _tta(generator, shared):
 
 
 def _asking(make, **options):
-    def asking(generator, shared, **settings):
-        table, models = make(generator, shared, **settings)
-        return table, [model | options for model in models]
+    return partial(_with_options, make, options)
 
-    return asking
+
+def _with_options(make, options, generator, shared, **settings):
+    table, models = make(generator, shared, **settings)
+    return table, [model | options for model in models]
 
 
 _OF_RISKS = [

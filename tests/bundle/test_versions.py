@@ -151,3 +151,26 @@ def test_a_newer_document_than_the_plugin_knows(tmp_path):
         outcome = checked(folder, recompute=True)
         assert (outcome.valid, [x.file for x in outcome.not_recomputed]) == (True, ["ruler.json"])
         assert "upgrade the plugin 'rulers'" in said(checked(folder / "ruler.json").problems)
+
+
+def test_another_version_of_a_plugin_is_named_and_does_not_read_as_fraud(tmp_path):
+    def with_power(power):
+        metric = heldout.Metric.mean_of(
+            "gap", lambda y, p: abs(y - p) ** power, task="regression", better="lower"
+        )
+        hook = heldout.hookimpl(lambda: [metric])
+        return heldout.using(types.SimpleNamespace(heldout_metrics=hook), "gaps")
+
+    def earlier(manifest):
+        next(x for x in manifest["plugins"] if x["name"] == "gaps")["version"] = "0.9"
+
+    with with_power(1):
+        result = heldout.evaluate(task="regression", truth=[1, 2, 4], prediction=[3, 2, 1])
+        bundle = heldout.save(result, tmp_path / "a")
+    with with_power(2):
+        assert not checked(bundle, recompute=True).valid
+        edit_json(bundle / "evaluation_manifest.json", earlier)
+        reseal(bundle)
+        outcome = checked(bundle, recompute=True)
+    assert outcome.valid and outcome.recomputed != "fully"
+    assert any("'gaps' was version 0.9 then" in x.message for x in outcome.problems)
