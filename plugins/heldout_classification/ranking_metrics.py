@@ -38,7 +38,13 @@ def ranked_classes(target: Target) -> list[int]:
 def contests(target: Target) -> dict[int, Contest]:
     truth, positions = target["truth"], ranked_classes(target)
     scores = {position: class_score(target, position) for position in positions}
-    made = in_threads(lambda k: Contest(scores[k], truth == k), positions, target.rows)
+    made = list(
+        in_threads(
+            lambda k: Contest(scores[k], truth == k), positions, target.rows * (len(positions) > 1)
+        )
+    )
+    for contest in made:
+        contest.shared = len(made) == 1
     return dict(zip(positions, made, strict=True))
 
 
@@ -71,42 +77,64 @@ class AveragePrecision(Ranking):
     def __init__(self, target: Target, contest: Contest) -> None:
         super().__init__(target)
         self._contest = contest
-        self._first_tied = contest.positive_scores.searchsorted(contest.positive_scores)
+        scores = contest.positive_scores
+        self._tied = bool((scores[1:] == scores[:-1]).any())
+        self._first_tied = scores.searchsorted(scores) if self._tied else np.arange(len(scores))
         if not (contest.positives and contest.negatives):
             self.value = np.nan
             self.reason = f"there is no {'negative' if contest.positives else 'positive'} row"
+        elif target.weight is None:
+            true, false = self._kept(None)[2:]
+            self.value = np.divide(true, np.add(true, false, out=false), out=false).mean()
         else:
             self.value = self.under(np.ones(target.rows, np.intp))
 
-    def _kept(self, counts: Array) -> tuple[Array, Array, Array, Array]:
+    def _kept(self, weight: Array | None) -> tuple[Any, Any, Array, Array]:
         """Both sides' weights; then, at each positive's score, the true and false weight kept."""
-        weight = counts if self.target.weight is None else counts * self.target.weight
-        positive, negative = (weight.take(rows) for rows in self._contest.rows)
+        contest = self._contest
+        if weight is None:
+            true = np.subtract(contest.positives, self._first_tied, dtype=float)
+            return 1, 1, true, np.subtract(contest.negatives, contest.beaten, dtype=float)
+        positive, negative = (weight.take(rows) for rows in contest.rows)
         true, false = running_total(positive), running_total(negative)
         return (
             positive,
             negative,
             true[-1] - true[self._first_tied],
-            false[-1] - false[self._contest.beaten],
+            false[-1] - false[contest.beaten],
         )
 
     def under(self, counts: Array) -> Any:
-        positive, negative, true, false = self._kept(counts)
+        weight = counts if self.target.weight is None else counts * self.target.weight
+        positive, negative, true, false = self._kept(weight)
         precision = true / np.where(true > 0, true + false, 1)
         return (
             (positive * precision).sum() / np.float64(positive.sum()) if negative.any() else np.nan
         )
 
-    def influence(self) -> Array:
+    def _in_order(self) -> list[Array]:
+        """Each side's influence, by rising score."""
         contest = self._contest
-        positive, negative, true, false = self._kept(np.ones(self.target.rows, np.intp))
-        share = positive / (true + false) ** 2
-        gain = np.bincount(self._first_tied, share * false, contest.positives).cumsum()
-        loss = np.bincount(contest.beaten, share * true, contest.negatives + 1).cumsum()[:-1]
-        influence = np.empty(self.target.rows)
-        influence[contest.rows[0]] = positive * (true / (true + false) - self.value + gain)
-        influence[contest.rows[1]] = -negative * loss
-        return np.asarray(influence / positive.sum())
+        positive, negative, true, false = self._kept(self.target.weight)
+        total, kept = true[0], true + false
+        precision, share = np.divide(true, kept, out=true), np.divide(positive, kept, out=kept)
+        gain = np.multiply(share, np.subtract(1, precision, out=false), out=false)
+        gain = np.bincount(self._first_tied, gain, len(gain)) if self._tied else gain
+        loss = np.bincount(
+            contest.beaten, np.multiply(share, precision, out=share), contest.negatives + 1
+        )
+        gain.cumsum(out=gain)
+        loss = loss.cumsum(out=loss)[:-1]
+        gain += np.subtract(precision, self.value, out=precision)
+        gain *= positive / total
+        loss *= -negative / total
+        return [gain, loss]
+
+    def influence(self) -> Array:
+        return self._contest.by_row(self._in_order())
+
+    def influence_by_side(self) -> list[Array] | None:
+        return self._in_order() if self.target.weight is None else None
 
     def sides(self) -> Array:
         return self._contest.sides()

@@ -73,16 +73,31 @@ def _reliability_sums(target: Target) -> list[Array]:
     bins, plain = edges.shape[1] - 1, target["binning"] == "width" and not target["bin_edges"]
     probabilities = target["probabilities"] if "probabilities" in target else np.empty((0, 0))
 
-    def sums(kind: int, chance: Array, happened: Array) -> Array:
-        index = bin_of(chance, bins) if plain else edges[kind, 1:-1].searchsorted(chance)
-        observed = None if target.weight is None else target.weight[happened]
-        return np.array(
+    def binned(kind: int, chance: Array, weight: Array | None) -> Array:
+        """Rows and predicted totals. Of many classes, most chances lie in the first bin."""
+        low = chance <= edges[kind, 1]
+        weighed = chance if weight is None else chance * weight
+        rest = np.flatnonzero(~low)
+        index = place(kind, chance[rest])
+        totals = np.array(
             [
-                np.bincount(index, target.weight, bins),
-                np.bincount(index, _weighted(target, chance), bins),
-                np.bincount(index[happened], observed, bins),
-            ]
+                np.bincount(index, None if weight is None else weight[rest], bins),
+                np.bincount(index, weighed[rest], bins),
+            ],
+            float,
         )
+        first = np.count_nonzero(low) if weight is None else np.einsum("n,n", weight, low)
+        totals[:, 0] += first, np.einsum("n,n", weighed, low)
+        return totals
+
+    def place(kind: int, chance: Array) -> Array:
+        return bin_of(chance, bins) if plain else edges[kind, 1:-1].searchsorted(chance)
+
+    def sums(kind: int, chance: Array, happened: Array) -> Array:
+        events = np.flatnonzero(happened)
+        weight = None if target.weight is None else target.weight[events]
+        observed = np.bincount(place(kind, chance[events]), weight, bins)
+        return np.vstack([binned(kind, chance, target.weight), observed])
 
     def of_class(k: int) -> Array:
         return sums(k + 1, probabilities[:, k], truth == k)

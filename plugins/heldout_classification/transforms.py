@@ -134,4 +134,19 @@ def _apply_sets(
     else:
         limits = limit_of_each(state, target.arrays.get("stratum"))[..., None]
     # The slack is for sums that were added in another order.
-    return {"set": _scores(options, target["raw_probabilities"]) <= limits + 1e-12}
+    chances, limits = target["raw_probabilities"], limits + 1e-12
+    if options.conformal_score == "aps" and not conformal_by_class(options):
+        return {"set": chances >= _least_in_set(chances, limits)[:, None]}
+    return {"set": _scores(options, chances) <= limits}
+
+
+def _least_in_set(chances: Array, limits: Array) -> Array:
+    """For aps with one limit to a row, which needs the sorted values and not their order."""
+    limits = np.broadcast_to(limits, (len(chances), 1))
+
+    def least(rows: slice) -> Array:
+        (ordered := np.array(chances[rows], order="C")).sort(axis=1)
+        further = np.count_nonzero(ordered[:, :0:-1].cumsum(axis=1) <= limits[rows], axis=1)
+        return pick(ordered, ordered.shape[1] - 1 - further)
+
+    return np.concatenate(list(in_runs(least, len(chances), 100_000 // chances.shape[1] + 1)))

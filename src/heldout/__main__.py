@@ -64,10 +64,12 @@ def _launch() -> None:
     gc.disable()
     main.get_command(click.Context(main), "".join(sys.argv[1:2]))
     gc.freeze()
+    gc.set_threshold(100_000)  # matplotlib and scikit-learn load later
     gc.enable()
     try:
         main(prog_name="heldout", windows_expand_args=False)  # or p_* would be taken for files
     finally:
+        gc.freeze()
         sys.stdout.flush()
 
 

@@ -1,5 +1,6 @@
 """How often a test fires where there is nothing to find."""
 
+import fnmatch
 from collections import ChainMap
 
 import numpy as np
@@ -21,6 +22,30 @@ def _equal_models(study, generator):
         seen = [table["a"] + generator.normal(size=len(table["a"])) for _ in range(2)]
     options |= outputs | {"interval": "none"}
     results = (heldout.evaluate(table | {"seen": x}, study.task, **options) for x in seen)
+    gaps = heldout.compare(*results).differences
+    return {f"compare {key}": gap.verdict in ("better", "worse") for key, gap in gaps.items()}
+
+
+def _exchanged_models(study, generator):
+    """Any two models are equal once a coin deals each unit's outputs between them."""
+    table, models = study.draw(generator)
+    first, second = (
+        [
+            x
+            for name, pattern in own.items()
+            if pattern != other[name]
+            for x in fnmatch.filter(table, pattern)
+        ]
+        for own, other in (models, models[::-1])
+    )
+    rows = np.arange(len(table[first[0]]))
+    unit = table.get("study_unit", table.get(models[0].get("query"), rows))
+    heads = generator.random(len(rows))[unit] < 0.5
+    for a, b in zip(first, second, strict=True):
+        table[a], table[b] = (
+            np.where(heads, table[x].T, table[y].T).T for x, y in ((a, b), (b, a))
+        )
+    results = (heldout.evaluate(table, study.task, interval="none", **x) for x in models)
     gaps = heldout.compare(*results).differences
     return {f"compare {key}": gap.verdict in ("better", "worse") for key, gap in gaps.items()}
 
@@ -55,7 +80,8 @@ def _useless_model(study, generator):
 def false_alarms(study, runs):
     """By test, the share of runs in which it fired, in %."""
     generator = np.random.default_rng(0)
-    tests = (_equal_models, _sound_model, _useless_model)
+    usual = study.task in ("classification", "regression", "survival") and not study.make
+    tests = (_equal_models, _sound_model, _useless_model) if usual else (_exchanged_models,)
     each = (dict(ChainMap(*(test(study, generator) for test in tests))) for _ in range(runs))
     rates = 100 * pd.DataFrame(each).mean()
     return pd.DataFrame({"study": study.name, "test": rates.index, "rate": rates.to_numpy()})

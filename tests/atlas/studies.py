@@ -159,6 +159,16 @@ _OF_GRADES = [
 ]
 
 
+def _sets(generator, shared, **settings):
+    """Every run has the same calibration rows, since an interval takes their limit as fixed."""
+    fitted, _ = _classification(np.random.default_rng(0), np.zeros((3, 200)), **settings)
+    scored, models = _classification(generator, shared, **settings)
+    table = {name: np.concatenate([fitted[name], scored[name]]) for name in scored}
+    table["split"] = np.repeat(["calibration", "test"], [200, shared.shape[1]])
+    asked = {"metric": ["set_coverage", "set_size"], "conformal": 0.8, "split": "split"}
+    return table, [model | asked for model in models]
+
+
 def _forecast(generator, shared):
     table, _ = _regression(generator, shared)
     table = {name: table[name] + 20 for name in "yab"} | {
@@ -203,9 +213,7 @@ def _of(task, make=None):
 classes, numbers, times = map(_of, ("classification", "regression", "survival"))
 risks = _of("classification", _asking(_classification, metric=_OF_RISKS))
 grades = _of("classification", _asking(_classification, metric=_OF_GRADES, ordinal=True))
-sets = _of(
-    "classification", _asking(_classification, metric=["set_coverage", "set_size"], conformal=0.8)
-)
+sets = _of("classification", _sets)
 forecasts, causes = _of("regression", _forecast), _of("survival", outcome_studies.competing_risks)
 STUDIES = [
     classes("30 rows", 30),

@@ -64,6 +64,7 @@ def training(folder, count, side):
     names = [f"plate1_A01_1_{number}.png" for number in range(count)]
     table = {"crop": names, "y": np.arange(count) % 2, "fold": np.arange(count) % 100 // 20}
     options = {"truth": "y", "id": "crop", "fold": "fold", "images": path, "model": GaussianNB()}
+    options["training_scores"] = False  # which the loop does not make
 
     def loop():
         pixels = np.array([crop.ravel() for _, crop in pillow_loop(path)]) / 255

@@ -173,4 +173,4 @@ def test_another_version_of_a_plugin_is_named_and_does_not_read_as_fraud(tmp_pat
         reseal(bundle)
         outcome = checked(bundle, recompute=True)
     assert outcome.valid and outcome.recomputed != "fully"
-    assert any("'gaps' was version 0.9 then" in x.message for x in outcome.problems)
+    assert any("'gaps' was version 0.9 then" in x.message for x in outcome.not_recomputed)

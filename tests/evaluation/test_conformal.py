@@ -90,3 +90,17 @@ def test_too_few_calibration_units_are_refused_with_the_number_needed():
     table = pd.DataFrame(simple(400)).assign(split=SPLIT, unit=lambda x: (x.index + 1) // 25)
     with pytest.raises(heldout.InputError, match="needs 9 calibration units, and there are 8"):
         regress(table, split="split", unit="unit", conformal=0.9)
+
+
+@pytest.mark.parametrize("decimals", [0, 6])
+def test_an_aps_set_holds_each_class_that_little_enough_probability_outranks(decimals):
+    generator = np.random.default_rng(0)
+    chances = np.exp(generator.normal(size=(400, 5)).round(decimals))
+    chances /= chances.sum(axis=1, keepdims=True)
+    truth = (np.log(chances) + generator.gumbel(size=chances.shape)).argmax(axis=1)
+    table = {"y": truth, "p": chances, "split": SPLIT}
+    result = classify(table, probabilities="p", split="split", conformal=0.8, conformal_score="aps")
+    above = (chances[:, None] * (chances[:, None] > chances[..., None])).sum(axis=2)
+    limit = np.sort(above[np.arange(199), truth[:199]])[159]
+    expected = ["|".join(map(str, np.flatnonzero(row <= limit + 1e-12))) for row in above[199:]]
+    assert result.predictions["prediction_set"][199:].tolist() == expected

@@ -1,6 +1,6 @@
 """The chance that a row of one kind outranks a row of another, with ties counted as half."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
@@ -8,7 +8,8 @@ import numpy as np
 
 from heldout.kernel.ranking import Ranking
 from heldout.kernel.target import Target
-from heldout.support.arrays import Array
+from heldout.support.arrays import Array, by_rising
+from heldout.support.threads import in_threads
 
 _PAIR_MATRIX_UNITS = 1000
 
@@ -25,12 +26,14 @@ class Contest:
     array([1, 2])
     """
 
+    shared = True
+    """Whether several statistics will want the rows' order, which is as large as the scores."""
+
     def __init__(self, score: Array, positive: Array, negative: Array | None = None) -> None:
         self._score, self._positive, self._negative = score, positive, negative
-        self.positive_scores = score[positive]
-        self.positive_scores.sort()
-        negatives = score[~positive if negative is None else negative]
-        negatives.sort()
+        self.positive_scores, negatives = in_threads(
+            lambda mask: _sorted(score, mask), self._masks(), len(score)
+        )
         self.positives, self.negatives = len(self.positive_scores), len(negatives)
         self.beaten = negatives.searchsorted(self.positive_scores, "left")
         """Per sorted positive, how many negatives score less."""
@@ -42,12 +45,16 @@ class Contest:
         ):
             self.reached = negatives.searchsorted(self.positive_scores, "right")
 
+    def _masks(self) -> tuple[Array, Array]:
+        return self._positive, ~self._positive if self._negative is None else self._negative
+
     def sort_rows(self) -> tuple[Array, Array]:
         """The positive and the negative rows, by rising score."""
-        masks = self._positive, ~self._positive if self._negative is None else self._negative
-        positives, negatives = masks[0].nonzero()[0], masks[1].nonzero()[0]
         score = self._score
-        return positives[score[positives].argsort()], negatives[score[negatives].argsort()]
+        positives, negatives = in_threads(
+            lambda mask: by_rising(score, mask.nonzero()[0]), self._masks(), len(score)
+        )
+        return positives, negatives
 
     def sides(self) -> Array:
         """Per row: 1 if positive, 0 if negative, and -1 if neither."""
@@ -58,6 +65,20 @@ class Contest:
     @cached_property
     def rows(self) -> tuple[Array, Array]:
         return self.sort_rows()
+
+    def by_row(self, sides: Sequence[Array]) -> Array:
+        """Values of the sorted positives and negatives, in the rows' own order; 0 for neither."""
+        total = np.zeros(len(self._score))
+        kept = self.shared or "rows" in vars(self)
+        for rows, values in zip(self.rows if kept else self.sort_rows(), sides, strict=True):
+            total[rows] = values
+        return total
+
+
+def _sorted(score: Array, mask: Array) -> Array:
+    chosen = score[mask.nonzero()[0]]  # faster than a mask, unless that has long runs
+    chosen.sort()
+    return chosen
 
 
 def running_total(weights: Array) -> Array:
@@ -113,31 +134,32 @@ class Auc(Ranking):
             return below.take(contest.beaten)
         return np.asarray((below.take(contest.beaten) + below.take(contest.reached)) / 2)
 
-    def _placements(self) -> Iterator[tuple[Array, Array | None, Array]]:
-        """Per side: its rows, their weights, and the share that each outranks, less the AUC."""
+    def _in_order(self) -> list[Array]:
+        """Each side's influence by rising score: the share that a row outranks, less the AUC."""
         contest = self.contest
-        sides = contest.sort_rows() if self._weight is None else contest.rows
         if self._weight is None:
             weights: list[Any] = [None, None]
-            outranked = (contest.beaten + contest.reached) / (2 * contest.negatives)
+            outranked = contest.beaten + contest.reached
+            outranked = outranked / (2 * contest.negatives)
         else:
-            weights = [self._weight[rows] for rows in sides]
+            weights = [self._weight[rows] for rows in contest.rows]
             below = running_total(weights[1])
             outranked = self._outranked(below) / below[-1]
         passed = np.bincount(contest.beaten, weights[0], contest.negatives + 1)
         if contest.reached is not contest.beaten:
             passed += np.bincount(contest.reached, weights[0], contest.negatives + 1)
-        passed = passed.cumsum()
-        placements = (outranked, 1 - passed[:-1] / passed[-1])
-        for rows, weight, placement in zip(sides, weights, placements, strict=True):
-            placement -= self.value
-            yield rows, weight, placement
+        passed.cumsum(out=passed)
+        sides = [outranked, passed[:-1] / -passed[-1]]
+        for placement, start, weight in zip(sides, (0, 1), weights, strict=True):
+            placement += start - self.value
+            placement *= 1 / len(placement) if weight is None else weight / weight.sum()
+        return sides
 
     def influence(self) -> Array:
-        total = np.zeros(self.target.rows)
-        for rows, weight, placement in self._placements():
-            total[rows] = placement * (1 / len(rows) if weight is None else weight / weight.sum())
-        return total
+        return self.contest.by_row(self._in_order())
+
+    def influence_by_side(self) -> list[Array] | None:
+        return self._in_order() if self._weight is None else None
 
     def sides(self) -> Array:
         return self.contest.sides()

@@ -129,8 +129,12 @@ class UnitTotals:
             index = added.index if members is None else added.index[members]
             return _add_binned(index, values, cell, (size, added.size))
         assert values is not None
-        if cell is None:
-            return values.astype(float, copy=False)
+        if cell is None:  # a matrix of flags would grow eightfold
+            return (
+                values
+                if values.ndim == 2 and values.dtype == bool
+                else values.astype(float, copy=False)
+            )
         if values.ndim == 1:
             return np.bincount(cell, values, size)
         if values.flags.f_contiguous:

@@ -1,5 +1,6 @@
 """Reach a Dask cluster."""
 
+import pickle
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -7,6 +8,8 @@ from typing import Any
 from heldout.support.errors import InputError, import_extra
 
 _SECONDS_TO_CONNECT = 10
+
+_MOST_IN_A_TASK = 5_000_000
 
 
 @contextmanager
@@ -25,3 +28,16 @@ def connected(scheduler: Any) -> Iterator[Any]:
         ) from None
     with client:
         yield client
+
+
+def shared(client: Any, value: Any) -> Any:
+    """A future of a `value` that many tasks need.
+
+    A task unpickles it, so that a worker that lacks a package reports an error. A small value is
+    part of that task, which Dask can run again if every worker dies. A large one would burden the
+    scheduler, and is copied to each worker instead.
+    """
+    packed = import_extra("cloudpickle", "dask").dumps(value)
+    if len(packed) > _MOST_IN_A_TASK:
+        packed = client.scatter(packed, broadcast=True, hash=False)
+    return client.submit(pickle.loads, packed, pure=False)

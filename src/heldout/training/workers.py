@@ -1,6 +1,5 @@
 """Run pieces of a study locally or on a Dask cluster, and keep what is finished."""
 
-import pickle
 import uuid
 import zipfile
 from collections.abc import Callable, Iterable, Iterator
@@ -13,7 +12,7 @@ import attrs
 import joblib
 import numpy as np
 
-from heldout.support.cluster import connected
+from heldout.support.cluster import connected, shared
 from heldout.support.errors import InputError, import_extra
 from heldout.support.paths import user_path
 from heldout.support.progress import track
@@ -66,14 +65,10 @@ def runner(study: Study, jobs: int | None, scheduler: Any) -> Iterator[Runner]:
 def _on_cluster(study: Study, scheduler: Any) -> Iterator[Runner]:
     distributed = import_extra("distributed", "dask")
     with connected(scheduler) as client:
-        # A task, since Dask can run that again when a worker dies. Scattered data, which joblib's
-        # Dask backend uses, would be lost with the worker. The task does the unpickling, so that a
-        # worker that lacks a package reports an error.
-        packed = import_extra("cloudpickle", "dask").dumps(study)
-        shared = client.submit(pickle.loads, packed, pure=False)
+        common = shared(client, study)
 
         def run(pieces: Iterable[Numbered]) -> Iterator[tuple[int, Result]]:
-            labels = {client.submit(_work, shared, *p, pure=False): p[1].label for p in pieces}
+            labels = {client.submit(_work, common, *p, pure=False): p[1].label for p in pieces}
             try:
                 for future in distributed.as_completed(list(labels), loop=client.loop):
                     try:

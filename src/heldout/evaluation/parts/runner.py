@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import attrs
 
 from heldout.measure.merging import Collected, merge
-from heldout.support.cluster import connected
+from heldout.support.cluster import connected, shared
 from heldout.support.progress import track
 from heldout.support.threads import in_threads
 from heldout.tables.parts import Part, pinned
@@ -37,10 +37,13 @@ def steady(parts: Sequence[Part], scheduler: Any) -> Sequence[Part]:
 def _on_cluster(work: Callable[[Part], R], parts: Sequence[Part], client: Any) -> Iterator[R]:
     from dask import delayed
 
-    def on(part: Part) -> Callable[[Any], R]:
-        bare = attrs.evolve(part, content=None)
-        return lambda content: work(attrs.evolve(bare, content=content))
-
-    futures = client.compute([delayed(on(part))(part.content) for part in parts])[::-1]
+    common = shared(client, work)
+    bare = [shared(client, attrs.evolve(part, content=None)) for part in parts]
+    tasks = [delayed(_on)(common, own, part.content) for own, part in zip(bare, parts, strict=True)]
+    futures = client.compute(tasks)[::-1]
     while futures:
         yield futures.pop().result()
+
+
+def _on(work: Callable[[Part], R], part: Part, content: Any) -> R:
+    return work(attrs.evolve(part, content=content))

@@ -68,7 +68,10 @@ class Deviations:
     def _add_up(self, terms: Sequence[Term], units: int, method: str, exact: bool) -> Any:
         """One value's moments, and the units of its rarest side."""
         if len(terms) == 1:
-            if (key := (terms[0].statistic, method, exact)) not in self._known:
+            key = terms[0].statistic, method, exact
+            if key not in self._known and (sums := _of_independent_rows(terms[0], method)):
+                self._known[key] = sums
+            if key not in self._known:
                 deviations, rarest = self._of(method, exact, terms[0])
                 if deviations is not None and key not in self._known:
                     self._known[key] = moments_of(deviations), rarest
@@ -107,6 +110,18 @@ class Deviations:
         return deviations, rarest
 
 
+def _of_independent_rows(term: Term, method: str) -> tuple[Array, int] | None:
+    """The moments and the rarer side's size, where it does not matter which row is which."""
+    statistic, target = term.statistic, term.statistic.target
+    if target.unit is not None or term.lone is not None or np.isnan(statistic.value).any():
+        return None
+    if (sides := statistic.influence_by_side()) is None:
+        return None
+    factors = inflation(method, 1 / np.array(list(map(len, sides))), target.rows)
+    moments = sum(scaled(moments_of(x), factor) for x, factor in zip(sides, factors, strict=True))
+    return np.asarray(moments), min(map(len, sides))
+
+
 def _deviations(statistic: Ranking, method: str, exact: bool) -> tuple[Array | None, Any]:
     """Units × values, whose squares sum to the variance; and the units of the rarer side."""
     target, sides = statistic.target, statistic.sides()
@@ -142,7 +157,9 @@ def _by_side(statistic: Ranking, method: str, influence: Array, sides: Array) ->
         else:
             factor = inflation(method, shares.take(side) * target.weight, target.units)
         return influence * factor, min(holders[1:])
-    cell, size = side * target.units + target.unit, SIDES * target.units
+    cell, size = side, SIDES * target.units
+    cell *= target.units
+    cell += target.unit
     totals_by_side, weight = (
         np.bincount(cell, x, size).reshape(SIDES, -1) for x in (influence, target.weight)
     )

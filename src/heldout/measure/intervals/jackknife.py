@@ -50,12 +50,17 @@ class Jackknife:
         """3 × groups × values, of these cells' shifts. The cells are sorted by group."""
         moments, exact = np.zeros((3, *self._value.shape)), self._wanted[group]
         for large, gradients in self._gradients.items():
-            start, stop = group.searchsorted([large, large + 1])
-            parts = [as_matrix(x if stop - start == len(group) else x[start:stop]) for x in cells]
-            heavy = np.logical_or.reduce(list(map(_exceeds, parts, self._slivers[large])))
-            shifts = sum(x @ gradient for x, gradient in zip(parts, gradients, strict=True))
-            light = ~heavy * (1.0 if times is None else times[start:stop])
-            moments[:, large], exact[start:stop] = [light @ x for x in _powers(shifts)], heavy
+            first, last = group.searchsorted([large, large + 1])
+            dense = sum(as_matrix(x).shape[1] for x in cells if not sparse.issparse(x))
+            step = max(_CHUNK // dense, 1) if dense > _EXACT_SLOTS else last - first + 1
+            for rows in (slice(at, min(at + step, last)) for at in range(first, last, step)):
+                whole = rows.stop - rows.start == len(group)
+                parts = [as_matrix(x if whole else x[rows]) for x in cells]
+                heavy = np.logical_or.reduce(list(map(_exceeds, parts, self._slivers[large])))
+                shifts = sum(x @ gradient for x, gradient in zip(parts, gradients, strict=True))
+                light = ~heavy * (1.0 if times is None else times[rows])
+                moments[:, large] += [light @ x for x in _powers(shifts)]
+                exact[rows] = heavy
         chosen = exact.nonzero()[0]
         step = max(1, _CHUNK // self._slots)
         for start in range(0, len(chosen), step):
