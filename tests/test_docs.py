@@ -14,6 +14,7 @@ from pathlib import Path
 
 import pytest
 
+import heldout
 from write_reference import PAGE, reference
 
 ROOT = Path(__file__).parent.parent
@@ -51,6 +52,15 @@ def test_links_lead_somewhere(page):
         assert not anchor or anchor in [
             re.sub(r"[^\w -]", "", x).lower().replace(" ", "-") for x in headings
         ], (name, anchor)
+
+
+@pytest.mark.parametrize("unit", [None, "speaker"])
+def test_the_readmes_table_is_what_its_command_gives(unit):
+    options = {"truth": "vowel", "prediction": "guess", "unit": unit, "fold": "fold"}
+    x = heldout.evaluate(ROOT / "docs/examples/vowels.csv", "classification", **options).metrics[
+        "accuracy"
+    ]
+    assert f"| {x.value:.3f} | {x.low:.2f} to {x.high:.2f} |" in PAGES[0].read_text()
 
 
 def test_the_reference_is_current():

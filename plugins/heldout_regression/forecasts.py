@@ -16,6 +16,7 @@ from heldout.plugin import (
     Transform,
     conformal_limits,
     limit_of_each,
+    limits,
     listing,
 )
 from heldout_regression.options import ADDED_TO_UNCERTAINTY, RegressionOptions
@@ -59,6 +60,8 @@ def _with_quantiles(table: Table, options: RegressionOptions, target: Target) ->
     columns = {
         x: name for x, name in table.match(str(options.quantiles)).items() if name not in named
     }
+    if len(columns) > limits.BINS:
+        raise table.error(f"quantiles matches over {limits.BINS:,} columns. Narrow the pattern.")
     try:
         levels = np.array([float(text.rstrip("%")) for text in columns])
     except ValueError:

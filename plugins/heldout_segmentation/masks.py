@@ -1,5 +1,6 @@
 """Open one mask, from a file or an array, and check that it holds labels."""
 
+import math
 import os
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ from heldout.plugin import Array, InputError, import_extra
 from heldout_segmentation.options import LARGEST_LABEL
 
 ENDINGS = (".png", ".tif", ".tiff", ".npy", ".nii", ".nii.gz")
+_MOST_VOXELS = 2_000_000_000
 _MILLIMETRES = {"meter": 1000.0, "micron": 0.001}
 
 
@@ -48,7 +50,8 @@ def open_mask(value: Any, folder: Path) -> Mask:
 def _read(path: Path) -> Mask:
     ending = path.suffix.lower()
     if ending == ".npy":
-        return Mask(np.load(path, allow_pickle=False))
+        _refuse_huge(path, (mapped := np.load(path, "r", allow_pickle=False)).shape)
+        return Mask(np.array(mapped))
     if ending == ".png":
         with import_extra("PIL.Image", "masks").open(path, formats=["PNG"]) as image:
             pixels = np.asarray(image)  # of a palette image, these are the indices
@@ -58,6 +61,7 @@ def _read(path: Path) -> Mask:
     if ending in (".tif", ".tiff"):
         with import_extra("tifffile", "masks").TiffFile(path) as file:
             first, *others = file.series
+            _refuse_huge(path, (len(file.series), *first.shape))
             if others and all(x.shape == first.shape and x.ndim == 2 for x in file.series):
                 return Mask(np.stack([x.asarray() for x in file.series]))  # written page by page
             if others or "C" in first.axes:
@@ -65,11 +69,20 @@ def _read(path: Path) -> Mask:
             pixels, samples = first.asarray(), first.axes.find("S")
             return Mask(pixels if samples < 0 else _grey(np.moveaxis(pixels, samples, -1), path))
     image = import_extra("nibabel", "masks").load(path)
+    _refuse_huge(path, image.shape)
     voxels, scale = np.asarray(image.dataobj), _MILLIMETRES.get(image.header.get_xyzt_units()[0], 1)
     if voxels.ndim > 3 and voxels.size == np.prod(voxels.shape[:3]):
         voxels = voxels.reshape(voxels.shape[:3])
     spacing = np.array(image.header.get_zooms()[: voxels.ndim], float) * scale
     return Mask(voxels, spacing, image.affine[:3] * scale)
+
+
+def _refuse_huge(path: Path, shape: tuple[int, ...]) -> None:
+    if (voxels := math.prod(shape)) > _MOST_VOXELS:
+        raise InputError(
+            f"{path} has {voxels:,} voxels, and the limit is {_MOST_VOXELS:,}. Cut it into tiles, "
+            "and name what they share with unit."
+        )
 
 
 def _grey(pixels: Array, path: Path) -> Array:

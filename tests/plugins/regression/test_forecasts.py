@@ -85,3 +85,9 @@ def test_an_interval_needs_its_level_and_both_ends():
     for options, message in (({"upper": "q_0.95"}, "nominal"), ({}, "both")):
         with pytest.raises(heldout.InputError, match=message):
             regress(forecasts(), lower="q_0.05", **options)
+
+
+def test_too_many_quantiles_are_refused():
+    table = {"y": [1.0, 2.0]} | {f"q_{x / 2000}": [1.0, 2.0] for x in range(1, 1002)}
+    with pytest.raises(heldout.InputError, match="over 1,000 columns"):
+        heldout.evaluate(table, "regression", truth="y", quantiles="q_*")

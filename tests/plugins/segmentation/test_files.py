@@ -157,3 +157,10 @@ def test_masks_are_not_kept(tmp_path):
         assert tracemalloc.get_traced_memory()[1] < 30 * mask.nbytes
     finally:
         tracemalloc.stop()
+
+
+def test_a_huge_mask_is_refused_before_it_is_read(tmp_path):
+    path = tmp_path / "huge.npy"
+    np.lib.format.open_memmap(path, "w+", np.uint8, (1300, 1300, 1300))  # a sparse file
+    with pytest.raises(heldout.InputError, match="the limit is 2,000,000,000"):
+        heldout.evaluate(task="segmentation", truth=[path], prediction=[path])
