@@ -2,7 +2,7 @@
 
     python tests/benchmarks/atlas_of_coverage.py [RUNS [FOLDER]]
 
-The other methods get a quarter of the runs.
+The other methods get a quarter of the runs, and studies with refits a fifth.
 The folder gets atlas.png, and atlas.csv with each interval's misses, withheld share and width.
 """
 
@@ -26,7 +26,7 @@ METHODS = {"auto": "default", "classical": "classical", "bootstrap": "percentile
 
 def picture(table):
     names = list(dict.fromkeys(table["study"]))
-    size = (2.3, 0.17 * len(names))
+    size = (2.3, 0.14 * len(names))
     figure, each = drawing.panels(len(METHODS), size=size, left=0.15, right=0.05)
     figure.set_figwidth(figure.get_figwidth() + 3.2)
     for place, (axes, (method, title)) in enumerate(zip(each, METHODS.items(), strict=True)):
@@ -37,7 +37,7 @@ def picture(table):
         places = rows["study"].map(names.index)
         axes.scatter(rows["coverage"].clip(70), places, 7, colours, alpha=0.6, linewidths=0)
         axes.set(xlim=(69, 101), ylim=(len(names), -1), title=title, xlabel="Coverage, %")
-        axes.set_yticks(range(len(names)), [""] * len(names) if place else names, size=8)
+        axes.set_yticks(range(len(names)), [""] * len(names) if place else names, size=7)
     return figure
 
 
@@ -71,8 +71,12 @@ if __name__ == "__main__":
             )
         )
         alarms = pd.concat(pool.map(partial(false_alarms, runs=runs), plain, 1))
-        for studies, method in ((TRAINED, "classical"), (TRAINED + REFITTED, "auto")):
-            surveyed = pool.map(partial(survey_trained, runs=runs, interval=method), studies, 1)
+        for studies, method, count in (
+            (TRAINED, "classical", runs),
+            (TRAINED, "auto", runs),
+            (REFITTED, "auto", runs // 5),
+        ):
+            surveyed = pool.map(partial(survey_trained, runs=count, interval=method), studies, 1)
             for held, fired in surveyed:
                 _print_trained(held, fired, method)
             table = pd.concat([table, *(held.assign(interval=method) for held, _ in surveyed)])

@@ -90,6 +90,16 @@ def races():
     yield _all_metrics("1,000 rows × 3 classes", 1, 1000, 3)
     yield _all_metrics("1,000 rows × 2 classes in 12 units", 1, 1000, 2, 12)
 
+    table, truth, matrix = predictions(1000, 3)
+    yield Race(
+        "All metrics with intervals from arrays, 1,000 rows × 3 classes",
+        lambda: heldout.evaluate(task="classification", truth=truth, probabilities=matrix),
+        "scikit-learn, no intervals",
+        lambda: scikit_learn(truth, matrix),
+        1,
+        same_values,
+    )
+
     table, truth, matrix = predictions(1_000_000, 2, 400)
     yield Race(
         "AUC, 1,000 draws of 400 units, 1M rows",
