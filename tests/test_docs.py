@@ -56,7 +56,7 @@ def test_links_lead_somewhere(page):
 
 @pytest.mark.parametrize("unit", [None, "speaker"])
 def test_the_readmes_table_is_what_its_command_gives(unit):
-    options = {"truth": "vowel", "prediction": "guess", "unit": unit, "fold": "fold"}
+    options = {"truth": "vowel", "prediction": "guess", "unit": unit, "fold": unit and "fold"}
     x = heldout.evaluate(ROOT / "docs/examples/vowels.csv", "classification", **options).metrics[
         "accuracy"
     ]

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from scipy import special
+import scipy
 
 from heldout.plugin import (
     Array,
@@ -124,7 +124,10 @@ def _from_matrix(
             return {"score": matrix}
         matrix = matrix.astype(float, copy=False)
         if kind == "logits":  # the log odds still rank where a softmax has saturated
-            return {"probabilities": special.softmax(matrix, axis=1), "score": log_odds(matrix)}
+            return {
+                "probabilities": scipy.special.softmax(matrix, axis=1),
+                "score": log_odds(matrix),
+            }
         if not _is_flawless(matrix):
             _refuse_non_probabilities(
                 table, matrix, [names] * len(classes) if isinstance(names, str) else names
@@ -179,7 +182,10 @@ def _from_column(
         return {"score": values}
     matrix = np.empty((len(values), 2), order="F")
     if kind == "logits":
-        matrix[:, positive], matrix[:, 1 - positive] = special.expit(values), special.expit(-values)
+        matrix[:, positive], matrix[:, 1 - positive] = (
+            scipy.special.expit(values),
+            scipy.special.expit(-values),
+        )
         return {"probabilities": matrix, "score": values}  # logits still rank where a sigmoid ties
     matrix[:, positive], matrix[:, 1 - positive] = values, 1 - values
     return {"probabilities": matrix}

@@ -6,7 +6,7 @@ from typing import Any
 
 import attrs
 import numpy as np
-from scipy import special
+import scipy
 
 from heldout.plugin import (
     POSITIVE_SHARE,
@@ -109,7 +109,6 @@ def _fit_sigmoid(target: Target) -> dict[str, Any]:
 
 def _platt(target: Target, position: int) -> dict[str, float]:
     """Logistic regression on a class's log odds. Platt's softened labels keep the slope finite."""
-    from scipy import optimize
 
     totals = target.summed(class_totals)[0]
     yes = target.rows * totals[position] / totals.sum()
@@ -122,7 +121,7 @@ def _platt(target: Target, position: int) -> dict[str, float]:
         terms = np.stack([rows.cached(odds) - centre, np.ones(rows.rows)])
         wanted = np.where(rows["truth"] == position, (yes + 1) / (yes + 2), 1 / (no + 2))
         fitted, share = np.array(line) @ terms, rows.weights / totals.sum()
-        chance = special.expit(fitted)
+        chance = scipy.special.expit(fitted)
         return [
             share @ (np.logaddexp(0, fitted) - wanted * fitted),
             terms @ (share * (chance - wanted)),
@@ -131,7 +130,7 @@ def _platt(target: Target, position: int) -> dict[str, float]:
 
     centre = target.summed(lambda rows: [rows.cached(odds).sum()])[0] / target.rows
     at = cache(lambda *line: target.summed(partial(sums, line)))
-    line = optimize.minimize(
+    line = scipy.optimize.minimize(
         lambda line: tuple(at(*line)[:2]),
         [0.0, np.log((yes + 1) / (no + 1))],
         method="trust-exact",
@@ -149,19 +148,20 @@ def _apply_sigmoid(parameters: Mapping[str, Any], raw: Array) -> Array:
 
     def apply(position: int, line: _Line) -> Array:
         odds = _log_odds(raw, position, fitted.floor)
-        return np.asarray(special.expit(line.slope * odds + line.intercept))
+        return np.asarray(scipy.special.expit(line.slope * odds + line.intercept))
 
     return _apply_curves(fitted.curves, raw, apply)
 
 
 def _fit_isotonic(target: Target) -> dict[str, Any]:
-    from scipy.optimize import isotonic_regression
 
     def fit(position: int) -> dict[str, list[float]]:
         actual, weight = target["truth"] == position, target.weights
         raw, tied = np.unique(target["probabilities"][:, position], return_inverse=True)
         totals = np.bincount(tied, weight)
-        pooled = isotonic_regression(np.bincount(tied, weight * actual) / totals, weights=totals)
+        pooled = scipy.optimize.isotonic_regression(
+            np.bincount(tied, weight * actual) / totals, weights=totals
+        )
         ends = np.union1d(pooled.blocks[:-1], pooled.blocks[1:] - 1)
         return {"raw": raw[ends].tolist(), "calibrated": pooled.x[ends].clip(0, 1).tolist()}
 

@@ -1,7 +1,7 @@
 """From a model's outputs to its decisions."""
 
 import numpy as np
-from scipy import special
+import scipy
 
 from heldout.plugin import Array, Target
 
@@ -39,7 +39,7 @@ def log_odds(logits: Array) -> Array:
     odds[rows, top] = -np.log(np.maximum(rest, 1e-300))
     if len(far := np.flatnonzero(rest < 1e-300)):
         shifted[far, top[far]] = -np.inf
-        odds[far, top[far]] = -special.logsumexp(shifted[far], axis=1)
+        odds[far, top[far]] = -scipy.special.logsumexp(shifted[far], axis=1)
     return odds
 
 

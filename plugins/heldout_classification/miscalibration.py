@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from heldout.plugin import Array, Finding, Target, critical_value, number, renumber
 from heldout_classification.label_metrics import class_totals
@@ -39,7 +39,7 @@ def _gaps(rows: Target, chance: Array, happened: Array, index: Array, bins: int)
     gaps = np.append(np.bincount(cell, gap), np.bincount(unit, gap))
     starts = np.append(cells.searchsorted(np.arange(bins + 1) * len(units)), len(gaps))
     owners = np.append(units[cells % len(units)], units)
-    by_unit = sparse.csr_array((gaps, owners, starts), (bins + 1, _MOST_UNITS))
+    by_unit = scipy.sparse.csr_array((gaps, owners, starts), (bins + 1, _MOST_UNITS))
     return [summed(gap), summed(implied), by_unit]
 
 
@@ -63,7 +63,7 @@ SUMS = (_confidence_gaps, _expected)
 def _clear_gaps(sums: list[Any], level: float, tests: int = 0) -> Array:
     """Those beyond chance. Bonferroni's method shares the risk between both kinds of test."""
     (gaps, implied, observed), degrees = sums, np.inf
-    if sparse.issparse(observed):
+    if scipy.sparse.issparse(observed):
         units = np.diff(observed.indptr)
         squares = np.bincount(np.repeat(np.arange(len(gaps)), units), observed.data**2, len(gaps))
         observed, degrees = np.nan_to_num((units * squares - gaps**2) / (units - 1)), units - 1

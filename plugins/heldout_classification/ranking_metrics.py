@@ -153,12 +153,15 @@ def _each_average_precision(target: Target) -> Ranking:
 
 
 def _strands(target: Target) -> list[tuple[Array, Array]]:
-    """Probabilities become odds, since bins are finest near 0 and they crowd at 1 as well."""
+    """Bins are finest near 0, and probabilities crowd at 1 as well, so they become odds.
+
+    A score may be a probability too. Outside 0 to 1, it keeps its order.
+    """
     strands = []
     for position in ranked_classes(target):
         score = class_score(target, position)
-        score = score if "score" in target else score / np.maximum(1 - score, 1e-30)
-        strands.append((score, target["truth"] == position))
+        scale = np.clip(1 - score, 1e-17, 1) if "score" in target else np.maximum(1 - score, 1e-30)
+        strands.append((score / scale, target["truth"] == position))
     return strands
 
 

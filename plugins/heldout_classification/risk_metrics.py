@@ -6,7 +6,7 @@ from typing import Any
 
 import attrs
 import numpy as np
-from scipy import special
+import scipy
 
 from heldout.plugin import (
     POSITIVE_SHARE,
@@ -24,7 +24,9 @@ _CUTS = np.arange(1, 100) / 100
 THRESHOLDS = tuple(f"{cut:g}" for cut in _CUTS)
 _CENTRES, _HALF_WINDOW = np.arange(-7, 7.1, 0.5), 0.75
 """In log odds, so that the curve is as fine at a risk of 1% as at one of 50%."""
-RISKS = tuple(f"{risk:.3g}" if risk < 0.9 else f"{risk:.4g}" for risk in special.expit(_CENTRES))
+RISKS = tuple(
+    f"{risk:.3g}" if risk < 0.9 else f"{risk:.4g}" for risk in 1 / (1 + np.exp(-_CENTRES))
+)
 _MOST_STEPS = 50
 _RISK: dict[str, Any] = {"task": "classification", "needs": ("truth", "probabilities", "positive")}
 _NAMED: dict[str, Any] = {**_RISK, "default": False}
@@ -38,7 +40,7 @@ def _log_odds(target: Target) -> Array:
     if target["logits"] and "score" in target:
         odds = target["score"]
         return np.asarray(odds if odds.ndim == 1 else odds[:, target["positive"]])
-    return np.asarray(special.logit(_risk(target).clip(1e-12, 1 - 1e-12)))
+    return np.asarray(scipy.special.logit(_risk(target).clip(1e-12, 1 - 1e-12)))
 
 
 class _Recalibration(Ranking):
@@ -62,7 +64,7 @@ class _Recalibration(Ranking):
 
     def _score(self, coefficients: Array, weight: Array) -> tuple[Array, Array]:
         """Each row's part in the gradient, and the information."""
-        chance = special.expit(self._offset + coefficients @ self._terms)
+        chance = scipy.special.expit(self._offset + coefficients @ self._terms)
         information = (self._terms * (weight * chance * (1 - chance))) @ self._terms.T
         return self._terms * (weight * (self._outcome - chance)), information
 

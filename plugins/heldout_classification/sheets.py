@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from heldout.plugin import Array, Sheet, Target, in_threads, running_total
 from heldout_classification.decisions import bin_of
@@ -31,7 +31,7 @@ def confusion(target: Target) -> list[Array]:
 def _occupied_cells(target: Target) -> list[Any]:
     places, size = (target["truth"], target["prediction"]), len(target["classes"])
     weight = np.ones(target.rows, int) if target.weight is None else target.weight
-    return [sparse.csr_array((weight, places), (size, size))]
+    return [scipy.sparse.csr_array((weight, places), (size, size))]
 
 
 def _as_cells(target: Target, matrix: Any) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from typing import Any
 
 import attrs
 import numpy as np
+import scipy
 from attrs import validators as check
 
 from heldout.plugin import POSITIVE_SHARE, Array, Target, structure
@@ -88,7 +89,6 @@ def _attained(target: Target) -> list[Any]:
 
 def _best_inverse(target: Target) -> float:
     """The 1/T at which the slope is 0, or the bound towards which the loss keeps falling."""
-    from scipy import optimize
 
     @cache
     def derivatives(inverse: float) -> tuple[float, float, float]:
@@ -101,14 +101,18 @@ def _best_inverse(target: Target) -> float:
         start = _best_inverse(target.sample(_ROWS_FOR_A_START))
         with warnings.catch_warnings(action="ignore"):
             steps = {"method": "halley", "xtol": 1e-4 * start, "maxiter": 5}
-            near = optimize.root_scalar(derivatives, x0=start, fprime=True, fprime2=True, **steps)
+            near = scipy.optimize.root_scalar(
+                derivatives, x0=start, fprime=True, fprime2=True, **steps
+            )
         if near.converged and low < near.root < high:
             return float(near.root)
     if derivatives(low)[0] >= 0:
         return low
     if derivatives(high)[0] <= 0:
         return high
-    return float(optimize.brentq(lambda inverse: derivatives(inverse)[0], low, high, xtol=1e-11))
+    return float(
+        scipy.optimize.brentq(lambda inverse: derivatives(inverse)[0], low, high, xtol=1e-11)
+    )
 
 
 def _cumulants(inverse: float, target: Target) -> Array:

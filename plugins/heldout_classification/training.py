@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from scipy import special
+import scipy
 
 from heldout.plugin import (
     Array,
@@ -119,7 +119,7 @@ class ClassificationLearning(Learning):
     def entropy(self, outputs: Outputs) -> Array | None:
         if "probabilities" not in outputs:
             return None
-        return np.asarray(special.entr(outputs["probabilities"]).sum(axis=1))
+        return np.asarray(scipy.special.entr(outputs["probabilities"]).sum(axis=1))
 
 
 def _refuse_weighing_the_commoner(parts: list[Any], y: Array) -> None:

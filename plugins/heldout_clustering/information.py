@@ -1,7 +1,7 @@
 """Normalised mutual information, and how far chance raises it."""
 
 import numpy as np
-from scipy.special import entr
+import scipy
 
 from heldout.plugin import Array
 from heldout_clustering.counts import by_run, has_rows, mean_over_runs, noise_of
@@ -11,7 +11,7 @@ _ROUNDING = 1e-11
 
 def _entropy(sizes: Array, selves: Array) -> Array:
     sizes = np.maximum(by_run(sizes, selves), 0)
-    entropy = entr(sizes / sizes.sum(axis=-1, keepdims=True)).sum(axis=-1)
+    entropy = scipy.special.entr(sizes / sizes.sum(axis=-1, keepdims=True)).sum(axis=-1)
     return np.where(entropy < _ROUNDING, 0, entropy)
 
 
@@ -39,7 +39,11 @@ def chance_gain(
     spread = np.log(group_count * cluster_count / np.maximum(lone.sum(axis=-1), 1))
     unseen = (sizes * lone).sum(axis=-1) / rows * spread
     # Fano's inequality gives the cost of mistakes that the sample does not show.
-    cost = entr(missed) + entr(1 - missed) + missed * np.log(np.maximum(cluster_count - 1, 1))
+    cost = (
+        scipy.special.entr(missed)
+        + scipy.special.entr(1 - missed)
+        + missed * np.log(np.maximum(cluster_count - 1, 1))
+    )
     apart = _entropy(groups, selves) + _entropy(clusters, selves)
     short = 2 * _entropy(cells, selves) - apart  # the value is 1 − short / apart
     gain = np.maximum(2 * (noise + unseen), 2 * cost - short) / apart

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from scipy import special
+import scipy
 
 from heldout.plugin import (
     Array,
@@ -113,7 +113,9 @@ class MultilabelLearning(Learning):
     def entropy(self, outputs: Outputs) -> Array | None:
         if (chances := outputs.get("probabilities")) is None:
             return None
-        return np.asarray((special.entr(chances) + special.entr(1 - chances)).sum(axis=1))
+        return np.asarray(
+            (scipy.special.entr(chances) + scipy.special.entr(1 - chances)).sum(axis=1)
+        )
 
 
 def _takes_all_labels(learner: Any) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from statistics import NormalDist
 
 import numpy as np
-from scipy.special import erf
+import scipy
 
 from heldout.plugin import Array, Metric, Quantiles, Target, Traits, count, quantile_sketch
 from heldout_regression.residuals import (
@@ -82,7 +82,7 @@ def crps(target: Target) -> Array:
     """The closed form for a normal forecast (Gneiting and Raftery 2007)."""
     z = target.cached(z_score)
     density = np.exp(-target.cached(_half_z_squared)) / math.sqrt(2 * math.pi)
-    standard = z * erf(z / math.sqrt(2)) + 2 * density - 1 / math.sqrt(math.pi)
+    standard = z * scipy.special.erf(z / math.sqrt(2)) + 2 * density - 1 / math.sqrt(math.pi)
     return np.asarray(target["uncertainty"] * standard)
 
 

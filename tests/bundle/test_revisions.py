@@ -23,12 +23,12 @@ BUNDLES = pytest.mark.parametrize("folder", sorted(FROZEN.glob("*/*")), ids=str)
 
 @pytest.fixture
 def wider_t(monkeypatch):
-    exact = formulas.special.stdtrit
+    exact = formulas.scipy.special.stdtrit
 
     def widened(degrees, share):
         return exact(degrees, share) * np.where(np.isinf(degrees), 1, 1.02)
 
-    monkeypatch.setattr(formulas.special, "stdtrit", widened)
+    monkeypatch.setattr(formulas.scipy.special, "stdtrit", widened)
 
 
 def revise_t(monkeypatch):

@@ -121,7 +121,7 @@ def test_more_units_are_not_promised_to_settle_what_the_seeds_blur():
 def test_winning_most_folds_narrowly_does_not_make_up_for_a_heavy_loss():
     rows = TABLE.assign(x=TABLE["x"] + 5 * (TABLE["fold"] == 0))
     verdict = regress(rows, fold="fold").summary.verdict
-    assert verdict.startswith("The model is not clearly better than its baseline, winning 2 of 3")
+    assert verdict.startswith("The model is worse than its baseline, winning 2 of 3")
 
 
 def test_a_slice_that_is_wrong_in_every_row_alike_is_weak():
@@ -139,3 +139,22 @@ def test_regression_refuses_a_recipes_output_against_native_truth():
     assert regress(rows, truth="observed_a", prediction="rebuilt_a").metrics[
         "mae"
     ].value == pytest.approx(1)
+
+
+def test_an_auc_within_folds_is_not_compared_with_a_pooled_one():
+    within, pooled = (classify(TABLE, fold="fold", pool_folds=x) for x in (False, True))
+    compared = heldout.compare(within, pooled).differences
+    assert "accuracy" in compared and "roc_auc" not in compared
+    assert "roc_auc" in heldout.compare(within, classify(TABLE)).differences
+
+
+def test_bunched_scores_in_parts_are_ranked_or_undefined(tmp_path):
+    exact = classify(TABLE).metrics["roc_auc"].value
+    rows = TABLE.assign(near_one=1 - 1e-7 * (1 - TABLE["p"]), far=1e6 + TABLE["p"])
+    folder = in_files(rows, tmp_path / "parts")
+    near, far = (
+        classify(folder, probabilities=None, score=x).metrics["roc_auc"]
+        for x in ("near_one", "far")
+    )
+    assert abs(near.value - exact) <= near.error_bound < 1e-3
+    assert far.value is None and "subtract their mean" in far.reason

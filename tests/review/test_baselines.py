@@ -155,7 +155,7 @@ def test_baseline_tests_draw_no_random_numbers():
 
 
 @pytest.mark.parametrize("layout", ["out of fold", "with training rows", "repeated"])
-def test_folds_are_described_and_not_tested(layout):
+def test_folds_are_counted_and_their_rows_tested(layout):
     table, options = noisy_line().assign(id=range(60)), {"fold": "fold"}
     table.loc[7, "y"] = np.nan
     given = table
@@ -175,7 +175,11 @@ def test_folds_are_described_and_not_tested(layout):
     own, times = baselines(result)["mse"], 1 + (layout == "repeated")
     assert (own.value, own.baseline) == pytest.approx((ours.mean(), np.mean(theirs)))
     assert (own.folds_won, own.folds_compared) == ((ours < theirs).sum() * times, 3 * times)
-    assert (own.p_value, own.low, own.verdict) == (None, None, None)
+    means = table["fold"].map({k: table["y"].drop(x.index).mean() for k, x in enumerate(folds)})
+    rival = table.assign(mu=means)
+    gap = heldout.compare(*(regress(x, fold="fold") for x in (table, rival))).differences["mse"]
+    assert (own.low, own.high, own.p_value) == pytest.approx((gap.low, gap.high, gap.p_value))
+    assert own.verdict == "better"
     row = next(x for x in result.review.performance if x.metric == "mse")
     assert row.test_sd == pytest.approx(np.tile(ours, times).std(ddof=1))
     assert row.pooled == (None if times > 1 else result.metrics["mse"].value)

@@ -294,7 +294,7 @@ def test_many_targets_give_few_findings():
 def test_with_folds_the_verdict_tells_the_mean_from_the_pooled_value():
     table = {"y": list("abab" * 5), "label": list("abba" + "abab" * 4), "f": [1] * 4 + [2] * 16}
     verdict = classify(table, prediction="label", fold="f").review.verdict
-    assert "1 of 2 folds (a tie is no win): balanced_accuracy averages 0.750 per fold" in verdict
+    assert "winning 1 of 2 folds: balanced_accuracy averages 0.750 per fold" in verdict
     assert "Over all folds together, as in the metrics, it is 0.900." in verdict
     even = classify(
         table | {"f": [1, 1, 2, 2] * 5, "label": table["y"]}, prediction="label", fold="f"
@@ -305,4 +305,4 @@ def test_with_folds_the_verdict_tells_the_mean_from_the_pooled_value():
 def test_the_verdict_says_when_some_folds_cannot_be_compared():
     table = {"y": list("ababaa"), "label": list("ababaa"), "f": [1, 1, 2, 2, 3, 3]}
     verdict = classify(table, prediction="label", fold="f").review.verdict
-    assert "in 2 of the 2 folds that can be compared" in verdict
+    assert "winning 2 of the 2 folds that can be compared" in verdict

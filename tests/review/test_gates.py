@@ -71,7 +71,7 @@ def test_labels_may_hold_operators_and_brackets():
         ("accuracy.low > 0", {"interval": "none"}),
         ("accuracy[site=east] > 0", {"by": "site"}),
         ("mcc.vs_baseline.low > 0", {}),
-        ("accuracy.vs_baseline.p_value < 1", {"fold": "fold"}),
+        ("accuracy.vs_baseline.p_value < 1", {"fold": "fold", "interval": "none"}),
         ("roc_auc[y=*] > 0", {"by": "y"}),
     ],
 )

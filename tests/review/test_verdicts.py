@@ -76,7 +76,63 @@ def test_too_few_draws_pass_no_gate(draws, status):
 def test_a_model_that_wins_no_fold_does_not_beat_its_baseline():
     table = {"y": np.arange(30.0), "mu": np.full(30, 99), "fold": np.arange(30) % 5}
     result = heldout.evaluate(table, "regression", truth="y", prediction="mu", fold="fold")
-    assert result.summary.verdict.startswith("The model is not clearly better than its baseline")
+    assert result.summary.verdict.startswith("The model is worse than its baseline, winning 0 of")
+
+
+@pytest.mark.parametrize("task", ["classification", "regression"])
+def test_winning_most_folds_by_luck_does_not_beat_the_baseline(task):
+    lucky = beaten = 0
+    for seed in range(40):
+        truth, noise = np.random.default_rng(seed).normal(size=(2, 200))
+        given = {"truth": truth > 0, "score": noise}
+        given = {"truth": truth, "prediction": noise / 9} if task == "regression" else given
+        result = heldout.evaluate(task=task, fold=np.arange(200) % 5, **given)
+        lucky += result.baselines[0].folds_won > 2
+        beaten += result.summary.verdict.startswith("The model beats")
+    assert lucky >= 8 and beaten <= 2
+
+
+@pytest.mark.parametrize("parts", [False, True])
+@pytest.mark.parametrize("size", [1, 5])
+def test_leaving_out_one_class_at_a_time_does_not_sink_the_baseline(size, parts, tmp_path):
+    """The most common class of the other folds is never that of the fold left out."""
+    coin = np.random.default_rng(0).integers(0, 2, 120)
+    table = pd.DataFrame({"y": np.arange(120) // 60, "coin": coin, "fold": np.arange(120) // size})
+    table = in_files(table, tmp_path / "parts") if parts else table
+    options = {"fold": "fold", "pool_folds": True}
+    luck, perfect = (classify(table, prediction=x, **options) for x in ("coin", "y"))
+    assert luck.baselines[0].metric == "accuracy" and luck.baselines[0].baseline == 0.5
+    assert {x.verdict for x in luck.baselines} == {"indistinguishable"}
+    assert {x.verdict for x in perfect.baselines} == {"better"}
+    assert perfect.summary.verdict.startswith("The model beats its baseline")
+
+
+def test_a_forecast_is_held_against_the_mean_that_each_fold_had(tmp_path):
+    """The level drifts, so the last few days' mean is far better than that of all days."""
+    truth = np.random.default_rng(0).normal(size=400) + np.arange(400) // 80 * 9
+    days = pd.DataFrame({"y": truth, "fold": np.arange(400) // 80, "day": np.arange(400)})
+    days["split"] = np.where(days["day"] % 80 < 60, "train", "test")
+    days["mu"] = days["fold"].map(days.query("split == 'train'").groupby("fold")["y"].mean())
+    options = {"truth": "y", "prediction": "mu", "fold": "fold", "split": "split"}
+    for table in (days.sample(frac=1, random_state=0), in_files(days, tmp_path / "parts", 3)):
+        result = heldout.evaluate(table, "regression", **options)
+        assert [x.verdict for x in result.baselines] == ["indistinguishable"] * 2 + [None]
+
+
+def test_a_value_that_is_undefined_gets_no_verdict_from_its_folds():
+    table = {"y": list("ababaa"), "s": [0, 1, 0, 1, 0, 0], "f": [1, 1, 2, 2, 3, 3]}
+    verdict = classify(table, score="s", positive="b", fold="f").summary.verdict
+    assert verdict.startswith("The model could not be tested against its baseline, winning 2 of")
+
+
+@pytest.mark.parametrize("parts", [False, True])
+def test_rounding_takes_no_bound_from_a_perfect_ranking(parts, tmp_path):
+    for seed in range(8):
+        weight = np.random.default_rng(seed).uniform(0.2, 3, 200)
+        table = pd.DataFrame({"y": np.arange(200) >= 90, "s": np.arange(200), "w": weight})
+        table = in_files(table, tmp_path / str(seed)) if parts else table
+        for x in classify(table, score="s", weight="w").metrics.values():
+            assert x.value == x.high == 1 and 0.9 < x.low < 1
 
 
 def test_a_slice_whose_interval_is_withheld_is_not_tested():

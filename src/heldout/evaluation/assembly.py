@@ -172,8 +172,9 @@ def _featured(prepared: Prepared, measurements: Measurements) -> tuple[str, ...]
     asked = [str(Key(*Key.parse(x)[:2])).casefold() for x in (*options.metric, *options.also)]
     for results in (x for x in measurements.results if not x.target.variant):
         own = [*([] if options.metric else prepared.task.featured(results.target)), *asked]
-        for title in dict.fromkeys(own):
-            named = [x for x in results.overall.metrics if x.metric.title.casefold() == title]
+        titled = [(x.metric.title.casefold(), x) for x in results.overall.metrics]
+        for wanted in dict.fromkeys(own):
+            named = [x for title, x in titled if title == wanted]
             named = [x for x in named if not x.metric.per] or named
             keys += (results.texts[key] for estimates in named for key in estimates.keys)
     return tuple(keys)

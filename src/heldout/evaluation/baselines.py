@@ -1,8 +1,8 @@
 """Fit a task's baselines on the training rows, and score them on the model's test rows."""
 
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from functools import partial
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import Any
 
 import attrs
@@ -10,6 +10,7 @@ import numpy as np
 
 from heldout.design.design import Design, Role, Subset
 from heldout.evaluation.paired import Paired, measure_paired
+from heldout.evaluation.rivals import Against, Rival
 from heldout.evaluation.source import Later, Rows, Source
 from heldout.kernel.key import Key
 from heldout.kernel.metric import Metric
@@ -21,7 +22,7 @@ from heldout.measure.engine import VALUES_ONLY
 from heldout.measure.estimates import Plan
 from heldout.measure.request import Answer, Request
 from heldout.measure.results import Results, plain
-from heldout.review.baselines import Judged, against_chance, over_folds, tested
+from heldout.review.baselines import OVER_ALL_FOLDS, Judged, against_chance, over_folds, tested
 from heldout.support.arrays import Array
 
 _FOLD_GROUPS = 20
@@ -45,8 +46,8 @@ class _Fit:
     key: Key
     baseline: Baseline
     folds: Array | None
+    rival: Rival | None = None
     values: Later[Answer] | None = None
-    contrast: Later[Paired] | None = None
 
     def levels(self) -> Any:
         if self.values is None:
@@ -74,7 +75,21 @@ class Baselines:
         self._metrics = {key: metric for metric in metrics for key in metric.keys(self._target)}
         groups = _fold_groups(source.design, tested_folds) if len(tested_folds) > 1 else [None]
         self._coarse = len(groups) < len(tested_folds)
-        self._fits = [list(self._fit(folds)) for folds in groups]
+        offered = list(map(self._offered, groups))
+        if len(groups) > 1 and source.design.clock is None:
+            self._steady(offered)
+        fits = defaultdict[tuple[Key, int], list[_Fit]](list)
+        for folds, baselines in zip(groups, offered, strict=True):
+            earlier = Counter[Key]()  # a value may have several baselines
+            for fit in self._fit(folds, baselines):
+                earlier[fit.key] += 1
+                fits[fit.key, earlier[fit.key]].append(fit)
+        self._fits = list(fits.values())
+        alike = defaultdict[object, list[list[_Fit]]](list)
+        for each in self._fits if plan.interval != "none" else ():
+            if len(each) == len(groups) and all(x.values and x.baseline.tested for x in each):
+                alike[each[0].values].append(each)
+        self._contrasts = {values: self._contrast(each) for values, each in alike.items()}
 
     def _keys(self, baseline: Baseline) -> list[Key]:
         """What its metric's name, or one of its keys, stands for here."""
@@ -82,92 +97,115 @@ class Baselines:
         named = [x for x in self._metrics if x.name == name and baseline.metric in (name, str(x))]
         return [key for key in named if not key.label] or named
 
-    def _fit(self, folds: Array | None) -> Iterator[_Fit]:
-        source, design = self._source, self._source.design
-        mask = None if folds is None else design.fold_mask(folds)
-        rows = Rows(self._number, None if mask is None else Subset(design.scored, mask))
-        subset = design.training_for(mask)
+    def _scored(self, folds: Array | None) -> Rows:
+        design = self._source.design
+        subset = None if folds is None else Subset(design.scored, design.fold_mask(folds))
+        return Rows(self._number, subset)
+
+    def _offered(self, folds: Array | None) -> list[Baseline]:
+        source, rows = self._source, self._scored(folds)
+        subset = source.design.training_for(rows.subset.folds if rows.subset else None)
         training = source.view(Rows(self._number, subset, predicted=False)) if subset else None
         training = training if training is not None and training.rows else None
-        baselines = list(self._task.baselines(source.view(rows), training))
-        asked: dict[object, tuple[Later[Answer], Later[Paired] | None]] = {}
+        return list(self._task.baselines(source.view(rows), training))
+
+    @cached_property
+    def _on_all_rows(self) -> list[Baseline]:
+        return list(self._task.baselines(self._source.view(Rows(self._number)), None))
+
+    def _steady(self, offered: list[list[Baseline]]) -> None:
+        """Choose a class once, on all rows, where it changes with the fold that is left out.
+
+        Among equal classes, leaving a row out makes its own the rarest. The most common one would
+        then always be wrong, and a coin would beat it.
+        """
+        for at, each in enumerate(zip(*offered, strict=False)):
+            if len({_choice(baseline) for baseline in each} - {None}) > 1:
+                arrays = {name: x[:1] for name, x in (self._on_all_rows[at].arrays or {}).items()}
+                reference = each[0].reference.partition(" (")[0] + OVER_ALL_FOLDS
+                for baselines in offered:
+                    baselines[at] = attrs.evolve(baselines[at], arrays=arrays, reference=reference)
+
+    def _fit(self, folds: Array | None, baselines: Sequence[Baseline]) -> Iterator[_Fit]:
+        asked: dict[Baseline, tuple[Rival, Later[Answer]]] = {}
         for baseline in baselines:
             alike = [x for x in baselines if _predictions(x) == _predictions(baseline)]
             for key in self._keys(baseline):
                 if baseline.arrays is not None and alike[0] not in asked:
-                    asked[alike[0]] = self._ask(rows, alike, baseline.arrays)
+                    rival = Rival(self._source.for_each_piece(baseline.arrays))
+                    asked[alike[0]] = rival, self._values(folds, alike, rival)
                 yield _Fit(key, baseline, folds, *asked.get(alike[0], ()))
 
-    def _ask(
-        self, rows: Rows, baselines: Sequence[Baseline], arrays: Mapping[str, Array]
-    ) -> tuple[Later[Answer], Later[Paired] | None]:
-        """The values of baselines with the same predictions and, for one split, their tests."""
+    def _values(
+        self, folds: Array | None, baselines: Sequence[Baseline], rival: Rival
+    ) -> Later[Answer]:
+        """Of baselines with the same predictions."""
+        metrics = [self._metrics[key] for baseline in baselines for key in self._keys(baseline)]
+        select = attrs.evolve(self._scored(folds), through=rival)
+        asked = select, self._target, list(dict.fromkeys(metrics)), VALUES_ONLY
+        return self._source.measure(Request(*asked, by_fold=self._coarse))
 
-        def metrics(chosen: Sequence[Baseline]) -> list[Metric]:
-            return list(
-                dict.fromkeys(self._metrics[x] for baseline in chosen for x in self._keys(baseline))
-            )
-
-        rival = partial(_with_predictions, self._source.for_each_piece(arrays))
-        select, target = attrs.evolve(rows, through=lambda test: test.cached(rival)), self._target
-        request = Request(select, target, metrics(baselines), VALUES_ONLY, by_fold=self._coarse)
-        values = self._source.measure(request)
-        if rows.subset is not None or self._plan.interval == "none":
-            return values, None
-        pair, plan = self._pair, self._plan
+    def _contrast(self, alike: Sequence[Sequence[_Fit]]) -> Later[Paired]:
+        """The model against these baselines on all rows, each predicted by its own fold's fit."""
+        source, plan = self._source, self._plan
+        select = Against(self._number, [(x.folds, x.rival) for x in alike[0] if x.rival])
+        metrics = list(dict.fromkeys(self._metrics[each[0].key] for each in alike))
         plan = plan if plan.by_formula else attrs.evolve(plan, interval="auto")
-        select = attrs.evolve(rows, through=lambda test: Pair.of(test, test.cached(rival)))
-        chosen = metrics([x for x in baselines if x.tested])
-        return values, measure_paired(self._source, select, pair, chosen, plan)
+        return measure_paired(source, select, self._pair, metrics, plan)
 
     def judge(self, results: Results) -> list[Judged]:
-        if results.resampled:
-            return list(self._over_folds(results))
-        return [self._single(fit, results) for fit in self._fits[0]]
+        return [self._judge(each, results) for each in self._fits]
 
-    def _single(self, fit: _Fit, results: Results) -> Judged:
-        key, level = results.texts[fit.key], self._plan.level
+    def _judge(self, each: Sequence[_Fit], results: Results) -> Judged:
+        fit, level = each[0], self._plan.level
+        key, baseline = results.texts[fit.key], fit.baseline
+        if len({x.baseline.reference for x in each}) > 1:
+            baseline = attrs.evolve(baseline, reference=baseline.reference.partition(" (")[0])
+        if self._coarse and baseline.value is None and OVER_ALL_FOLDS not in baseline.reference:
+            reference = f"{baseline.reference}, refitted for {_FOLD_GROUPS} groups of folds"
+            baseline = attrs.evolve(baseline, reference=reference)
         if fit.values is None:
-            return against_chance(results, key, fit.baseline, level)
-        gaps, measured = fit.contrast()[:2] if fit.contrast else ({}, None)
-        gap = gaps.get(fit.key, Difference(None, reason="no test was made"))
-        judged = tested(results, key, fit.baseline, plain(fit.levels()[0]), gap, level)
-        if measured and gap.method == "mcnemar" and not fit.key.label:
-            ours, theirs = successes_alone(next(x for x in measured.metrics if fit.key in x.keys))
-            result = attrs.evolve(judged.result, only_model=ours, only_baseline=theirs)
-            judged = attrs.evolve(judged, result=result)
-        return judged
-
-    def _over_folds(self, results: Results) -> Iterator[Judged]:
+            common = attrs.evolve(baseline, value=self._chance(each))
+            judged = against_chance(results, key, common, level)
+        else:
+            contrast = self._contrasts.get(fit.values)
+            gaps, measured = contrast()[:2] if contrast else ({}, None)
+            gap = gaps.get(fit.key, Difference(None, reason="no test was made"))
+            own = plain(fit.levels()[0]) if len(each) == 1 else None
+            judged = tested(results, key, baseline, own, gap, level)
+            if measured and gap.method == "mcnemar" and not fit.key.label:
+                estimates = next(x for x in measured.metrics if fit.key in x.keys)
+                ours, theirs = successes_alone(estimates)
+                result = attrs.evolve(judged.result, only_model=ours, only_baseline=theirs)
+                judged = attrs.evolve(judged, result=result)
+        if not results.resampled:
+            return judged
         assert results.folds is not None
-        groups, gathered = results.folds.groups, dict[tuple[Key, int], tuple[Baseline, Array]]()
-        for fits in self._fits:
-            earlier = Counter[Key]()
-            for fit in fits:
-                earlier[fit.key] += 1
-                place, blank = (fit.key, earlier[fit.key]), np.full(len(groups), np.nan)
-                first, levels = gathered.get(place) or (fit.baseline, blank)
-                levels[groups.searchsorted(np.asarray(fit.folds))] = fit.levels()
-                if first.reference != fit.baseline.reference:
-                    first = attrs.evolve(first, reference=first.reference.partition(" (")[0])
-                gathered[place] = first, levels
-        for (key, _), (baseline, levels) in gathered.items():
-            if self._coarse and baseline.value is None:
-                reference = f"{baseline.reference}, refitted for {_FOLD_GROUPS} groups of folds"
-                baseline = attrs.evolve(baseline, reference=reference)
-            yield over_folds(results, results.texts[key], baseline, levels)
+        levels = np.full(len(results.folds.groups), np.nan)
+        for fit in each:
+            levels[results.folds.groups.searchsorted(np.asarray(fit.folds))] = fit.levels()
+        return over_folds(results, judged, levels)
+
+    def _chance(self, each: Sequence[_Fit]) -> float | None:
+        """That of all rows, since a fold that lacks a class may have a level of its own."""
+        first = each[0].baseline
+        if len(each) == 1:
+            return first.value
+        same = (x.value for x in self._on_all_rows if x.metric == first.metric and not x.arrays)
+        return next(same, first.value)
 
 
 def _predictions(baseline: Baseline) -> object:
     return baseline.arrays and [(name, id(array)) for name, array in baseline.arrays.items()]
 
 
-def _with_predictions(arrays: Mapping[str, Any], test: Target) -> Target:
-    shaped = {
-        name: test[x] if isinstance(x, str) else np.broadcast_to(x, (test.rows, *x.shape[1:]))
-        for name, x in arrays.items()
-    }
-    return test.with_arrays(**shaped)
+def _choice(baseline: Baseline) -> tuple[bytes, ...] | None:
+    """The class or labels that it gives every row, if it is of that kind."""
+    arrays = list((baseline.arrays or {}).values())
+    constant = (
+        not isinstance(x, str) and x.dtype.kind in "biu" and not x.strides[0] for x in arrays
+    )
+    return tuple(x[:1].tobytes() for x in arrays) if arrays and all(constant) else None
 
 
 def _fold_groups(design: Design, folds: Array) -> list[Array]:

@@ -142,6 +142,10 @@ def shared_metrics(
             first, names = owners.setdefault((metric.title, metric.per), (metric, []))
             names += [name] * (metric is first or _same_function(metric.function, first.function))
     values: dict[Key, Compared] = {}
+    pooled = {
+        name: model.options.pool_folds if model.design.models else None
+        for name, model in zip(targets[0].models, each, strict=True)
+    }
     unlike = cache(lambda *about: source.add_up(partial(_unlike_arrays, *about))())
     for shared, (metric, names) in product(targets, owners.values()):
         models = [name for name in names if metric.applies_to(shared.target(name))]
@@ -149,12 +153,15 @@ def shared_metrics(
         # Settings such as a horizon may change what it estimates.
         if len(models) < 2 or (metric.defined_by and metric.differing_fact(own)):
             continue
+        if metric.within_folds and len({pooled[name] for name in models} - {None}) > 1:
+            continue
         arrays = tuple(x for x in metric.defined_by if any(x in target.arrays for target in own))
         if not (arrays and unlike(shared, tuple(models), arrays)):
             values |= {key: Compared(key, metric, shared, models) for key in metric.keys(own[0])}
     if not values:
         raise InputError(
-            "The models have no metric in common. Evaluate them with the same options."
+            "The models have no metric in common. Evaluate them with the same options, "
+            "such as positive and pool_folds."
         )
     return {text: values[key] for text, key in spell(values).items()}
 

@@ -252,7 +252,7 @@ class Metric:
     @property
     def title(self) -> str:
         """Its name, with any parameters."""
-        return str(Key(self.name, self.parameters))
+        return str(Key(self.name, self.parameters)) if self.parameters else self.name
 
     @property
     def reads(self) -> list[str]:

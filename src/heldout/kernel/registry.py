@@ -71,9 +71,7 @@ class Registry:
         loaded = cls()
         # heldout's own plugins go first only so that listings keep their order.
         points = metadata.entry_points(group="heldout")
-        known = {
-            point.dist: (point.dist.name, point.dist.version) for point in points if point.dist
-        }
+        known = {x: (x.name, x.version) for x in {point.dist for point in points} if x}
         origins = [known[point.dist] if point.dist else ("", "") for point in points]
         for origin, point in sorted(zip(origins, points, strict=True), key=_own_first):
             plugin = Plugin(point.name, *origin)

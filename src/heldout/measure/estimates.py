@@ -86,6 +86,12 @@ class Estimates:
         wider._numbers[:, at], wider._texts[:, at] = self._numbers, self._texts
         return wider
 
+    def round_to_ends(self) -> None:
+        """A perfect score that rounding has moved would lose the bound that belongs to it."""
+        for end in self.metric.range:
+            if 0 < abs(end) < np.inf:
+                self.value[np.abs(self.value - end) < 1e-13 * abs(end)] = end
+
     def set_interval(self, where: Any, method: Any, low: Any, high: Any, se: Any) -> None:
         where = where & ~np.isnan(self.value)
         for array, new in (

@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 import numpy as np
-from scipy import special
+import scipy  # its submodules load on first use, which spares commands that need none
 
 from heldout.support.arrays import Array
 
@@ -21,11 +21,11 @@ def critical_value(level: float, degrees_of_freedom: Any = np.inf) -> Any:
     >>> round(float(critical_value(0.95)), 2)
     1.96
     """
-    return special.stdtrit(degrees_of_freedom, (1 + level) / 2)
+    return scipy.special.stdtrit(degrees_of_freedom, (1 + level) / 2)
 
 
 def two_sided_p(statistic: Any, degrees_of_freedom: Any = np.inf) -> Any:
-    return 2 * special.stdtr(np.asarray(degrees_of_freedom, float), -np.abs(statistic))
+    return 2 * scipy.special.stdtr(np.asarray(degrees_of_freedom, float), -np.abs(statistic))
 
 
 def clopper_pearson(successes: Any, trials: Any, level: float) -> tuple[Array, Array]:
@@ -35,8 +35,8 @@ def clopper_pearson(successes: Any, trials: Any, level: float) -> tuple[Array, A
     array([0.692, 1.   ])
     """
     tail, failures = (1 - level) / 2, trials - successes
-    low = special.betaincinv(np.maximum(successes, 1e-9), failures + 1, tail)
-    high = special.betaincinv(successes + 1, np.maximum(failures, 1e-9), 1 - tail)
+    low = scipy.special.betaincinv(np.maximum(successes, 1e-9), failures + 1, tail)
+    high = scipy.special.betaincinv(successes + 1, np.maximum(failures, 1e-9), 1 - tail)
     return np.where(successes > 0, low, 0), np.where(failures > 0, high, 1)
 
 
@@ -47,7 +47,7 @@ def on_fitting_scale(value: Any, margin: Any, bounds: tuple[float, float]) -> tu
     if math.isfinite(floor) and math.isfinite(ceiling):
         span = ceiling - floor
         centre, reach = np.log(above / below), margin * span / (above * below)
-        low, high = (floor + span * special.expit(centre + sign * reach) for sign in (-1, 1))
+        low, high = (floor + span * scipy.special.expit(centre + sign * reach) for sign in (-1, 1))
     elif math.isfinite(floor):
         low, high = (floor + above * np.exp(sign * margin / above) for sign in (-1, 1))
     elif math.isfinite(ceiling):
@@ -76,7 +76,7 @@ def clipped(value: Any, margin: Any, bounds: tuple[float, float]) -> tuple[Array
 
 def exact_mcnemar(only_first: Any, only_second: Any) -> Any:
     fewer, more = np.minimum(only_first, only_second), np.maximum(only_first, only_second)
-    return np.where(more > 0, np.minimum(1, 2 * special.betainc(more, fewer + 1, 0.5)), 1)
+    return np.where(more > 0, np.minimum(1, 2 * scipy.special.betainc(more, fewer + 1, 0.5)), 1)
 
 
 def holm(p_values: Array) -> Array:

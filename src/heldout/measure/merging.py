@@ -8,7 +8,7 @@ from typing import Any
 
 import attrs
 import numpy as np
-from scipy import sparse
+import scipy
 
 from heldout.kernel.tally import Tally
 from heldout.kernel.target import Target
@@ -86,7 +86,7 @@ class Keyed:
             if column is None or (not isinstance(column, Exception) and column.ndim == 1):
                 return np.bincount(entry, column, len(distinct))
             adder = (np.ones(len(entry)), entry, np.arange(len(entry) + 1))
-            return attempt(lambda: sparse.csc_array(adder).tocsr() @ outcome(column))
+            return attempt(lambda: scipy.sparse.csc_array(adder).tocsr() @ outcome(column))
 
         return cls(distinct, {name: add(name, column) for name, column in values.items()})
 
@@ -108,8 +108,10 @@ class Keyed:
 def _stacked(one: Any, other: Any) -> Any:
     if isinstance(one, Exception) or isinstance(other, Exception):
         return merge(one, other)
-    if sparse.issparse(one) or sparse.issparse(other):
-        return sparse.vstack([sparse.csr_array(one), sparse.csr_array(other)], format="csr")
+    if scipy.sparse.issparse(one) or scipy.sparse.issparse(other):
+        return scipy.sparse.vstack(
+            [scipy.sparse.csr_array(one), scipy.sparse.csr_array(other)], format="csr"
+        )
     return np.concatenate([one, other])
 
 

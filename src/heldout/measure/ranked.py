@@ -53,6 +53,7 @@ class Ranked:
             self._spreads[group], self._rarest[group] = spread, spread.rarest
 
     def add_intervals(self) -> None:
+        self.estimates.round_to_ends()
         if not self._spreads:
             return
         if len(self.units) == 1:

@@ -20,6 +20,13 @@ from heldout.measure.sketches import FOLDS, Lookup, Mix
 from heldout.support.arrays import Array
 from heldout.tables.labels import renumber
 
+_MOST_BLUR = 0.1
+"""The share of a metric's range past which a value from a histogram says too little."""
+_BLURRED = (
+    "the scores differ only in late digits, which the histograms of a table in parts do not keep; "
+    "subtract their mean, or give the table as one file"
+)
+
 
 class Sketched:
     """The metrics that share a sketch, for the groups of one grouping."""
@@ -132,6 +139,9 @@ class Sketched:
         estimates.value[:] = np.add.reduceat(by_block, starts)
         bound = np.add.reduceat(mixed(abs(shares), self._bounds), starts)
         estimates.error_bound[:] = np.where(np.isnan(estimates.value), np.nan, bound)
+        if (blurred := bound > _MOST_BLUR * np.ptp(estimates.metric.range)).any():
+            estimates.value[blurred] = estimates.error_bound[blurred] = np.nan
+            estimates.reason[blurred] = _BLURRED
         for block, strand in reversed(np.argwhere(np.isnan(self._values) & (shares != 0))):
             reason = self._reasons[block, strand] or "it is undefined for these rows"
             several = self._folds[group[block]] > 1

@@ -55,6 +55,8 @@ class Tallied:
         self._finish = partial(_finish, metric, self._given, len(estimates.keys))
         self._totals = estimates.totals = [source.totals(tally) for tally in metric.tallies]
         estimates.value[:] = self._finish(self._totals)
+        if source.weighted:
+            estimates.round_to_ends()
         missing = np.isnan(estimates.value)
         for group in dict.fromkeys(missing.nonzero()[0].tolist()):
             reason = metric.undefined

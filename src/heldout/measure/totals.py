@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from heldout.kernel.tally import Binned, Tally, count
 from heldout.kernel.target import Target
@@ -102,17 +102,17 @@ class UnitTotals:
     def drawn(self, tally: Tally, counts: Array) -> Array:
         """Draws × groups of totals, given draws × units of counts."""
         shape = (len(counts), *self.totals(tally).shape)
-        if self.grouping.cell_unit is None and not sparse.issparse(self.cells(tally)):
+        if self.grouping.cell_unit is None and not scipy.sparse.issparse(self.cells(tally)):
             return np.asarray(counts @ self.cells(tally)).reshape(shape)
         by_unit = self._once(("by_unit", tally), lambda: self._by_unit(tally))
         return np.asarray(by_unit @ counts.T).T.reshape(shape)
 
     def _by_unit(self, tally: Tally) -> Matrix:
-        grouping, entries = self.grouping, sparse.coo_array(as_matrix(self.cells(tally)))
+        grouping, entries = self.grouping, scipy.sparse.coo_array(as_matrix(self.cells(tally)))
         unit = entries.row if grouping.cell_unit is None else grouping.cell_unit[entries.row]
         slot = grouping.cell_group[entries.row] * entries.shape[1] + entries.col
         shape = (len(grouping) * entries.shape[1], self.target.units)
-        return sparse.csc_array((entries.data, (slot, unit)), shape)
+        return scipy.sparse.csc_array((entries.data, (slot, unit)), shape)
 
     def add_rows(self, added: Array | Binned) -> Matrix:
         values = added.values if isinstance(added, Binned) else np.asarray(added)
@@ -143,7 +143,7 @@ class UnitTotals:
 
     def add_cells(self, cells: Matrix) -> Array:
         groups = len(self.grouping)
-        if not sparse.issparse(cells):
+        if not scipy.sparse.issparse(cells):
             if groups == 1:
                 return np.asarray(cells.sum(axis=0, dtype=float, keepdims=True))
             return np.add.reduceat(cells, self.grouping.starts[:-1], axis=0, dtype=float)
@@ -162,7 +162,7 @@ def as_matrix(cells: Matrix) -> Matrix:
 
 def _one_per_row(index: Array, values: Array | None, width: int) -> Matrix:
     data = np.ones(len(index)) if values is None else values.astype(float, copy=False)
-    return sparse.csr_array((data, index, np.arange(len(index) + 1)), (len(index), width))
+    return scipy.sparse.csr_array((data, index, np.arange(len(index) + 1)), (len(index), width))
 
 
 def _add_binned(
@@ -178,4 +178,4 @@ def _add_binned(
     entry, slots = renumber(cell * shape[1] + index)
     ends = slots.searchsorted(np.arange(shape[0] + 1) * shape[1])
     data = np.bincount(entry, values).astype(float, copy=False)
-    return sparse.csr_array((data, slots % shape[1], ends), shape)
+    return scipy.sparse.csr_array((data, slots % shape[1], ends), shape)

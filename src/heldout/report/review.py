@@ -45,12 +45,12 @@ def baseline_blocks(baselines: Sequence[BaselineResult], level: float) -> Iterat
             _known(x.skill),
             Stacked(chance(x.p_value), x.method or "") if x.p_value is not None else "",
             f"{x.folds_won:,} of {x.folds_compared:,}" if x.folds_compared else "",
-            State(x.verdict) if x.verdict else "" if x.folds_compared else x.reason or "",
+            State(x.verdict) if x.verdict else x.reason or "",
         ]
         for x in baselines
     ]
     notes = {
-        "With folds, values are means over the folds, and no test is made.": any(
+        "With folds, values are means over the folds, and the test is of all rows.": any(
             x.folds_compared for x in baselines
         ),
         f"Beneath each difference is its {interval_name(level)}.": any(

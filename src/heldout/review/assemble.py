@@ -133,7 +133,7 @@ def review(case: Case) -> Review:
         judged.result
         for subject in case.subjects
         for judged in subject.judged
-        if judged.telling and (judged.result.verdict or judged.result.folds_compared)
+        if judged.telling and judged.result.verdict
     ]
     return Review(
         verdict=verdict(

@@ -14,6 +14,7 @@ from heldout.review.phrases import RELATION, with_interval
 from heldout.support.arrays import Array
 from heldout.support.wording import chance, number, span
 
+OVER_ALL_FOLDS = ", taken over all folds"
 _ROUNDING = 1e-9
 _ADVICE = {
     "worse": "Check that truth and predictions line up, and that no class or sign is reversed.",
@@ -30,7 +31,7 @@ class Judged:
 
 
 def against_chance(results: Results, key: str, baseline: Baseline, confidence: float) -> Judged:
-    """One split, and a fixed level: the model's own interval decides."""
+    """A fixed level: the model's own interval decides."""
     estimate, level = results.estimates[key], baseline.value or 0
     value, low, high = (
         x if x is None else x - level for x in (estimate.value, estimate.low, estimate.high)
@@ -47,9 +48,9 @@ def tested(
     gap: Difference,
     confidence: float,
 ) -> Judged:
-    """One split: `level` is the baseline's value, and `gap` the model's minus that."""
+    """`level` is the baseline's value, and `gap` the model's minus that."""
     metric, value = results.metric(key), results.estimates[key].value
-    verdict = verdict_on(metric, gap, confidence, level or 0)
+    verdict = verdict_on(metric, gap, confidence, (value if level is None else level) or 0)
     result = BaselineResult(
         metric=key,
         reference=baseline.reference,
@@ -76,31 +77,28 @@ def verdict_on(metric: Metric, gap: Difference, confidence: float, scale: float)
     return "better" if gap.value * sense(metric) > 0 else "worse"
 
 
-def over_folds(results: Results, key: str, baseline: Baseline, levels: Array) -> Judged:
-    """Count the folds won, given the baseline's value in each. A tie is no win."""
+def over_folds(results: Results, judged: Judged, levels: Array) -> Judged:
+    """Add the folds won to a test on all rows, given the baseline's value in each fold.
+
+    A tie is no win. The count decides nothing: a useless model often wins most folds.
+    """
     assert results.folds is not None
-    metric = results.metric(key)
-    ours, theirs = np.broadcast_arrays(results.across(results.folds, key), levels)
+    result, metric = judged.result, results.metric(judged.result.metric)
+    ours, theirs = np.broadcast_arrays(results.across(results.folds, result.metric), levels)
     compared = np.isfinite(ours - theirs)
     won = (ours - theirs) * sense(metric) > _ROUNDING * np.abs(theirs)
+    value, level = result.value, result.baseline
     if compared.any():
         value, level = plain(ours[compared].mean()), plain(theirs[compared].mean())
-        reason = "folds share training rows, so no test is made"
-    else:
-        value = results.estimates[key].value
-        level = plain(theirs[0]) if (theirs == theirs[0]).all() else None
-        reason = "no single fold defines it, so the value is that of all folds together"
-    result = BaselineResult(
-        metric=key,
-        reference=baseline.reference,
+    result = attrs.evolve(
+        result,
         value=value,
         baseline=level,
         skill=_skill(metric, value, level),
         folds_won=int(won.sum()),
         folds_compared=int(compared.sum()),
-        reason=reason,
     )
-    return Judged(result, baseline.code, baseline.telling)
+    return Judged(result, None, judged.telling)
 
 
 def _skill(metric: Metric, value: float | None, level: float | None) -> float | None:

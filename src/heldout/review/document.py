@@ -57,7 +57,7 @@ class Performance:
 
 @attrs.frozen(kw_only=True)
 class BaselineResult:
-    """With folds, `value` and `baseline` are means over those compared, and there is no test."""
+    """With folds, `value` and `baseline` are means over those compared. The test is of all rows."""
 
     metric: str
     reference: str

@@ -96,9 +96,11 @@ def performance_grid(rows: Sequence[Performance], level: float) -> Grid:
 
 def baseline_grid(results: Sequence[BaselineResult]) -> Grid:
     def outcome(result: BaselineResult) -> str:
-        if result.folds_compared:
-            return f"wins {result.folds_won:,} of {result.folds_compared:,} folds"
-        return result.verdict or "no verdict"
+        won = (
+            result.folds_compared
+            and f"; wins {result.folds_won:,} of {result.folds_compared:,} folds"
+        )
+        return f"{result.verdict or 'no verdict'}{won or ''}"
 
     model = "model (fold mean)" if any(x.folds_compared for x in results) else "model"
     return Grid.of(

@@ -105,11 +105,7 @@ def fold_findings(
         ):
             won = f"{baseline.folds_won:,} of {baseline.folds_compared:,}"
             text += f", and beat {baseline.reference} in {won}"
-    yield Finding(
-        "FOLD_VARIATION",
-        "note",
-        f"{text}. Folds share training rows, so no test is made from their results.",
-    )
+    yield Finding("FOLD_VARIATION", "note", f"{text}.")
 
 
 def overfits(results: Results, key: str) -> bool | None:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from heldout.design.audit import overlap_in
 from heldout.design.leakage import Leakage
 from heldout.kernel.results import Finding
-from heldout.measure.results import Results, sense
+from heldout.measure.results import Results
 from heldout.review.document import BaselineResult, Performance, Sample
 from heldout.review.performance import overfits
 from heldout.review.phrases import MOST_ALIKE, size, with_interval
@@ -18,6 +18,7 @@ _OPENING = {
     "worse": "The model is worse than its baseline",
     "indistinguishable": "The model is not clearly better than its baseline",
 }
+_UNTESTED_MODEL = "The model could not be tested against its baseline"
 _RELATIONS = {"worse": "worse", "indistinguishable": "not clearly better", "better": "better"}
 
 
@@ -50,23 +51,23 @@ def _against_baseline(
     owners = {key: results for results in targets for key in results.estimates}
     if decided := [result for result in baselines if result.verdict]:
         first = decided[0]
-        estimate = owners[first.metric].estimates[first.metric]
-        text = (
-            f"{_OPENING[str(first.verdict)]}: {first.metric} is {with_interval(estimate, level)}, "
-            f"against {number(first.baseline)} for {first.reference}."
-        )
+        results, opening = owners[first.metric], _OPENING[str(first.verdict)]
+        if first.folds_compared:
+            text = _over_folds(opening, first, results)
+        else:
+            text = (
+                f"{opening}: {first.metric} is "
+                f"{with_interval(results.estimates[first.metric], level)}, "
+                f"against {number(first.baseline)} for {first.reference}."
+            )
         for other, relation in _RELATIONS.items():
             if other != first.verdict:
                 keys = [result.metric for result in decided if result.verdict == other]
                 text += _exceptions(f"It is {relation}", keys)
         return text
-    if counts := [result for result in baselines if result.folds_compared]:
-        first = counts[0]
-        text = _over_folds(first, owners[first.metric])
-        beaten = [_beats(result, owners[result.metric]) for result in counts]
-        others = [x.metric for x, own in zip(counts, beaten, strict=True) if own != beaten[0]]
-        return text + _exceptions("It does not win" if beaten[0] else "It wins", others)
     for result in baselines:
+        if result.folds_compared:
+            return _over_folds(_UNTESTED_MODEL, result, owners[result.metric])
         if result.value is not None and result.baseline is not None:
             return (
                 f"No test against a baseline was possible: {result.metric} is "
@@ -75,39 +76,27 @@ def _against_baseline(
     return "No baseline applies to the metrics that are defined."
 
 
-def _over_folds(result: BaselineResult, results: Results) -> str:
-    """A baseline is refitted per fold, so means of folds are compared, and not pooled values."""
-    assert results.folds is not None and result.value is not None and result.baseline is not None
-    folds = counted(result.folds_compared or 0, "fold")
-    if result.folds_compared != len(results.folds.groups):
+def _over_folds(opening: str, result: BaselineResult, results: Results) -> str:
+    """A baseline is refitted per fold, so means of folds are quoted."""
+    assert results.folds is not None
+    won, compared = result.folds_won or 0, result.folds_compared or 0
+    folds = counted(compared, "fold")
+    if compared != len(results.folds.groups):
         folds = f"the {folds} that can be compared"
-    if _ahead(result, results) and not _wins_most(result):  # in tiny folds, both are often right
-        folds += " (a tie is no win)"
-    mean, overall = number(result.value), results.estimates[result.metric].value
-    opening = f"beats its baseline in {result.folds_won:,} of {folds}"
-    if not _beats(result, results):
-        opening = (
-            f"is not clearly better than its baseline, winning {result.folds_won:,} of {folds}"
+    if result.verdict == "better" and 2 * won > compared:
+        opening += f" in {won:,} of {folds}"
+    else:  # in tiny folds, both are often right
+        opening += f", winning {won:,} of {folds}" + " (a tie is no win)" * (
+            result.verdict == "better"
         )
+    mean, overall = number(result.value), results.estimates[result.metric].value
     text = (
-        f"The model {opening}: {result.metric} averages {mean} per fold, against "
+        f"{opening}: {result.metric} averages {mean} per fold, against "
         f"{number(result.baseline)} for {result.reference}."
     )
     if overall is not None and number(overall) != mean:
         text += f" Over all folds together, as in the metrics, it is {number(overall)}."
     return text
-
-
-def _ahead(result: BaselineResult, results: Results) -> bool:
-    return ((result.value or 0) - (result.baseline or 0)) * sense(results.metric(result.metric)) > 0
-
-
-def _beats(result: BaselineResult, results: Results) -> bool:
-    return _wins_most(result) and _ahead(result, results)
-
-
-def _wins_most(result: BaselineResult) -> bool:
-    return 2 * (result.folds_won or 0) > (result.folds_compared or 0)
 
 
 def _exceptions(opening: str, keys: Sequence[str]) -> str:

@@ -9,7 +9,7 @@ import attrs
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from scipy import special
+import scipy
 
 from heldout.kernel.linking import derived_fields
 from heldout.splitting.make import restore_split
@@ -159,7 +159,7 @@ def _of_table(source: Any, pool: Any, split: Any, columns: str | None, fold: Any
         identity,
         held_out_of(split, folds[0].train, folds, identity),
         chances,
-        lambda rows: np.asarray(special.entr(rows).sum(axis=1)),
+        lambda rows: np.asarray(scipy.special.entr(rows).sum(axis=1)),
         (split.document().sha256, fold),
         hashlib.sha256(chances.tobytes()).hexdigest(),
     )

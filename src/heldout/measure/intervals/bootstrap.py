@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Protocol
 
 import numpy as np
-from scipy import special
+import scipy
 
 from heldout.measure.combination import Part
 from heldout.measure.estimates import Estimates, Plan
@@ -92,7 +92,7 @@ def _percentiles(
     degrees = Spread("", units, 0).degrees_of_freedom()
     if plan.by_formula:
         # Plain percentiles are too narrow for few units; these match Student's t (Hesterberg 2015).
-        tail[:] = np.nan_to_num(special.ndtr(-stretch * critical_value(plan.level, degrees)))
+        tail[:] = np.nan_to_num(scipy.special.ndtr(-stretch * critical_value(plan.level, degrees)))
     drawn.sort(axis=-1)
     low, high = (_percentile(drawn, share) for share in (tail, 1 - tail))
     estimates.set_interval(where, "bootstrap", low, high, drawn.std(axis=-1, ddof=1))
@@ -102,7 +102,7 @@ def _percentiles(
         share = np.minimum((beyond + 1) / (plan.draws + 1), 0.5)
         p_value = 2 * share
         if plan.by_formula:
-            p_value = two_sided_p(special.ndtri(share) / stretch, degrees)
+            p_value = two_sided_p(scipy.special.ndtri(share) / stretch, degrees)
         np.copyto(estimates.p_value, p_value, where=where & (invalid == 0))
     if plan.draws < (fewest := round(2 / (1 - plan.level)) - 1):  # no draw lies in either tail
         estimates.void_interval(where, f"no interval: this level needs {fewest:,} draws or more")

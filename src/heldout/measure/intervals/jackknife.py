@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from heldout.kernel.tally import Tally
 from heldout.measure.intervals.spread import scaled
@@ -51,7 +51,7 @@ class Jackknife:
         moments, exact = np.zeros((3, *self._value.shape)), self._wanted[group]
         for large, gradients in self._gradients.items():
             first, last = group.searchsorted([large, large + 1])
-            dense = sum(as_matrix(x).shape[1] for x in cells if not sparse.issparse(x))
+            dense = sum(as_matrix(x).shape[1] for x in cells if not scipy.sparse.issparse(x))
             step = max(_CHUNK // dense, 1) if dense > _EXACT_SLOTS else last - first + 1
             for rows in (slice(at, min(at + step, last)) for at in range(first, last, step)):
                 whole = rows.stop - rows.start == len(group)
@@ -69,7 +69,7 @@ class Jackknife:
             owners = group[span]
             owners = owners[:1] if owners[0] == owners[-1] else owners
             remaining = [
-                total[owners] - (x[span].toarray() if sparse.issparse(x) else x[span])
+                total[owners] - (x[span].toarray() if scipy.sparse.issparse(x) else x[span])
                 for total, x in zip(self._totals, cells, strict=True)
             ]
             moved = np.array(_powers(self._value[owners] - self._finish(remaining)))
@@ -104,7 +104,7 @@ class Jackknife:
             results = self._finish(batch)
             gradient[slots] = (results[:count] - results[count:]) / (2 * steps[slots, None])
         gradient[:, np.isnan(self._value[group])] = 0
-        return sparse.csr_array(gradient) if gradient.shape[1] > 1 else gradient
+        return scipy.sparse.csr_array(gradient) if gradient.shape[1] > 1 else gradient
 
 
 def _powers(shifts: Matrix) -> list[Matrix]:
@@ -114,7 +114,7 @@ def _powers(shifts: Matrix) -> list[Matrix]:
 
 def _exceeds(cells: Matrix, limits: Array) -> Array:
     """A mask of the cells that pass the limit of any slot."""
-    if not sparse.issparse(cells):
+    if not scipy.sparse.issparse(cells):
         return np.asarray((np.abs(cells) > limits).any(axis=1))
     over = np.zeros(cells.shape[0], bool)
     entries = np.flatnonzero(np.abs(cells.data) > limits[cells.indices])

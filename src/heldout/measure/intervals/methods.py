@@ -22,6 +22,8 @@ from heldout.support.arrays import Array
 ONE_UNIT = "no interval: there is only one independent unit"
 NO_VARIATION = "no interval: the value does not vary between units"
 AtEnd: TypeAlias = Callable[[], Array]
+_NORMAL, _T_OF_FIVE = 1.959963984540054, 2.570581835636314
+"""The critical values at 95%, with infinite and with five degrees of freedom."""
 
 
 def unseen_share(units: Any, plan: Plan) -> Any:
@@ -46,14 +48,16 @@ def add_bounds(
     se = np.sqrt(spread.variance * plan.design_effect)
     adjusted, stretch = plan.interval == "auto", 0.0
     degrees = spread.effective_degrees(effective_units) if adjusted else spread.degrees_of_freedom()
-    margin = critical_value(plan.level, usable := np.maximum(degrees, 1)) * se
+    reach = critical_value(plan.level, usable := np.maximum(degrees, 1))
+    margin = reach * se
     low, high = on_fitting_scale(value, margin, limits)
     if adjusted:
         # Between two bounds, the logit has done most of the work. The stretch is set at 95%, so
         # that no p-value depends on the level.
-        t = critical_value(0.95, np.inf if math.isfinite(sum(limits)) else np.maximum(usable, 5))
+        usual = reach if plan.level == 0.95 else critical_value(0.95, usable)
+        t = _NORMAL if math.isfinite(sum(limits)) else np.minimum(usual, _T_OF_FIVE)
         skew = spread.third / np.maximum(spread.variance**1.5, 1e-300)
-        stretch = skew * (2 * t**2 + 1) / 6 / critical_value(0.95, usable)
+        stretch = skew * (2 * t**2 + 1) / 6 / usual
         shift = stretch * margin
         below, above = clipped(value + shift, margin, limits)
         np.minimum(low, below, out=low, where=shift < 0)
