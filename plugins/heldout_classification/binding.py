@@ -49,8 +49,8 @@ def bind_classifier(table: Table, options: ClassificationOptions) -> Target:
     if not classes:
         raise table.error("no row has a label. Check the column.", options.truth)
     positive, labels = find_positive(classes, options), _labels(table, options, classes)
-    arrays = {name: np.maximum(codes, 0) for name, codes in labels.items()}
     known = {name: codes >= 0 for name, codes in labels.items()}
+    arrays = {name: x if known[name].all() else np.maximum(x, 0) for name, x in labels.items()}
     if kind == "confidence":
         arrays |= _from_confidence(table, str(one), classes, arrays["label"])
     elif one and width == 1:

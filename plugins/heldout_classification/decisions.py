@@ -3,7 +3,9 @@
 import numpy as np
 import scipy
 
-from heldout.plugin import Array, Target
+from heldout.plugin import Array, Target, in_runs
+
+_RUN_ROWS = 1 << 16
 
 
 def decide(target: Target, threshold: float | None) -> Array | None:
@@ -51,12 +53,16 @@ def first_largest(matrix: Array) -> Array:
     """
     if not matrix.flags.f_contiguous:
         return np.asarray(matrix.argmax(axis=1))
-    largest = matrix.max(axis=1)
-    unmet, index = np.ones(len(matrix), bool), np.zeros(len(matrix), np.int16)
-    for column in matrix.T[:-1]:
-        unmet &= column < largest
-        index += unmet
-    return index.astype(np.intp)
+
+    def of_run(rows: slice) -> Array:
+        largest = (run := matrix[rows]).max(axis=1)
+        unmet, index = np.ones(len(run), bool), np.zeros(len(run), np.int16)
+        for column in run.T[:-1]:
+            unmet &= column < largest
+            index += unmet
+        return index
+
+    return np.concatenate([np.empty(0, np.intp), *in_runs(of_run, len(matrix), _RUN_ROWS)])
 
 
 def pick(matrix: Array, columns: Array) -> Array:
@@ -66,7 +72,9 @@ def pick(matrix: Array, columns: Array) -> Array:
     array([2, 3])
     """
     if matrix.flags.f_contiguous:
-        return np.asarray(matrix.T.ravel().take(columns * len(matrix) + np.arange(len(matrix))))
+        places = columns * len(matrix)
+        places += np.arange(len(matrix))
+        return np.asarray(matrix.T.ravel().take(places))
     return np.asarray(matrix[np.arange(len(matrix)), columns])
 
 
@@ -78,4 +86,7 @@ def bin_of(probability: Array, bins: int) -> Array:
     >>> bin_of(np.array([0, 0.1, 0.15]), 10)
     array([0, 0, 1])
     """
-    return np.asarray(np.minimum((probability * bins - 1e-9).astype(np.intp), bins - 1))
+    scaled = probability * bins
+    scaled -= 1e-9
+    index: Array = scaled.astype(np.intp)
+    return np.minimum(index, bins - 1, out=index)

@@ -78,11 +78,11 @@ def _reliability_sums(target: Target) -> list[Array]:
         low = chance <= edges[kind, 1]
         weighed = chance if weight is None else chance * weight
         rest = np.flatnonzero(~low)
-        index = place(kind, chance[rest])
+        index = place(kind, others := chance.take(rest))
         totals = np.array(
             [
                 np.bincount(index, None if weight is None else weight[rest], bins),
-                np.bincount(index, weighed[rest], bins),
+                np.bincount(index, others if weight is None else weighed[rest], bins),
             ],
             float,
         )
@@ -99,12 +99,11 @@ def _reliability_sums(target: Target) -> list[Array]:
         observed = np.bincount(place(kind, chance[events]), weight, bins)
         return np.vstack([binned(kind, chance, target.weight), observed])
 
-    def of_class(k: int) -> Array:
-        return sums(k + 1, probabilities[:, k], truth == k)
+    def of_kind(kind: int) -> Array:
+        return sums(kind, *((probabilities[:, kind - 1], truth == kind - 1) if kind else top))
 
-    top = sums(0, *target.cached(likeliest))
-    each = in_threads(of_class, range(probabilities.shape[1]), target.rows)
-    return list(np.hstack([top, *each]))
+    top = target.cached(likeliest)
+    return list(np.hstack(list(in_threads(of_kind, range(len(edges)), target.rows))))
 
 
 def _reliability(target: Target, rows: Array, chance: Array, observed: Array) -> dict[str, Any]:

@@ -15,6 +15,7 @@ from heldout.plugin import (
     Traits,
     clopper_pearson,
     count,
+    in_runs,
     listing,
 )
 
@@ -77,9 +78,13 @@ def absent_reason(target: Target, present: Array) -> str:
 
 def _mean_over_labels(target: Target, loss: Callable[[Array], Array]) -> Array:
     """`loss` gets the probability that was given to what happened, one label at a time."""
-    total = np.zeros(target.rows)
-    for truth, chance in zip(target["truth"].T, target["probabilities"].T, strict=True):
-        total += loss(np.abs(~truth - chance))
+    total, truths, chances = np.zeros(target.rows), target["truth"], target["probabilities"]
+
+    def add(rows: slice) -> None:
+        for truth, chance in zip(truths[rows].T, chances[rows].T, strict=True):
+            total[rows] += loss(np.abs(~truth - chance))
+
+    list(in_runs(add, target.rows, 1 << 16))
     return total / len(target["classes"])
 
 

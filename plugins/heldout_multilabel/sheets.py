@@ -4,20 +4,24 @@ from typing import Any
 
 import numpy as np
 
-from heldout.plugin import Array, Sheet, Target
+from heldout.plugin import Array, Sheet, Target, in_threads
 
 _BINS = 10
 
 
 def _binned(target: Target) -> list[Array]:
     """Labels × bins of (low, high]: the weight, the probability's total, and the truth's."""
-    sums, weight = np.empty((3, len(target["classes"]), _BINS)), target.weight
-    for at, chance in enumerate(target["probabilities"].T):
+    chances, truth, weight = target["probabilities"], target["truth"], target.weight
+
+    def of_label(at: int) -> list[Array]:
+        chance = chances[:, at]
         place = (np.ceil(chance * _BINS).astype(np.intp) - 1).clip(0)
-        sides = np.bincount(2 * place + target["truth"][:, at], weight, 2 * _BINS)
+        sides = np.bincount(2 * place + truth[:, at], weight, 2 * _BINS)
         expected = np.bincount(place, chance if weight is None else chance * weight, _BINS)
-        sums[:, at] = sides[::2] + sides[1::2], expected, sides[1::2]
-    return list(sums)
+        return [sides[::2] + sides[1::2], expected, sides[1::2]]
+
+    each = in_threads(of_label, range(chances.shape[1]), target.rows)
+    return list(np.stack(list(each), axis=1))
 
 
 def _reliability(target: Target, rows: Array, expected: Array, true: Array) -> dict[str, Any]:

@@ -70,10 +70,9 @@ def _assess(job: Job, prepared: Prepared) -> Evaluation:
     union = source.add_up(partial(census.scored_for_any, [run.number for run in mains]))
     if not any(run.counted()["test"].any() for run in mains):
         raise prepared.table.error("no row has both truth and a prediction. Check the columns.")
-    for run in mains:
-        run.fit_baselines()
     # A plugin's plain function may not be safe on threads.
     shared = len(runs) > 1 and source.whole and all(metric.threads for metric in metrics)
+    list(in_threads(_Run.fit_baselines, mains, prepared.design.rows * shared))
     done = in_threads(_Run.finish, runs, prepared.design.rows * shared)
     results = list(track(done, "Measuring", len(runs)))
     counts = {x.target.name or "all": census.counts_of(x.counted(), x.results.units) for x in mains}

@@ -64,7 +64,7 @@ class Entry:
 class Registry:
     plugins: list[Plugin] = attrs.field(factory=list)
     entries: list[Entry] = attrs.field(factory=list)
-    _listed: dict[tuple[str, Any], list[Any]] = attrs.field(factory=dict, init=False)
+    _claims: dict[tuple[Any, ...], dict[str, list[Entry]]] = attrs.field(factory=dict, init=False)
 
     @classmethod
     def from_entry_points(cls) -> Registry:
@@ -151,13 +151,14 @@ class Registry:
 
     def all(self, kind: str, task: Task[Any] | None = None) -> list[Any]:
         """Everything of a kind; with `task`, only what applies to that task."""
-        if (key := (kind, task and task.name)) not in self._listed:
-            claims = self.claims(kind, task).values()
-            self._listed[key] = [entries[0].item for entries in claims if len(entries) == 1]
-        return list(self._listed[key])
+        return [
+            entries[0].item for entries in self.claims(kind, task).values() if len(entries) == 1
+        ]
 
     def claims(self, kind: str, task: Task[Any] | None = None) -> dict[str, list[Entry]]:
         """By name, its claimants. An outside plugin takes a name over from a built-in one."""
+        if (asked := (kind, task and task.name, len(self.entries))) in self._claims:
+            return self._claims[asked]
         named: dict[str, list[Entry]] = {}
         for entry in self._of(kind, task):
             named.setdefault(entry.key, []).append(entry)
@@ -165,6 +166,7 @@ class Registry:
             # A bundle's own documents must mean the same everywhere.
             preferred = [x for x in entries if x.plugin.built_in == (kind == "schema")]
             named[key] = preferred or entries
+        self._claims[asked] = named
         return named
 
     def get(self, kind: str, name: str, task: Task[Any] | None = None) -> Any:

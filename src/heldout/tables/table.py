@@ -295,7 +295,8 @@ class Table:
     def _refuse_number_twins(self, key: str) -> None:
         """Refuse values such as 4 and 4.0, which a trip through floats makes of one."""
         labels = self.text(key)
-        if re.search(rb"[.,]0", text_bytes(labels.values)):
+        text = text_bytes(labels.values)
+        if (b"." in text or b"," in text) and re.search(rb"[.,]0", text):  # `in` is far quicker
             whole = pc.replace_substring_regex(labels.values, r"^(-?\d+)[.,]0+$", r"\1")
             self._refuse_twins(key, whole, "are one number")
 

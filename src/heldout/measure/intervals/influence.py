@@ -148,7 +148,7 @@ def _deviations(statistic: Ranking, method: str, exact: bool) -> tuple[Array | N
 def _by_side(statistic: Ranking, method: str, influence: Array, sides: Array) -> tuple[Array, Any]:
     target, side = statistic.target, np.add(sides, 1, dtype=np.intp)
     if target.unit is None:
-        holders = np.bincount(side, minlength=SIDES)
+        holders = np.array([np.count_nonzero(sides == x) for x in (-1, 0, 1)])
         totals = holders if target.weight is None else np.bincount(side, target.weight, SIDES)
         shares = 1 / totals
         shares[0] = 0
