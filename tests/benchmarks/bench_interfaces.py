@@ -111,6 +111,11 @@ def task_races(folder, task, rows):
         yield Race(
             f"{way}, {shape} {kind}", ours, "a script", peer, target, partial(same_value, key)
         )
+    if rows > 1000 and task in ("regression", "reconstruction", "tta"):
+        floor = command(sys.executable, "-c", READ + "import scipy.special", path)
+        yield Race(
+            f"Floor: load pandas and SciPy, and read {shape} {kind}", floor, "a script", peer
+        )
     if (task, rows) == ("classification", 1000):
         way, ours = next(iter(ways.items()))
         peer = command(sys.executable, "-c", "import sklearn.metrics")

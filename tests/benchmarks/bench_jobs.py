@@ -3,6 +3,7 @@
 import json
 import sys
 import tempfile
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
@@ -95,7 +96,11 @@ def _commands(folder, outs, rows):
 def races():
     with tempfile.TemporaryDirectory() as name:
         outs = (f"--out={name}/{number}" for number in count())
-        yield _readme(Path(name), outs)
+        yield (readme := _readme(Path(name), outs))
+        floor = command(sys.executable, "-c", "import pandas, scipy.special, matplotlib.figure")
+        yield replace(
+            readme, work="Floor: load pandas, SciPy and matplotlib", ours=floor, agree=None
+        )
         yield _matrix(Path(name), outs, 20)
         for rows in (1000, 1_000_000):
             yield from _commands(Path(name), outs, rows)

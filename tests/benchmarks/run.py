@@ -1,4 +1,4 @@
-"""Run the benchmarks and print the table of docs/performance.md.
+"""Run the benchmarks and print their table, from which docs/performance.md takes its rows.
 
     python tests/benchmarks/run.py [MODULE[:WORDS]...]
 

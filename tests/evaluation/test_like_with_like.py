@@ -158,3 +158,24 @@ def test_bunched_scores_in_parts_are_ranked_or_undefined(tmp_path):
     )
     assert abs(near.value - exact) <= near.error_bound < 1e-3
     assert far.value is None and "subtract their mean" in far.reason
+
+
+@pytest.mark.parametrize("extension", ["", ".PNG", ".ome.tif"])
+def test_a_frozen_calibration_knows_augmented_copies_of_its_rows(extension, tmp_path):
+    def named(suffix, **columns):
+        return TABLE.assign(
+            id=[f"v1.2/cell_{n}{suffix}{extension}" for n in TABLE["id"]], **columns
+        )
+
+    heldout.save(classify(named(""), id="id", fold="fold", calibrate="sigmoid"), tmp_path / "fit")
+    frozen = {"id": "id", "calibrate": tmp_path / "fit" / "calibration.json"}
+    for suffix, seen in (("_rot90", True), ("_other", False)):
+        findings = classify(named(suffix, p=TABLE["p"] ** 1.1), **frozen).findings
+        assert ("CALIBRATION_IDS_RECUR" in {x.code for x in findings}) == seen
+
+
+@pytest.mark.parametrize("switch", [True, False])
+def test_a_folder_is_no_switch(switch):
+    options = {"truth": "sick", "features": "x", "model": DummyClassifier(), "save_fit": switch}
+    with pytest.raises(heldout.InputError, match="save_fit is no switch"):
+        heldout.train(TABLE, "classification", **options)

@@ -126,6 +126,15 @@ def without_suffixes(stems: pa.Array, suffixes: Suffixes) -> pa.Array:
     return pc.replace_substring_regex(stems, f"(?i)([_-]({endings}))+$", "")
 
 
+def originals(paths: pa.Array, suffixes: Suffixes) -> pa.Array:
+    """The path of which each is an augmented copy, or else its own."""
+    if not may_be_copies(text_bytes(paths), suffixes):
+        return paths
+    stems = without_extension(paths)
+    extensions = pc.replace_substring_regex(paths, f"(?is)^.*?({_EXTENSION}|$)", r"\1")
+    return pc.binary_join_element_wise(without_suffixes(stems, suffixes), extensions, "")
+
+
 def family_names(paths: pa.Array, suffixes: Suffixes, folders: int = 0) -> pa.Array:
     """File names without extension or copy suffix, under as many folders as asked."""
     return without_suffixes(without_extension(file_names(paths, folders)), suffixes)

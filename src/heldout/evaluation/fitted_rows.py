@@ -6,7 +6,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from heldout.design.design import Design
+from heldout.design.names import originals
 from heldout.evaluation.calibration_document import FittedRows
+from heldout.kernel.registry import registry
 from heldout.kernel.target import Target
 from heldout.support.arrays import Array
 from heldout.support.errors import InputError, listing
@@ -51,6 +53,11 @@ def recognise(
             return
         if (named := np.isin(new_ids, old_ids)).any():
             yield False, f"the ids {_names(design.ids, rows[named])}"
+        stems = Labels(
+            design.ids.codes, originals(design.ids.values, registry().all("augmentation"))
+        )
+        if (copied := np.isin(_hashes(stems, rows), old_ids) & ~named).any():
+            yield False, f"the originals of {_names(design.ids, rows[copied])}"
     if _beyond_chance(old, new, max(fitted.rows, 1)):
         yield True, "rows with these very predictions"
 

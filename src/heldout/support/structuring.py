@@ -108,6 +108,11 @@ def structure(data: Any, kind: type[T], source: str = "options") -> T:
     """
     if attrs.has(kind) and not isinstance(data, Mapping):
         raise InputError(f"{source}: expected a table of keys and values, got {data!r:.60}.")
+    for field in attrs.fields(kind) if attrs.has(kind) else ():
+        if field.metadata.get("file") and isinstance(data.get(field.name), bool):
+            raise InputError(
+                f"{source}: {field.name} is no switch. Give it a name, or leave it out."
+            )
     try:
         built: T = _converter.structure(data, kind)
     except (cattrs.BaseValidationError, ValueError, TypeError) as error:
