@@ -64,6 +64,12 @@ def findings(
     if "truth" not in test or "prediction" not in test:
         return
     yield from _unused_classes(test)
+    held, wanted = metrics.get(test.key("set_coverage")), options.conformal or 0
+    # The guarantee is of the mean over calibration sets, so a little less is no fault.
+    if held and held.high is not None and held.high < wanted - 0.02:
+        message = f"The sets hold the truth in {held} of the rows, and not {wanted:g}."
+        advice = "Calibrate on more rows, and on rows like these."
+        yield Finding("UNDERCOVERAGE", "warning", message, advice)
     accuracy = metrics.get(test.key("accuracy"))
     if accuracy and (accuracy.value or 0) < 0.5 and 2 < len(test["classes"]) <= _MOST_MATCHED:
         yield from _misnamed(test.summed(confusion)[0])

@@ -36,10 +36,7 @@ from heldout_classification.transforms import transforms
 
 def _decision(target: Target, positive: str | None, options: ClassificationOptions) -> str:
     if isinstance(options.threshold, str):
-        return (
-            f"{positive!r} is predicted from a threshold for {options.threshold}, fitted on other "
-            f"rows."
-        )
+        return f"{positive!r} is predicted from a threshold fitted for {options.threshold}."
     if "label" in target:
         return "The predicted classes were given."
     if positive is None or target["multiclass"] or (options.score and options.threshold is None):
@@ -194,7 +191,7 @@ class Classification(Task[ClassificationOptions]):
             details["decision"] = _decision(targets[0], positive, options)
         if options.conformal:
             details["methods"] = (
-                f"Conformal sets for {options.conformal:.4g} coverage were fitted on other rows, "
+                f"Conformal sets for {options.conformal:.4g} coverage were fitted "
                 f"with {options.conformal_score.upper()} scores."
             )
         if "confidence" in targets[0]:

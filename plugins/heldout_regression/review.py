@@ -8,6 +8,9 @@ import numpy as np
 from heldout.plugin import Baseline, Estimate, Finding, Target
 from heldout_regression.residuals import NORMAL_SCATTER
 
+_CONFORMAL_SLACK = 0.02
+"""The guarantee is of the mean over calibration sets, and any one falls a little short or over."""
+
 
 def _truth_and_weight(rows: Target) -> list[Any]:
     if rows.weight is None:
@@ -67,15 +70,16 @@ def _of_forecasts(test: Target, metrics: Mapping[str, Estimate], subject: str) -
         held
         and held.high is not None
         and "nominal" in test
-        and "conformal" not in test
-        and held.high < test["nominal"]
+        and held.high < test["nominal"] - _CONFORMAL_SLACK * ("conformal" in test)
     ):
         yield Finding(
             "UNDERCOVERAGE",
             "warning",
             f"The intervals{subject} hold the truth in {held} of the rows, and not "
             f"{test['nominal']:g}.",
-            "Widen them with conformal, which needs folds or calibration rows.",
+            "Calibrate on more rows, and on rows like these."
+            if "conformal" in test
+            else "Widen them with conformal, which needs folds or calibration rows.",
         )
 
 

@@ -154,8 +154,8 @@ class Regression(Task[RegressionOptions]):
         details: dict[str, Any] = {"units": units} if units else {}
         if options.conformal:
             details["methods"] = (
-                f"Conformal intervals for {options.conformal:.4g} coverage were fitted on other "
-                f"rows, with {conformal_kind(options)} scores."
+                f"Conformal intervals for {options.conformal:.4g} coverage were fitted with "
+                f"{conformal_kind(options)} scores."
             )
         return details | {
             "targets": [

@@ -66,7 +66,9 @@ def test_the_weaker_iris_tree(reference, oracle):
 
 def test_refitted_prevalence_matches_the_reference(reference):
     table = pd.read_csv(reference / "oracles/bacteria_oof.csv")
-    result = classify(table, probabilities="prob", fold="fold", unit="subject")
+    result = classify(
+        table, probabilities="prob", fold="fold", unit="subject", interval="classical"
+    )
     ours, theirs = (
         ((table[x] - table["y"]) ** 2).groupby(table["fold"]).mean()
         for x in ("prob", "train_prevalence")
@@ -173,12 +175,20 @@ def test_folds_are_counted_and_their_rows_tested(layout):
     ours = np.array([((x["mu"] - x["y"]) ** 2).mean() for x in folds])
     theirs = [((x["y"] - table["y"].drop(x.index).mean()) ** 2).mean() for x in folds]
     own, times = baselines(result)["mse"], 1 + (layout == "repeated")
-    assert (own.value, own.baseline) == pytest.approx((ours.mean(), np.mean(theirs)))
+    pooled = np.average([ours, theirs], axis=1, weights=[x["y"].count() for x in folds])
+    assert (own.value, own.baseline) == pytest.approx(pooled)
+    averaged = baselines(regress(given, interval="classical", **options))["mse"]
+    assert (averaged.value, averaged.baseline) == pytest.approx((ours.mean(), np.mean(theirs)))
     assert (own.folds_won, own.folds_compared) == ((ours < theirs).sum() * times, 3 * times)
     means = table["fold"].map({k: table["y"].drop(x.index).mean() for k, x in enumerate(folds)})
-    rival = table.assign(mu=means)
-    gap = heldout.compare(*(regress(x, fold="fold") for x in (table, rival))).differences["mse"]
-    assert (own.low, own.high, own.p_value) == pytest.approx((gap.low, gap.high, gap.p_value))
+    gaps = [
+        heldout.compare(*(regress(x, fold="fold") for x in (table, table.assign(mu=rival))))
+        for rival in (means, table["y"].mean())
+    ]
+    lows, highs, p_values = zip(
+        *((x.low, x.high, x.p_value) for x in (gap.differences["mse"] for gap in gaps)), strict=True
+    )
+    assert (own.low, own.high, own.p_value) == pytest.approx((min(lows), max(highs), max(p_values)))
     assert own.verdict == "better"
     row = next(x for x in result.review.performance if x.metric == "mse")
     assert row.test_sd == pytest.approx(np.tile(ours, times).std(ddof=1))

@@ -291,18 +291,17 @@ def test_many_targets_give_few_findings():
     assert sum(one.metric.startswith("mse[") for one in result.baselines) == 20
 
 
-def test_with_folds_the_verdict_tells_the_mean_from_the_pooled_value():
+def test_with_folds_the_verdict_quotes_the_value_of_all_rows():
     table = {"y": list("abab" * 5), "label": list("abba" + "abab" * 4), "f": [1] * 4 + [2] * 16}
     verdict = classify(table, prediction="label", fold="f").review.verdict
-    assert "winning 1 of 2 folds: balanced_accuracy averages 0.750 per fold" in verdict
-    assert "Over all folds together, as in the metrics, it is 0.900." in verdict
+    assert "winning 1 of 2 folds: balanced_accuracy is 0.900 (" in verdict
     even = classify(
         table | {"f": [1, 1, 2, 2] * 5, "label": table["y"]}, prediction="label", fold="f"
     )
-    assert "in 2 of 2 folds:" in even.review.verdict and "together" not in even.review.verdict
+    assert "beats its baseline in 2 of 2 folds:" in even.review.verdict
 
 
-def test_the_verdict_says_when_some_folds_cannot_be_compared():
+def test_the_verdict_counts_no_folds_where_some_cannot_be_compared():
     table = {"y": list("ababaa"), "label": list("ababaa"), "f": [1, 1, 2, 2, 3, 3]}
     verdict = classify(table, prediction="label", fold="f").review.verdict
-    assert "winning 2 of the 2 folds that can be compared" in verdict
+    assert "than its baseline: balanced_accuracy is 1.000" in verdict

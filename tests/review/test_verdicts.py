@@ -7,6 +7,7 @@ from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
 import heldout
+from heldout.report.paper import methods
 from synthetic import classifier_table, classify, in_files
 
 
@@ -122,7 +123,7 @@ def test_a_forecast_is_held_against_the_mean_that_each_fold_had(tmp_path):
 def test_a_value_that_is_undefined_gets_no_verdict_from_its_folds():
     table = {"y": list("ababaa"), "s": [0, 1, 0, 1, 0, 0], "f": [1, 1, 2, 2, 3, 3]}
     verdict = classify(table, score="s", positive="b", fold="f").summary.verdict
-    assert verdict.startswith("The model could not be tested against its baseline, winning 2 of")
+    assert verdict.startswith("No baseline applies to the metrics that are defined.")
 
 
 @pytest.mark.parametrize("parts", [False, True])
@@ -164,3 +165,145 @@ def test_a_slices_auc_is_that_of_the_folds_that_have_its_classes(classes, in_par
     for key, value in expected.items():
         assert north[key].value == pytest.approx(value, abs=north[key].error_bound or 1e-12)
         assert north[key].low < value < north[key].high
+
+
+def line(rows=400, seed=0):
+    x, noise = np.random.default_rng(seed).normal(size=(2, rows))
+    return pd.DataFrame({"y": x + noise, "mu": x, "id": range(rows), "fold": np.arange(rows) % 5})
+
+
+def regress(table, **options):
+    return heldout.evaluate(table, "regression", **{"truth": "y", "prediction": "mu", **options})
+
+
+@pytest.mark.parametrize("parts", [False, True])
+def test_a_constant_does_not_beat_a_prevalence_that_leans_away_from_each_fold(parts, tmp_path):
+    chance = 0.5 + np.random.default_rng(0).normal(size=200) / 200
+    table = pd.DataFrame({"y": np.arange(200) // 100, "p": chance, "unit": np.arange(200) // 10})
+    table = in_files(table, tmp_path / "parts") if parts else table
+    result = classify(table, probabilities="p", fold="unit", unit="unit")
+    assert result.baselines[-1].folds_won == 20 and result.baselines[-1].metric == "brier_binary"
+    assert "better" not in {x.verdict for x in result.baselines}
+
+
+def test_the_baseline_ties_with_itself():
+    table = line()
+    table["mu"] = [table["y"][table["fold"] != k].mean() for k in table["fold"]]
+    result = regress(table, fold="fold", require="mse.vs_baseline.value < 0")
+    assert result.baselines[0].verdict == "indistinguishable" and not result.passed
+
+
+def test_the_majority_of_a_window_is_not_replaced_by_that_of_all_time():
+    days = pd.DataFrame({"fold": np.arange(240) // 40, "id": range(240)})
+    days["y"] = (days["fold"] % 2 == 0) ^ (days["id"] % 10 == 0)
+    days["split"] = np.where(days["id"] % 40 < 20, "train", "test")
+    days["guess"] = days["fold"] % 2 == 0
+    own = classify(days, prediction="guess", fold="fold", split="split", id="id").baselines[0]
+    assert (own.value, own.baseline, own.verdict) == (0.9, 0.9, "indistinguishable")
+
+
+@pytest.mark.parametrize("interval", ["auto", "classical"])
+def test_small_folds_do_not_outvote_a_large_one_in_a_gate(interval):
+    table = line().assign(fold=np.maximum(np.arange(400) // 10 - 35, 0))
+    table["mu"] = table["y"] + 2.0 * (table["fold"] == 0)
+    gates = ["mse.vs_baseline.value < 0", "mse.vs_baseline.skill > 0"]
+    result = regress(table, fold="fold", require=gates, interval=interval)
+    assert [x.status for x in result.summary.gates] == ["failed"] * 2
+
+
+def test_chance_is_that_of_all_classes_though_each_fold_has_two():
+    truth = np.arange(200) // 20
+    options = {"fold": truth // 2, "absent_classes": "skip", "metric": "balanced_accuracy"}
+    result = heldout.evaluate(task="classification", truth=truth, prediction=truth, **options)
+    assert result.baselines[0].baseline == 0.1
+
+
+@pytest.mark.parametrize("parts", [False, True])
+def test_a_perfect_auc_rests_on_every_fold_and_on_each_case_once(parts, tmp_path):
+    once = pd.DataFrame({"y": np.arange(100) >= 60, "s": range(100), "id": range(100)})
+    once = once.assign(fold=once["id"] % 10, repeat=0)
+    lows = []
+    for name, table in {"once": once, "twice": pd.concat([once, once.assign(repeat=1)])}.items():
+        table = in_files(table, tmp_path / name) if parts else table
+        options = {"score": "s", "fold": "fold", "repeat": "repeat", "id": "id"}
+        lows.append(classify(table, **options).metrics["roc_auc"].low)
+    assert lows == pytest.approx([0.025 ** (1.5 / 40)] * 2)
+
+
+def test_a_perfect_balanced_accuracy_rests_on_every_class_and_on_each_unit_once():
+    truth = np.arange(150) // 50
+    given = {"task": "classification", "truth": truth, "prediction": truth}
+    for unit, units in ((np.arange(150) // 10, 15), (np.arange(150) % 5, 5)):
+        own = heldout.evaluate(unit=unit, **given).metrics["balanced_accuracy"]
+        assert own.low == pytest.approx(0.025 ** (1 / units))
+
+
+def test_the_first_target_does_not_speak_for_all():
+    table = line().eval("y_a = y\ny_b = y\nmu_a = mu\nmu_b = -mu")
+    verdict = regress(table, truth="y_*", prediction="mu_*").summary.verdict
+    assert verdict.startswith("The targets differ: the baseline is beaten for 1 of 2.")
+
+
+def test_a_model_scored_on_its_training_rows_cannot_win():
+    table = line()
+    fitted = regress(table.assign(mu=table["y"], split="train"), split="split")
+    board = heldout.compare({"fitted": fitted, "fair": regress(table)}, require="mse.high < 0")
+    assert board.leaderboard[0].model == "fair" and not board.passed
+    assert "Only training rows were scored" in board.verdict
+    assert "Only training rows were scored" in methods(fitted)
+
+
+def test_targets_disagree_only_clearly_and_then_always():
+    def verdict(seed, offset):
+        truth, *noise = np.random.default_rng(seed).normal(size=(3, 100, 6))
+        noise[1][:, 3] += offset
+        each = [
+            heldout.evaluate(task="regression", truth=truth, prediction=truth + x) for x in noise
+        ]
+        return heldout.compare(each).verdict
+
+    assert sum("disagree" in verdict(seed, 0) for seed in range(20)) <= 2
+    assert all("leads on mse[3]" in verdict(seed, 9) for seed in range(6))
+
+
+def test_the_methods_and_the_status_own_up_to_what_the_review_found(tmp_path):
+    table = classifier_table(classes=2)
+    options = {"probabilities": "p_*", "id": "id", "unit": "id"}
+    heldout.save(
+        fair := classify(table, fold="fold", calibrate="sigmoid", **options), tmp_path / "a"
+    )
+    assert "No leakage was found" in str(fair) and "on other rows" in methods(fair)
+    frozen = {"calibrate": tmp_path / "a" / "calibration.json", "allow_leakage": True}
+    again = classify(table, fold="fold", **frozen, **options)
+    assert "There is leakage" in str(again)
+    assert "on other rows" not in methods(again) and "none was found" not in methods(again)
+    gappy = regress(line().assign(mu=lambda x: x["mu"].where(x["id"] >= 30)), drop_missing=True)
+    assert "no prediction: 30" in methods(gappy)
+
+
+@pytest.mark.parametrize("shift", [0, 4])
+def test_conformal_predictions_that_miss_their_coverage_are_said_to(shift):
+    table = line(1000).assign(split=["calibration", "test"] * 500)
+    table["y"] -= shift * (table["split"] == "test")
+    sets = table.assign(y=table["y"] > 0, p=expit(1.7 * table["mu"]))
+    options = {"split": "split", "conformal": 0.9}
+    for result in (regress(table, **options), classify(sets, probabilities="p", **options)):
+        assert ("UNDERCOVERAGE" in codes(result)) == bool(shift)
+
+
+def test_the_noise_of_a_few_training_rows_is_no_overfitting():
+    split = np.where(np.arange(2000) < 40, "train", "test")
+    each = (regress(line(2000, seed).assign(split=split), split="split") for seed in range(30))
+    assert sum("GENERALIZATION_GAP" in codes(result) for result in each) <= 2
+
+
+def test_a_wide_gap_is_never_called_no_sign_of_overfitting():
+    table = line(44).assign(split=["train"] * 40 + ["test"] * 4)
+    table["mu"] = table["y"] + np.r_[np.full(40, 0.7), 0, 0, 0.1, 4]
+    assert "too few test rows to tell" in regress(table, split="split").summary.verdict
+    each = (
+        line().assign(split=np.where(line()["fold"] == k, "test", "train"), fold=k)
+        for k in range(5)
+    )
+    folds = pd.concat(each).assign(mu=lambda x: x["y"].where(x["split"] == "train", x["mu"]))
+    assert "a sign of overfitting" in regress(folds, split="split", fold="fold").summary.verdict

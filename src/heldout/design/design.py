@@ -133,6 +133,21 @@ class Design:
         return several and int(np.count_nonzero(self.rows_per_fold(Role.TEST))) > 1
 
     @cached_property
+    def folds_train_each_other(self) -> bool:
+        """As in k-fold, and not as in time, where the last fold's test rows train nothing."""
+        cases = self.ids or self.units
+        if not self.lists_training or self.folds is None:
+            return self.cross_validated
+        if cases is None:  # then only their number can show that each fold lists all rows
+            listed = np.sum([self.rows_per_fold(role) for role in Role], axis=0)
+            scored = np.bincount(self.repeat_of_folds, self.rows_per_fold(Role.TEST))
+            return bool((listed == scored[self.repeat_of_folds]).all())
+        trains, test = np.zeros(len(cases), bool), self.having(Role.TEST)
+        trains[cases.codes[self.having(Role.TRAIN)]] = True
+        giving = np.bincount(self.folds.codes[test], trains[cases.codes[test]], len(self.folds))
+        return bool(giving[self.rows_per_fold(Role.TEST) > 0].all())
+
+    @cached_property
     def repeat_of_folds(self) -> Array:
         """For each fold, its repetition."""
         repeat = np.zeros(len(self.folds or [0]), np.intp)

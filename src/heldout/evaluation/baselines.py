@@ -1,16 +1,16 @@
 """Fit a task's baselines on the training rows, and score them on the model's test rows."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
-from functools import cached_property
-from typing import Any
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from typing import Any, NamedTuple, TypeAlias
 
 import attrs
 import numpy as np
 
 from heldout.design.design import Design, Role, Subset
 from heldout.evaluation.paired import Paired, measure_paired
-from heldout.evaluation.rivals import Against, Rival
+from heldout.evaluation.rivals import Rival
 from heldout.evaluation.source import Later, Rows, Source
 from heldout.kernel.key import Key
 from heldout.kernel.metric import Metric
@@ -22,8 +22,12 @@ from heldout.measure.engine import VALUES_ONLY
 from heldout.measure.estimates import Plan
 from heldout.measure.request import Answer, Request
 from heldout.measure.results import Results, plain
-from heldout.review.baselines import OVER_ALL_FOLDS, Judged, against_chance, over_folds, tested
+from heldout.review.baselines import Judged, against_chance, covering, over_folds, tested
 from heldout.support.arrays import Array
+
+Place: TypeAlias = tuple[str, int]
+"""A metric, and which of its baselines this is."""
+Placed: TypeAlias = dict[Place, Baseline]
 
 _FOLD_GROUPS = 20
 _ROWS_PER_REFIT = 100_000
@@ -39,22 +43,34 @@ def expect_fits(task: Task[Any], source: Source, number: int) -> None:
         source.expect(Rows(number, Subset(role), predicted=False), task.sums, by_fold=True)
 
 
-@attrs.frozen(eq=False)
-class _Fit:
-    """One value of a baseline that was fitted for some folds, or for the one split."""
+class _Measured(NamedTuple):
+    """What one set of a baseline's predictions scores, and the model's gap to it."""
 
+    values: Later[Answer]
+    gaps: Later[Paired] | None
+
+    def levels(self, key: Key, *, by_fold: bool = False) -> Array:
+        measured: Any = self.values().folds if by_fold else self.values().overall
+        estimates = next(estimates for estimates in measured.metrics if key in estimates.keys)
+        return np.asarray(estimates.value[:, estimates.keys.index(key)])
+
+    def gap(self, key: Key) -> Difference:
+        untested = Difference(None, reason="no test was made")
+        return self.gaps().gaps.get(key, untested) if self.gaps else untested
+
+
+class _Fit(NamedTuple):
     key: Key
     baseline: Baseline
-    folds: Array | None
-    rival: Rival | None = None
-    values: Later[Answer] | None = None
+    refitted: _Measured | None = None
+    """Each row's prediction comes from its own fold's training rows. None for a chance level."""
+    once: _Measured | None = None
+    """Fitted on all scored rows, where each fold's rows train the others.
 
-    def levels(self) -> Any:
-        if self.values is None:
-            return self.baseline.value
-        measured = self.values().folds or self.values().overall
-        estimates = next(estimates for estimates in measured.metrics if self.key in estimates.keys)
-        return estimates.value[:, estimates.keys.index(self.key)]
+    Leaving rows out moves a refitted baseline away from them, so that even a constant beats it.
+    """
+    flips: bool = False
+    """Whether it is a class that changes with the fold. Among equal classes, it is never right."""
 
 
 class Baselines:
@@ -69,27 +85,18 @@ class Baselines:
         plan: Plan,
         tested_folds: Array,
     ) -> None:
-        self._task, self._source, self._number, self._plan = task, source, number, plan
+        self._task, self._source, self._number = task, source, number
+        self._plan = attrs.evolve(plan, interval="auto") if plan.interval == "bootstrap" else plan
         self._target: Target = source.sample.targets[number]
         self._pair = Pair.of(self._target, self._target)
         self._metrics = {key: metric for metric in metrics for key in metric.keys(self._target)}
         groups = _fold_groups(source.design, tested_folds) if len(tested_folds) > 1 else [None]
-        self._coarse = len(groups) < len(tested_folds)
+        self._groups, self._coarse = groups, len(groups) < len(tested_folds)
         offered = list(map(self._offered, groups))
-        if len(groups) > 1 and source.design.clock is None:
-            self._steady(offered)
-        fits = defaultdict[tuple[Key, int], list[_Fit]](list)
-        for folds, baselines in zip(groups, offered, strict=True):
-            earlier = Counter[Key]()  # a value may have several baselines
-            for fit in self._fit(folds, baselines):
-                earlier[fit.key] += 1
-                fits[fit.key, earlier[fit.key]].append(fit)
-        self._fits = list(fits.values())
-        alike = defaultdict[object, list[list[_Fit]]](list)
-        for each in self._fits if plan.interval != "none" else ():
-            if len(each) == len(groups) and all(x.values and x.baseline.tested for x in each):
-                alike[each[0].values].append(each)
-        self._contrasts = {values: self._contrast(each) for values, each in alike.items()}
+        whole = offered[0]
+        if len(groups) > 1:
+            whole = _placed(task.baselines(source.view(Rows(number)), None))
+        self._fits = list(self._fit(offered, whole))
 
     def _keys(self, baseline: Baseline) -> list[Key]:
         """What its metric's name, or one of its keys, stands for here."""
@@ -97,102 +104,92 @@ class Baselines:
         named = [x for x in self._metrics if x.name == name and baseline.metric in (name, str(x))]
         return [key for key in named if not key.label] or named
 
-    def _scored(self, folds: Array | None) -> Rows:
-        design = self._source.design
-        subset = None if folds is None else Subset(design.scored, design.fold_mask(folds))
-        return Rows(self._number, subset)
-
-    def _offered(self, folds: Array | None) -> list[Baseline]:
-        source, rows = self._source, self._scored(folds)
-        subset = source.design.training_for(rows.subset.folds if rows.subset else None)
+    def _offered(self, folds: Array | None) -> Placed:
+        source, design = self._source, self._source.design
+        mask = None if folds is None else design.fold_mask(folds)
+        rows = Rows(self._number, None if mask is None else Subset(design.scored, mask))
+        subset = design.training_for(mask)
         training = source.view(Rows(self._number, subset, predicted=False)) if subset else None
         training = training if training is not None and training.rows else None
-        return list(self._task.baselines(source.view(rows), training))
+        return _placed(self._task.baselines(source.view(rows), training))
 
-    @cached_property
-    def _on_all_rows(self) -> list[Baseline]:
-        return list(self._task.baselines(self._source.view(Rows(self._number)), None))
+    def _fit(self, offered: Sequence[Placed], whole: Placed) -> Iterator[_Fit]:
+        first, asked = offered[0], dict[Place, tuple[_Measured, _Measured | None]]()
+        mutual = len(offered) > 1 and self._source.design.folds_train_each_other
+        for place, baseline in first.items():
+            if baseline.arrays is None:
+                # A fold that lacks a class may have another chance level than all rows have.
+                level = whole.get(place, baseline)
+                yield from (_Fit(key, level) for key in self._keys(baseline))
+                continue
+            each = [own[place] for own in offered if place in own]
+            if len(each) < len(offered) or not self._keys(baseline):
+                continue
+            alike = {at: x for at, x in first.items() if _predictions(x) == _predictions(baseline)}
+            if (leader := next(iter(alike))) not in asked:
+                ask = partial(self._ask, list(alike.values()))
+                once = ask([None], [whole[place]]) if mutual and place in whole else None
+                asked[leader] = ask(self._groups, each), once
+            flips = bool(asked[leader][1]) and len(set(map(_choice, each)) - {None}) > 1
+            named = attrs.evolve(baseline, reference=self._reference(each, flips))
+            yield from (_Fit(key, named, *asked[leader], flips) for key in self._keys(baseline))
 
-    def _steady(self, offered: list[list[Baseline]]) -> None:
-        """Choose a class once, on all rows, where it changes with the fold that is left out.
+    def _reference(self, each: Sequence[Baseline], flips: bool) -> str:
+        text = each[0].reference
+        text = text.partition(" (")[0] if len({x.reference for x in each}) > 1 else text
+        if flips:
+            return f"{text}, taken over all folds"
+        return text + f", refitted for {_FOLD_GROUPS} groups of folds" * self._coarse
 
-        Among equal classes, leaving a row out makes its own the rarest. The most common one would
-        then always be wrong, and a coin would beat it.
-        """
-        for at, each in enumerate(zip(*offered, strict=False)):
-            if len({_choice(baseline) for baseline in each} - {None}) > 1:
-                arrays = {name: x[:1] for name, x in (self._on_all_rows[at].arrays or {}).items()}
-                reference = each[0].reference.partition(" (")[0] + OVER_ALL_FOLDS
-                for baselines in offered:
-                    baselines[at] = attrs.evolve(baselines[at], arrays=arrays, reference=reference)
+    def _ask(
+        self, alike: Sequence[Baseline], groups: Sequence[Array | None], each: Sequence[Baseline]
+    ) -> _Measured:
+        """For baselines with the same predictions, which `each` gives for its group of folds."""
 
-    def _fit(self, folds: Array | None, baselines: Sequence[Baseline]) -> Iterator[_Fit]:
-        asked: dict[Baseline, tuple[Rival, Later[Answer]]] = {}
-        for baseline in baselines:
-            alike = [x for x in baselines if _predictions(x) == _predictions(baseline)]
-            for key in self._keys(baseline):
-                if baseline.arrays is not None and alike[0] not in asked:
-                    rival = Rival(self._source.for_each_piece(baseline.arrays))
-                    asked[alike[0]] = rival, self._values(folds, alike, rival)
-                yield _Fit(key, baseline, folds, *asked.get(alike[0], ()))
+        def metrics(chosen: Iterable[Baseline]) -> list[Metric]:
+            return list(dict.fromkeys(self._metrics[x] for own in chosen for x in self._keys(own)))
 
-    def _values(
-        self, folds: Array | None, baselines: Sequence[Baseline], rival: Rival
-    ) -> Later[Answer]:
-        """Of baselines with the same predictions."""
-        metrics = [self._metrics[key] for baseline in baselines for key in self._keys(baseline)]
-        select = attrs.evolve(self._scored(folds), through=rival)
-        asked = select, self._target, list(dict.fromkeys(metrics)), VALUES_ONLY
-        return self._source.measure(Request(*asked, by_fold=self._coarse))
-
-    def _contrast(self, alike: Sequence[Sequence[_Fit]]) -> Later[Paired]:
-        """The model against these baselines on all rows, each predicted by its own fold's fit."""
-        source, plan = self._source, self._plan
-        select = Against(self._number, [(x.folds, x.rival) for x in alike[0] if x.rival])
-        metrics = list(dict.fromkeys(self._metrics[each[0].key] for each in alike))
-        plan = plan if plan.by_formula else attrs.evolve(plan, interval="auto")
-        return measure_paired(source, select, self._pair, metrics, plan)
+        source = self._source
+        arrays = [source.for_each_piece(baseline.arrays or {}) for baseline in each]
+        rival = Rival(self._number, groups, arrays)
+        asked = Request(rival.alone, self._target, metrics(alike), VALUES_ONLY)
+        values = source.measure(attrs.evolve(asked, by_fold=len(groups) > 1))
+        if self._plan.interval == "none":
+            return _Measured(values, None)
+        chosen = metrics(x for x in alike if x.tested)
+        return _Measured(
+            values, measure_paired(source, rival.paired, self._pair, chosen, self._plan)
+        )
 
     def judge(self, results: Results) -> list[Judged]:
-        return [self._judge(each, results) for each in self._fits]
+        return [self._judge(fit, results) for fit in self._fits]
 
-    def _judge(self, each: Sequence[_Fit], results: Results) -> Judged:
-        fit, level = each[0], self._plan.level
-        key, baseline = results.texts[fit.key], fit.baseline
-        if len({x.baseline.reference for x in each}) > 1:
-            baseline = attrs.evolve(baseline, reference=baseline.reference.partition(" (")[0])
-        if self._coarse and baseline.value is None and OVER_ALL_FOLDS not in baseline.reference:
-            reference = f"{baseline.reference}, refitted for {_FOLD_GROUPS} groups of folds"
-            baseline = attrs.evolve(baseline, reference=reference)
-        if fit.values is None:
-            common = attrs.evolve(baseline, value=self._chance(each))
-            judged = against_chance(results, key, common, level)
-        else:
-            contrast = self._contrasts.get(fit.values)
-            gaps, measured = contrast()[:2] if contrast else ({}, None)
-            gap = gaps.get(fit.key, Difference(None, reason="no test was made"))
-            own = plain(fit.levels()[0]) if len(each) == 1 else None
-            judged = tested(results, key, baseline, own, gap, level)
-            if measured and gap.method == "mcnemar" and not fit.key.label:
-                estimates = next(x for x in measured.metrics if fit.key in x.keys)
-                ours, theirs = successes_alone(estimates)
-                result = attrs.evolve(judged.result, only_model=ours, only_baseline=theirs)
-                judged = attrs.evolve(judged, result=result)
-        if not results.resampled:
-            return judged
-        assert results.folds is not None
-        levels = np.full(len(results.folds.groups), np.nan)
-        for fit in each:
-            levels[results.folds.groups.searchsorted(np.asarray(fit.folds))] = fit.levels()
-        return over_folds(results, judged, levels)
+    def _judge(self, fit: _Fit, results: Results) -> Judged:
+        key, confidence, refitted = results.texts[fit.key], self._plan.level, fit.refitted
+        if refitted is None:
+            judged = against_chance(results, key, fit.baseline, confidence)
+            return over_folds(results, judged, fit.baseline.value) if results.resampled else judged
+        shown = fit.once if fit.once and fit.flips else refitted
+        gap = refitted.gap(fit.key)
+        gap = covering(gap, fit.once.gap(fit.key)) if fit.once else gap
+        level = plain(shown.levels(fit.key)[0])
+        judged = tested(results, key, fit.baseline, level, gap, confidence)
+        if results.resampled:
+            return over_folds(results, judged, refitted.levels(fit.key, by_fold=True))
+        if refitted.gaps and gap.method == "mcnemar" and not fit.key.label:
+            measured = refitted.gaps().measured
+            ours, theirs = successes_alone(next(x for x in measured.metrics if fit.key in x.keys))
+            result = attrs.evolve(judged.result, only_model=ours, only_baseline=theirs)
+            judged = attrs.evolve(judged, result=result)
+        return judged
 
-    def _chance(self, each: Sequence[_Fit]) -> float | None:
-        """That of all rows, since a fold that lacks a class may have a level of its own."""
-        first = each[0].baseline
-        if len(each) == 1:
-            return first.value
-        same = (x.value for x in self._on_all_rows if x.metric == first.metric and not x.arrays)
-        return next(same, first.value)
+
+def _placed(baselines: Iterable[Baseline]) -> Placed:
+    placed, earlier = {}, Counter[str]()
+    for baseline in baselines:
+        earlier[baseline.metric] += 1
+        placed[baseline.metric, earlier[baseline.metric]] = baseline
+    return placed
 
 
 def _predictions(baseline: Baseline) -> object:

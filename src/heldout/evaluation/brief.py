@@ -5,7 +5,7 @@ from html import escape
 
 import attrs
 
-from heldout.evaluation.documents import Summary
+from heldout.evaluation.documents import Summary, leakage_overall
 from heldout.kernel.results import Finding
 from heldout.review.layout import Grid, gate_line
 from heldout.review.phrases import size
@@ -58,7 +58,9 @@ def brief(summary: Summary) -> Brief:
         summary.verdict,
         warnings,
         " ".join(
-            filter(None, (sample, _LEAKAGE[summary.leakage], summary.details.get("decision")))
+            filter(
+                None, (sample, _LEAKAGE[leakage_overall(summary)], summary.details.get("decision"))
+            )
         ),
         metric_grid(summary, keys, methods=False),
         list(map(gate_line, summary.gates)),

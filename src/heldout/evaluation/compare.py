@@ -18,7 +18,7 @@ from heldout.evaluation.comparable import (
     shared_targets,
     together,
 )
-from heldout.evaluation.documents import has_leaked
+from heldout.evaluation.documents import has_leaked, leaks
 from heldout.evaluation.pairs import ALL, Measurer, Place
 from heldout.evaluation.result import Evaluation
 from heldout.kernel.key import Key
@@ -150,15 +150,20 @@ def _compare(
     for text, again in measurer.estimates(shown, at_other_levels, level)[ALL].items():
         for name, estimate in again.items():
             estimates[name][text] = estimate
-    leaked = {name: overlap_in(x.leakage) for name, x in models.items() if has_leaked(x.summary)}
+    leaked = {
+        name: overlap_in(x.leakage) or " ".join(own.message for own in leaks(x.summary)[:1])
+        for name, x in models.items()
+        if has_leaked(x.summary)
+    }
 
     def pairs_in(place: Place, texts: Sequence[str]) -> tuple[Pair, ...]:
         return _pairs(gaps[place], texts, measurer, estimates, place.units or first.units, leaked)
 
-    def board(place: Place, text: str) -> tuple[Standing, ...]:
+    def board(place: Place, text: str, among: int = 1) -> tuple[Standing, ...]:
+        """`among` that many boards, any of which could differ by chance."""
         own = {name: joint[place][text].get(name, Estimate(None)) for name in models}
         tests = {names: x[text] for names, x in gaps[place].items() if text in x}
-        return standings(own, tests, values[text].metric, level, leaked)
+        return standings(own, tests, values[text].metric, 1 - (1 - level) / among, leaked)
 
     pairs, boards = pairs_in(ALL, shown), {text: board(ALL, text) for text in ranked}
     within = tuple(
@@ -170,6 +175,12 @@ def _compare(
         for place in list(gaps)
         if place != ALL
     )
+    others = [text for text in ranked if text != ranking[0]]
+    places = [place for place in gaps if place != ALL and ranked]
+    elsewhere = {
+        "targets": {f"on {x}": board(ALL, x, len(others)) for x in others},
+        "slices": {f"in {x.by}={x.group}": board(x, ranked[0], len(places)) for x in places},
+    }
     featured = [*ranking, *(chosen if options.metric else first.summary.featured)]
     comparison = Comparison(
         task=first.task,
@@ -179,7 +190,7 @@ def _compare(
         aligned_by="id" if targets[0].id_columns else "position",
         level=level,
         headline=ranking[0],
-        verdict=verdict(ranking[0], boards, pairs, within, leaked, level),
+        verdict=verdict(ranking[0], boards.get(ranking[0], ()), pairs, elsewhere, leaked, level),
         leaderboards=boards,
         metrics={name: {x: own[x] for x in shown if x in own} for name, own in estimates.items()},
         featured=tuple(text for text in dict.fromkeys(featured) if text in shown),
@@ -341,7 +352,9 @@ def _notes(
         yield f"There are only {first.units} independent units, too few to bear a claim."
     for name, evaluation in models.items():
         if has_leaked(evaluation.summary):
-            yield f"{name} was evaluated with leakage allowed, so its values are likely too good."
+            yield (
+                f"{name} was not scored on held-out rows alone, so its values are likely too good."
+            )
     if unchecked := [name for name, x in models.items() if x.summary.leakage == "unchecked"]:
         yield f"Leakage was not checked for {listing(unchecked)}."
     if failed := [name for name, x in models.items() if not x.passed]:

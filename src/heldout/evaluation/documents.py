@@ -141,10 +141,28 @@ class Summary:
         return structure(declared, Crosstab, "the task's crosstab") if declared else None
 
 
+def leaks(summary: Summary) -> list[Finding]:
+    """Those that the audit of the split does not show."""
+    codes = ("NO_TEST_SET", "TUNED_ON_TEST", "CALIBRATION_LEAKAGE")
+    return [finding for finding in summary.findings if finding.code in codes]
+
+
+def doubts(summary: Summary) -> list[Finding]:
+    """Overlap that may be leakage, and that passes the audit."""
+    codes = ("POSSIBLE_COPIES", "IDENTITY_CROSSES", "UNDECLARED_UNIT", "CALIBRATION_IDS_RECUR")
+    return [x for x in summary.findings if x.code in codes and x.severity == "warning"]
+
+
 def has_leaked(summary: Summary) -> bool:
     """Whether the scored rows had a part in training, tuning or calibration."""
-    codes = {finding.code for finding in summary.findings}
-    return summary.leakage == "allowed" or bool(codes & {"TUNED_ON_TEST", "CALIBRATION_LEAKAGE"})
+    return summary.leakage == "allowed" or bool(leaks(summary))
+
+
+def leakage_overall(summary: Summary) -> str:
+    """The audit's status, unless the review knows worse."""
+    if has_leaked(summary):
+        return "allowed"
+    return "unchecked" if summary.leakage == "passed" and doubts(summary) else summary.leakage
 
 
 @attrs.frozen

@@ -15,45 +15,42 @@ from heldout.support.arrays import Array
 
 @attrs.frozen(eq=False)
 class Rival:
-    arrays: Mapping[str, Any]
-    """Each broadcasts to the rows. A text stands for the target's own array of that name."""
-
-    def __call__(self, test: Target) -> Target:
-        return test.cached(self._replace)  # its value and its test share what is worked out
-
-    def _replace(self, test: Target) -> Target:
-        shaped = {
-            name: test[x] if isinstance(x, str) else np.broadcast_to(x, (test.rows, *x.shape[1:]))
-            for name, x in self.arrays.items()
-        }
-        return test.with_arrays(**shaped)
-
-
-@attrs.frozen(eq=False)
-class Against:
-    """Pairs a piece's scored rows with the rival that was fitted for their fold."""
-
     number: int
-    rivals: Sequence[tuple[Array | None, Rival]]
-    """Each with its folds; None for the one split."""
+    """Of the target."""
+    groups: Sequence[Array | None]
+    """The folds for which each fit was made; None for all rows."""
+    fits: Sequence[Mapping[str, Any]]
+    """Arrays that broadcast to a group's rows. A text stands for the target's own of that name."""
 
-    def __call__(self, piece: Piece) -> Selection:
+    def alone(self, piece: Piece) -> Selection:
         selection = piece.select(self.number)
-        if not (test := selection.target).rows:
-            return selection
-        rival = self._joined(selection) if len(self.rivals) > 1 else self.rivals[0][1]
-        return attrs.evolve(selection, target=Pair.of(test, rival(test)))
+        if self not in piece.kept:  # its values and its test share what is worked out
+            test = selection.target
+            piece.kept[self] = self._in_place(selection) if test.rows else test
+        return attrs.evolve(selection, target=piece.kept[self])
 
-    def _joined(self, selection: Selection) -> Rival:
-        folds, arrays = selection.design.folds, dict(self.rivals[0][1].arrays)
-        place = np.zeros(len(folds or ()), np.intp)
-        for at, (own, _) in enumerate(self.rivals):
+    def paired(self, piece: Piece) -> Selection:
+        selection = piece.select(self.number)
+        return attrs.evolve(selection, target=Pair.of(selection.target, self.alone(piece).target))
+
+    def _in_place(self, selection: Selection) -> Target:
+        test, arrays = selection.target, {}
+        rows = self._rows_of_groups(selection) if len(self.fits) > 1 else None
+        for name, first in self.fits[0].items():
+            if isinstance(first, str):
+                arrays[name] = test[first]
+            elif rows is None:
+                arrays[name] = np.broadcast_to(first, (test.rows, *first.shape[1:]))
+            else:
+                arrays[name] = np.empty((test.rows, *first.shape[1:]), first.dtype)
+                for own, fit in zip(rows, self.fits, strict=False):
+                    arrays[name][own] = fit[name]
+        return test.with_arrays(**arrays)
+
+    def _rows_of_groups(self, selection: Selection) -> list[Array]:
+        folds = selection.design.folds
+        place = np.zeros(len(folds or ()), np.min_scalar_type(len(self.groups)))  # sorts fastest
+        for at, own in enumerate(self.groups):
             place[own] = at
-        owner = place[selection.codes(folds)]
-        rows = np.split(owner.argsort(kind="stable"), np.bincount(owner).cumsum()[:-1])
-        for name, first in self.rivals[0][1].arrays.items():
-            if not isinstance(first, str):
-                arrays[name] = np.empty((len(owner), *first.shape[1:]), first.dtype)
-                for own, (_, rival) in zip(rows, self.rivals, strict=False):
-                    arrays[name][own] = rival.arrays[name]
-        return Rival(arrays)
+        group = place[selection.codes(folds)]
+        return np.split(group.argsort(kind="stable"), np.bincount(group).cumsum()[:-1])

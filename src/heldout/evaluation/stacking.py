@@ -76,7 +76,8 @@ def _pooled(name: str, count: int) -> Finding:
 def refuse_stacked_parts(source: Source, options: Options) -> None:
     """Of a table in parts, only the number of each column's values is known."""
     table = source.sample.table  # which holds just the columns that are read
-    free = [name for name in source.columns if name not in table.used]
+    declared = {*table.used, *table.named_by(options)}
+    free = [name for name in source.columns if name not in declared]
     if not (named := stackers(free)) and not row_numbers(free):
         return
     values = source.values_of([*named, *(x for x in source.columns if named_as("case", x))])

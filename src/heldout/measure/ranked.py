@@ -50,7 +50,7 @@ class Ranked:
             )
             methods.add_woodruff(self.estimates, group, ranking, spread, self.plan, units)
         else:
-            self._spreads[group], self._rarest[group] = spread, spread.rarest
+            self._spreads[group], self._rarest[group] = spread, spread.rarest * spread.apart
 
     def add_intervals(self) -> None:
         self.estimates.round_to_ends()

@@ -12,7 +12,7 @@ from heldout.measure.combination import in_some_fold, lone_deviation, own_means
 from heldout.measure.contrasts import sides_of
 from heldout.measure.histograms import as_bins
 from heldout.measure.intervals.influence import choose_method
-from heldout.measure.intervals.spread import Spread
+from heldout.measure.intervals.spread import Spread, disjoint_folds
 from heldout.measure.merging import UNITS, Keyed, MergedTotals
 from heldout.measure.quantiles import Quantiles, Size
 from heldout.measure.ranked import Ranked
@@ -189,12 +189,15 @@ class Sketched:
                     variance, third, fourth = ranking.variance_of_independent_rows(), 0.0, 0.0
                 else:
                     variance, third, fourth = merged[at][:, group]
-                folds = used.any(axis=1)
+                folds, each = used.any(axis=1), used.reshape(len(used), -1, size).any(axis=1)
                 spread = Spread(
                     self._method[group], job.units[group], variance, third, fourth
                 )._replace(
                     rarest=fewest[blocks].reshape(-1, size).min(axis=0),
                     averaged=averaged,
+                    apart=disjoint_folds(
+                        each.sum(axis=0), lookup.units[blocks] @ each, job.units[group]
+                    ),
                     folds=own_means(folds.sum(), (folds & lookup.is_lone[blocks]).sum()),
                 )
                 job.add_spread(group, ranking, spread)

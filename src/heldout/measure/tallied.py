@@ -156,7 +156,10 @@ class Tallied:
             self.estimates.value,
             methods.unseen_share(self._units_behind(rarest=True), self.plan),
         )
-        if not (self.metric.outcomes and self._totals[0][0].size == value.shape[1]):
+        classes = self._totals[0][0].size
+        if len(self.metric.outcomes) and len(self._totals) == 2 and classes > value.shape[1]:
+            return self._at_end_of_mean(share)
+        if not (self.metric.outcomes and classes == value.shape[1]):
             return methods.from_the_end(self.estimates, share)
         # The second tally holds the rows that the value is a share of.
         behind = np.where(self._totals[1] > 0, self._totals[1], self._totals[-1]).reshape(
@@ -164,6 +167,17 @@ class Tallied:
         )
         shifts = self._with_each(behind * share / (1 - share)) - value
         return np.asarray(value + shifts.max(axis=0) + shifts.min(axis=0))
+
+    def _at_end_of_mean(self, share: Array) -> Array:
+        """Of the classes' shares. What chance hid may be spread over all classes, or lie in one."""
+        value, whole = self.estimates.value, self._totals[1]
+        units = self._units_behind(rarest=True) * np.count_nonzero(whole, axis=1)[:, None]
+        spread = methods.unseen_share(np.minimum(units, self.units[:, None]), self.plan)
+        ends = [
+            methods.from_the_end(self.estimates, spread),
+            *self._with_each(whole * share / (1 - share)),
+        ]
+        return np.asarray(np.where(value > 0, np.fmin.reduce(ends), np.fmax.reduce(ends)))
 
     def draws(self, counts: Array, shared: dict[object, Array]) -> Array:
         """Draws × groups × values. `shared` keeps this block's totals for other metrics."""

@@ -7,7 +7,7 @@ from heldout.design.leakage import Leakage, SplitAudit
 from heldout.report.blocks import MOST_ROWS, Block, Bullets, Cell, Grid, State, Text, rest
 
 MEANING = {
-    "passed": "No leakage was found.",
+    "passed": "No leakage was found at the levels that were checked.",
     "failed": "Held-out rows share an identity with training rows. The scores are optimistic.",
     "allowed": "Held-out rows share an identity with training rows, and the run was allowed to "
     "go on. The scores are optimistic.",

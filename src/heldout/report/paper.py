@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from heldout.bundle.sheets import as_arrow, write_csv
 from heldout.evaluation.brief import featured
+from heldout.evaluation.documents import doubts, leakage_overall, leaks
 from heldout.evaluation.result import Evaluation
 from heldout.kernel.results import Estimate
 from heldout.review.comparison import Comparison
@@ -202,8 +203,13 @@ def _treatments(models: Mapping[str, Evaluation]) -> Iterator[str]:
 
 def _treatment(model: Evaluation) -> Iterator[str | None]:
     yield from map(model.summary.details.get, ("decision", "methods"))
-    if calibrator := getattr(model.documents.get("calibration"), "calibrator", None):
-        yield f"Predictions were calibrated ({calibrator}) on other rows than those scored."
+    summary, calibration = model.summary, model.documents.get("calibration")
+    if calibrator := getattr(calibration, "calibrator", None):
+        yield f"Predictions were calibrated ({calibrator})."
+    if calibration and all(x.code != "CALIBRATION_LEAKAGE" for x in summary.findings):
+        yield "This was fitted on other rows than those scored."
+    left_out = (x for x in summary.findings if x.code.startswith("ROWS_WITHOUT_"))
+    yield from (finding.message for finding in (*left_out, *leaks(summary), *doubts(summary)))
 
 
 def _intervals(result: Result, each: list[Evaluation]) -> Iterator[str]:
@@ -233,9 +239,11 @@ def _intervals(result: Result, each: list[Evaluation]) -> Iterator[str]:
 
 
 def _checks(each: list[Evaluation]) -> Iterator[str]:
-    states = {x.leakage.status for x in each}
-    if "allowed" in states:
+    states = {leakage_overall(x.summary) for x in each}
+    if any(x.leakage.status == "allowed" for x in each):
         yield "Held-out rows overlap with training rows, so some results are optimistic."
+    elif "allowed" in states:
+        yield "The scored rows were not all held out, so some results are optimistic."
     elif states == {"passed"}:
         passed = [
             {x.level for x in own.leakage.splits[0].checks if x.status == "passed"} for own in each

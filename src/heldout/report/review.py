@@ -50,9 +50,6 @@ def baseline_blocks(baselines: Sequence[BaselineResult], level: float) -> Iterat
         for x in baselines
     ]
     notes = {
-        "With folds, values are means over the folds, and the test is of all rows.": any(
-            x.folds_compared for x in baselines
-        ),
         f"Beneath each difference is its {interval_name(level)}.": any(
             x.low is not None for x in baselines
         ),

@@ -151,7 +151,11 @@ def review(case: Case) -> Review:
         algorithm=fitting.algorithm if fitting else None,
         samples=tuple(samples),
         performance=tuple(table if held_out else map(_as_training, table)),
-        baselines=baselines,
+        baselines=tuple(
+            (options.interval == "classical" and judged.fold_means) or judged.result
+            for subject in case.subjects
+            for judged in subject.judged
+        ),
         tuning=_tuning(case),
         findings=findings,
         gates=check_gates(

@@ -1,6 +1,7 @@
 """Hold a model against its task's baselines. Nothing here reads a row."""
 
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 import attrs
 import numpy as np
@@ -11,10 +12,8 @@ from heldout.kernel.task import Baseline
 from heldout.measure.results import Results, plain, sense
 from heldout.review.document import BaselineResult, Verdict
 from heldout.review.phrases import RELATION, with_interval
-from heldout.support.arrays import Array
 from heldout.support.wording import chance, number, span
 
-OVER_ALL_FOLDS = ", taken over all folds"
 _ROUNDING = 1e-9
 _ADVICE = {
     "worse": "Check that truth and predictions line up, and that no class or sign is reversed.",
@@ -28,6 +27,8 @@ class Judged:
     code: str | None
     """The finding that states the verdict, if there is one."""
     telling: bool
+    fold_means: BaselineResult | None = None
+    """The same with means over the folds as its values, as rtemis reports them."""
 
 
 def against_chance(results: Results, key: str, baseline: Baseline, confidence: float) -> Judged:
@@ -50,7 +51,15 @@ def tested(
 ) -> Judged:
     """`level` is the baseline's value, and `gap` the model's minus that."""
     metric, value = results.metric(key), results.estimates[key].value
-    verdict = verdict_on(metric, gap, confidence, (value if level is None else level) or 0)
+    if value is not None and level is not None and 0 < abs(value - level) <= _ROUNDING * abs(level):
+        level = value  # rounding must pass no gate
+        if (
+            gap.low is not None
+            and gap.high is not None
+            and gap.high - gap.low <= _ROUNDING * abs(level)
+        ):
+            gap = attrs.evolve(gap, value=0.0, low=0.0, high=0.0, p_value=1.0)
+    verdict = verdict_on(metric, gap, confidence, level or 0)
     result = BaselineResult(
         metric=key,
         reference=baseline.reference,
@@ -77,28 +86,39 @@ def verdict_on(metric: Metric, gap: Difference, confidence: float, scale: float)
     return "better" if gap.value * sense(metric) > 0 else "worse"
 
 
-def over_folds(results: Results, judged: Judged, levels: Array) -> Judged:
-    """Add the folds won to a test on all rows, given the baseline's value in each fold.
+def covering(gap: Difference, other: Difference) -> Difference:
+    """The gap to either of two baselines. It is clear only where both are, and on one side."""
+    if gap.low is None or gap.high is None or other.low is None or other.high is None:
+        return gap
+    p_values = [x.p_value for x in (gap, other) if x.p_value is not None]
+    opposed = (gap.value or 0) * (other.value or 0) <= 0
+    return attrs.evolve(
+        gap,
+        low=min(gap.low, other.low),
+        high=max(gap.high, other.high),
+        p_value=1.0 if opposed else max(p_values, default=None),
+    )
 
-    A tie is no win. The count decides nothing: a useless model often wins most folds.
+
+def over_folds(results: Results, judged: Judged, levels: Any) -> Judged:
+    """Add the folds won, given the baseline's value in each. A tie is no win.
+
+    The count decides nothing: a useless model often wins most folds.
     """
     assert results.folds is not None
-    result, metric = judged.result, results.metric(judged.result.metric)
-    ours, theirs = np.broadcast_arrays(results.across(results.folds, result.metric), levels)
-    compared = np.isfinite(ours - theirs)
-    won = (ours - theirs) * sense(metric) > _ROUNDING * np.abs(theirs)
-    value, level = result.value, result.baseline
-    if compared.any():
-        value, level = plain(ours[compared].mean()), plain(theirs[compared].mean())
+    key = judged.result.metric
+    ours, levels = np.broadcast_arrays(results.across(results.folds, key), levels)
+    lead = (ours - levels) * sense(results.metric(key))
+    won, compared = lead > _ROUNDING * np.abs(levels), np.isfinite(lead)
     result = attrs.evolve(
-        result,
-        value=value,
-        baseline=level,
-        skill=_skill(metric, value, level),
-        folds_won=int(won.sum()),
-        folds_compared=int(compared.sum()),
+        judged.result, folds_won=int(won.sum()), folds_compared=int(compared.sum())
     )
-    return Judged(result, None, judged.telling)
+    if not compared.all():
+        return Judged(result, None, judged.telling)
+    value, level = plain(ours.mean()), plain(levels.mean())
+    skill = _skill(results.metric(key), value, level)
+    means = attrs.evolve(result, value=value, baseline=level, skill=skill)
+    return Judged(result, None, judged.telling, means)
 
 
 def _skill(metric: Metric, value: float | None, level: float | None) -> float | None:

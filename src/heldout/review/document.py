@@ -57,7 +57,7 @@ class Performance:
 
 @attrs.frozen(kw_only=True)
 class BaselineResult:
-    """With folds, `value` and `baseline` are means over those compared. The test is of all rows."""
+    """With folds, all but their counts are of all rows together."""
 
     metric: str
     reference: str

@@ -102,9 +102,8 @@ def baseline_grid(results: Sequence[BaselineResult]) -> Grid:
         )
         return f"{result.verdict or 'no verdict'}{won or ''}"
 
-    model = "model (fold mean)" if any(x.folds_compared for x in results) else "model"
     return Grid.of(
-        ["metric", model, "baseline", "skill", "p", "result", "the baseline is"],
+        ["metric", "model", "baseline", "skill", "p", "result", "the baseline is"],
         (
             (
                 x.metric,

@@ -11,7 +11,7 @@ from heldout.kernel.results import Difference, Estimate
 from heldout.measure.formulas import critical_value, holm
 from heldout.measure.results import plain
 from heldout.review.baselines import verdict_on
-from heldout.review.comparison import Contrast, Pair, Slice, Standing
+from heldout.review.comparison import Contrast, Pair, Standing
 from heldout.review.phrases import MOST_ALIKE, RELATION
 from heldout.support.wording import chance, number, span
 
@@ -93,14 +93,15 @@ def standings(
 
 def verdict(
     headline: str,
-    boards: Mapping[str, Sequence[Standing]],
+    board: Sequence[Standing],
     pairs: Sequence[Pair],
-    slices: Sequence[Slice],
+    elsewhere: Mapping[str, Mapping[str, Sequence[Standing]]],
     leaked: Mapping[str, str],
     level: float,
 ) -> str:
-    """`leaked` has what each such model leaked, in words."""
-    board, sentences = boards.get(headline, ()), []
+    """`leaked` has what each such model leaked, in words. `elsewhere` has the boards of the other
+    targets, and of the slices."""
+    sentences = []
     if leaked:
         them = "their values are" if len(leaked) > 1 else "its values are"
         sentences.append(f"{_names(sorted(leaked))} leaked, so {them} too good and cannot win.")
@@ -118,12 +119,9 @@ def verdict(
             sentences.append(
                 f"About {needed:,} units would settle a difference of this size{which}."
             )
-    others = {f"on {key}": own for key, own in boards.items() if key != headline}
-    if disagreeing := list(_disagreeing(board, others, clear=False)):
-        sentences.append(f"The targets disagree: {'; '.join(disagreeing[:MOST_ALIKE])}.")
-    within = {f"in {x.by}={x.group}": x.leaderboard for x in slices}
-    if disagreeing := list(_disagreeing(board, within, clear=True)):
-        sentences.append(f"The slices disagree: {'; '.join(disagreeing[:MOST_ALIKE])}.")
+    for kind, boards in elsewhere.items():
+        if disagreeing := list(_disagreeing(best, boards)):
+            sentences.append(f"The {kind} disagree: {'; '.join(disagreeing[:MOST_ALIKE])}.")
     return " ".join(filter(None, sentences))
 
 
@@ -165,12 +163,9 @@ def _of_board(board: Sequence[Standing], key: str) -> str:
     )
 
 
-def _disagreeing(
-    board: Sequence[Standing], others: Mapping[str, Sequence[Standing]], *, clear: bool
-) -> Iterator[str]:
-    """Where another model leads. With `clear`, only where the overall leader is out of the race."""
-    leader = board[0].model if board and board[0].rank_low else None
-    for where, own in others.items() if leader else ():
-        out = not any(x.among_best for x in own if x.model == leader)
-        if own and own[0].rank_low and own[0].model != leader and (out or not clear):
-            yield f"{own[0].model} leads {where}" + f", and {leader} is clearly not the best" * out
+def _disagreeing(best: Sequence[str], boards: Mapping[str, Sequence[Standing]]) -> Iterator[str]:
+    """Where a model that may be the best overall is out of the race."""
+    for where, own in boards.items():
+        if out := [x.model for x in own if x.model in best and x.rank_low and not x.among_best]:
+            verb = "is" if len(out) == 1 else "are"
+            yield f"{own[0].model} leads {where}, and {_names(out)} {verb} clearly not the best"

@@ -109,16 +109,28 @@ def fold_findings(
 
 
 def overfits(results: Results, key: str) -> bool | None:
-    """Whether the training value is better than the whole test interval. None if unknown."""
-    test = results.estimates[key]
-    training = results.training.estimates[key].value if results.training else None
-    if results.resampled or training is None or test.low is None or test.high is None:
+    """Whether the training value is better than the whole test interval. None if unknown.
+
+    The training value varies too, so the interval is stretched to that of a difference.
+    """
+    test, trained = results.estimates[key], results.training
+    training = trained.estimates[key].value if trained else None
+    if (
+        not trained
+        or training is None
+        or test.value is None
+        or test.low is None
+        or test.high is None
+    ):
         return None
-    return training > test.high if sense(results.metric(key)) > 0 else training < test.low
+    better = sense(results.metric(key))
+    reach = test.high - test.value if better > 0 else test.value - test.low
+    stretch = np.sqrt(1 + results.units / trained.units * (not results.resampled))
+    return bool((training - test.value) * better > reach * stretch)
 
 
 def gap_findings(results: Results, key: str, level: float) -> Iterator[Finding]:
-    if results.training and overfits(results, key):
+    if results.training and not results.resampled and overfits(results, key):
         yield Finding(
             "GENERALIZATION_GAP",
             "warning",
@@ -137,7 +149,7 @@ def carrier_findings(results: Results, keys: Sequence[str]) -> Iterator[Finding]
             yield Finding(
                 "FEW_CARRY_THE_VALUE",
                 "warning",
-                f"About {counted(round(carriers), kind)} of {results.units:,} make up the "
+                f"About {counted(round(carriers), kind)} of {results.units:,} can account for the "
                 f"uncertainty of {key}. Its interval is widened for that, but may still be too "
                 "narrow: a new sample could hold worse.",
                 f"Look at the largest errors and {kind}s, and test on more {kind}s.",

@@ -1,9 +1,10 @@
 """Say in plain words whether the model beats a baseline, overfits, and rests on enough."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from heldout.design.audit import overlap_in
 from heldout.design.leakage import Leakage
+from heldout.kernel.metric import Metric
 from heldout.kernel.results import Finding
 from heldout.measure.results import Results
 from heldout.review.document import BaselineResult, Performance, Sample
@@ -18,7 +19,6 @@ _OPENING = {
     "worse": "The model is worse than its baseline",
     "indistinguishable": "The model is not clearly better than its baseline",
 }
-_UNTESTED_MODEL = "The model could not be tested against its baseline"
 _RELATIONS = {"worse": "worse", "indistinguishable": "not clearly better", "better": "better"}
 
 
@@ -51,23 +51,19 @@ def _against_baseline(
     owners = {key: results for results in targets for key in results.estimates}
     if decided := [result for result in baselines if result.verdict]:
         first = decided[0]
-        results, opening = owners[first.metric], _OPENING[str(first.verdict)]
-        if first.folds_compared:
-            text = _over_folds(opening, first, results)
-        else:
-            text = (
-                f"{opening}: {first.metric} is "
-                f"{with_interval(results.estimates[first.metric], level)}, "
-                f"against {number(first.baseline)} for {first.reference}."
-            )
+        results = owners[first.metric]
+        text = (
+            f"{_disagreement(decided, owners)}{_OPENING[str(first.verdict)]}"
+            f"{_folds_won(first, results)}: {first.metric} is "
+            f"{with_interval(results.estimates[first.metric], level)}, "
+            f"against {number(first.baseline)} for {first.reference}."
+        )
         for other, relation in _RELATIONS.items():
             if other != first.verdict:
                 keys = [result.metric for result in decided if result.verdict == other]
                 text += _exceptions(f"It is {relation}", keys)
         return text
     for result in baselines:
-        if result.folds_compared:
-            return _over_folds(_UNTESTED_MODEL, result, owners[result.metric])
         if result.value is not None and result.baseline is not None:
             return (
                 f"No test against a baseline was possible: {result.metric} is "
@@ -76,27 +72,24 @@ def _against_baseline(
     return "No baseline applies to the metrics that are defined."
 
 
-def _over_folds(opening: str, result: BaselineResult, results: Results) -> str:
-    """A baseline is refitted per fold, so means of folds are quoted."""
-    assert results.folds is not None
-    won, compared = result.folds_won or 0, result.folds_compared or 0
-    folds = counted(compared, "fold")
-    if compared != len(results.folds.groups):
-        folds = f"the {folds} that can be compared"
-    if result.verdict == "better" and 2 * won > compared:
-        opening += f" in {won:,} of {folds}"
-    else:  # in tiny folds, both are often right
-        opening += f", winning {won:,} of {folds}" + " (a tie is no win)" * (
-            result.verdict == "better"
-        )
-    mean, overall = number(result.value), results.estimates[result.metric].value
-    text = (
-        f"{opening}: {result.metric} averages {mean} per fold, against "
-        f"{number(result.baseline)} for {result.reference}."
-    )
-    if overall is not None and number(overall) != mean:
-        text += f" Over all folds together, as in the metrics, it is {number(overall)}."
-    return text
+def _disagreement(decided: Sequence[BaselineResult], owners: Mapping[str, Results]) -> str:
+    """So that the first target does not speak for all."""
+    verdicts = {owners[result.metric]: result.verdict for result in reversed(decided)}
+    if len(set(verdicts.values())) == 1:
+        return ""
+    beaten = list(verdicts.values()).count("better")
+    return f"The targets differ: the baseline is beaten for {beaten:,} of {len(verdicts):,}. "
+
+
+def _folds_won(result: BaselineResult, results: Results) -> str:
+    """Only where every fold tells: in tiny ones, a metric is undefined or both are right."""
+    won, compared = result.folds_won or 0, result.folds_compared
+    if not (compared and results.folds and compared == len(results.folds.groups)):
+        return ""
+    count = f"{won:,} of {counted(compared, 'fold')}"
+    if result.verdict != "better":
+        return f", winning {count}"
+    return f" in {count}" * (2 * won > compared)
 
 
 def _exceptions(opening: str, keys: Sequence[str]) -> str:
@@ -107,18 +100,34 @@ def _exceptions(opening: str, keys: Sequence[str]) -> str:
 def _overfitting(
     targets: Sequence[tuple[Results, Sequence[str]]], rows: Sequence[Performance]
 ) -> str:
-    signs = {overfits(results, keys[0]) for results, keys in targets if keys}
-    if True in signs:
-        return "It does clearly better on its training rows, a sign of overfitting."
-    if False in signs:
-        return "There is no sign of overfitting."
+    signs = {keys[0]: overfits(results, keys[0]) for results, keys in targets if keys}
     if not any(results.training for results, _ in targets):
         return "Overfitting was not checked, as no training rows were scored."
-    for row in rows:
-        if row.gap is not None and row.metric in targets[0][1][:1]:
-            text = f"Training {row.metric} is {number(row.training)} and test {number(row.test)}"
-            return text + (", as means of folds." if row.folds else ".")
+    single = not any(results.resampled for results, _ in targets)
+    if single and any(signs.values()):
+        return "It does clearly better on its training rows, a sign of overfitting."
+    known = [row for row in rows if row.gap is not None and row.metric in signs]
+    owners = {keys[0]: results for results, keys in targets if keys}
+    wide = [row for row in known if _is_wide(row, owners[row.metric].metric(row.metric))]
+    if single and False in signs.values() and not wide:
+        return "There is no sign of overfitting."
+    for row in [x for x in known if signs[x.metric]] or wide or known:
+        text = f"Training {row.metric} is {number(row.training)} and test {number(row.test)}"
+        text += ", as means of folds" * bool(row.folds)
+        if signs[row.metric]:
+            return f"{text}: a sign of overfitting."
+        return text + (
+            ": too few test rows to tell overfitting from chance."
+            if single and row in wide
+            else "."
+        )
     return ""
+
+
+def _is_wide(row: Performance, metric: Metric) -> bool:
+    """Whether the training value is over twice as near to a perfect score."""
+    perfect = metric.range[metric.better == "higher"]
+    return 2 * abs(perfect - (row.training or 0)) < abs(perfect - (row.test or 0))
 
 
 def _not_held_out(leakage: Leakage, findings: Sequence[Finding]) -> str:

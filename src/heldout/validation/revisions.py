@@ -10,7 +10,6 @@ import pandas as pd
 
 from heldout.bundle.differences import ABSOLUTE, RELATIVE, data_differences
 from heldout.evaluation.result import Evaluation
-from heldout.review.baselines import OVER_ALL_FOLDS
 from heldout.support.problem import Problem
 
 METRIC_KEYS = ["split", "scope", "by", "group", "metric"]
@@ -78,10 +77,10 @@ class Revised:
         for key, was, now in [*pairs, *((now["metric"], was, now) for was, now in each)]:
             revised = self.step or self._revised(now["method"]) or self._revised(was["method"])
             if was.get("folds_compared") is not None and "folds" in self._methods:
-                revised = revised or "folds"  # format 1 tested no baseline over folds
-                if OVER_ALL_FOLDS in now["reference"]:
-                    self.intervals[key] = revised
-                    now.update(was)
+                # Format 1 gave means of folds, and no test.
+                if any(data_differences("", now, was, skip=["reason"])):
+                    self.intervals.setdefault(key, "folds")
+                now.update(was)
             if revised:
                 interval = {name: was[name] for name in _INTERVAL if name in was}
                 if any(data_differences("", {**now, **interval}, now, skip=["reason"])):

@@ -10,7 +10,7 @@ from heldout.kernel.ranking import Ranking
 from heldout.measure.combination import Term, terms_of
 from heldout.measure.estimates import Plan
 from heldout.measure.formulas import moments_of
-from heldout.measure.intervals.spread import Spread, scaled
+from heldout.measure.intervals.spread import Spread, disjoint_folds, scaled
 from heldout.measure.quantiles import Quantiles
 from heldout.support.arrays import Array
 from heldout.support.threads import in_threads
@@ -63,7 +63,13 @@ class Deviations:
         moments = np.concatenate([x.reshape(3, -1) for x, _ in sums], axis=1)
         rarest = np.array([x for _, x in sums]).ravel()
         averaged, folds = all(x.averaged for x in terms), max(x.folds for x in terms)
-        return Spread._make((method, target.units, *moments, rarest, averaged, folds))
+        apart = [
+            _apart(column, target.units) if folds > 1 or column[0].lone is not None else 1
+            for column in columns
+        ]
+        return Spread._make(
+            (method, target.units, *moments, rarest, averaged, folds, np.array(apart))
+        )
 
     def _add_up(self, terms: Sequence[Term], units: int, method: str, exact: bool) -> Any:
         """One value's moments, and the units of its rarest side."""
@@ -98,7 +104,7 @@ class Deviations:
 
     def _of(self, method: str, exact: bool, term: Term) -> tuple[Array | None, Any]:
         if term.lone is not None:
-            return np.array([term.lone]), np.inf + np.isnan(term.lone)
+            return np.array([term.lone]), np.ones(np.shape(term.lone))
         if self._lasting:
             kept = vars(term.statistic).setdefault("_deviations", {})
             if (method, exact) not in kept:
@@ -108,6 +114,11 @@ class Deviations:
         if deviations is not None:
             self._known[term.statistic, method, exact] = moments_of(deviations), rarest
         return deviations, rarest
+
+
+def _apart(terms: Sequence[Term], units: int) -> float:
+    each = {id(x.statistic.target): x.statistic.target.units for x in terms}
+    return float(disjoint_folds(len(each), sum(each.values()), units))
 
 
 def _of_independent_rows(term: Term, method: str) -> tuple[Array, int] | None:

@@ -15,6 +15,11 @@ def scaled(moments: Array, factor: Any) -> Array:
     return np.asarray(moments * factor ** _POWERS.reshape(3, *[1] * (moments.ndim - 1)))
 
 
+def disjoint_folds(folds: Any, held: Any, units: Any) -> Any:
+    """Of folds that hold this many units in all, where only `units` of them differ."""
+    return folds * np.minimum(units / np.maximum(held, 1), 1)
+
+
 class Spread(NamedTuple):
     """Each field broadcasts to groups × values."""
 
@@ -31,6 +36,8 @@ class Spread(NamedTuple):
     """Whether the value is a mean over classes or folds, so that no one sample limits it."""
     folds: Any = 1
     """Each fold's deviations are taken from a value of its own."""
+    apart: Any = 1
+    """How many sets of different units the folds amount to; repetitions add none."""
 
     def degrees_of_freedom(self) -> Any:
         """As the textbooks count them."""
