@@ -62,6 +62,11 @@ if __name__ == "__main__":
         "class_called_raw": classify(steaks(), fold="fold", calibrate="temperature", **plain),
         "one_large_unit": classify(one_large_unit(), unit="unit", **plain),
     }
+    results["slices_in_folds"] = classify(classifier_table(45), fold="fold", by="site", **plain)
+    options = {"truth": "y", "features": "x_*", "model": "logistic", **plain}
+    results["trained_without_units"] = heldout.train(features(), "classification", **options)
+    options |= {"splitter": {"test_size": 0.3}, "calibrate": "sigmoid", **design}
+    results["trained_on_one_split"] = heldout.train(features(), "classification", **options)
     pieces = pd.DataFrame(classifier_table(60))
     pieces.to_parquet(out / "parts", partition_cols=["fold"])
     results["in_parts"] = classify(out / "parts", **design, fold="fold", **plain)

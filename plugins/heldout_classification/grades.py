@@ -25,7 +25,8 @@ def with_grades(source: Any, options: dict[str, Any]) -> tuple[Any, dict[str, An
         for table in (x for x in (source, options.get("reference")) if x is not None):
             with suppress(InputError, StopIteration):
                 in_parts = isinstance(table, str | os.PathLike) and user_path(table).is_dir()
-                first = next(user_path(table).rglob("*.parquet")) if in_parts else table
+                first: Any = next(user_path(table).rglob("*.parquet")) if in_parts else table
+                first = first.head(1) if hasattr(first, "__dask_graph__") else first
                 read = read_table(first, options.get("encoding"))
                 source = read if first is source else source
                 truth = read.columns[read.find(truth)]

@@ -208,6 +208,12 @@ def _class_shares(target: Target, values: Array) -> Array:
     return np.asarray(counted / counted.sum())
 
 
+def _precision_lost(share: Array) -> Array:
+    """A few negatives at the very top lower the precision of every positive."""
+    ahead = -np.log1p(-share)  # for each positive
+    return np.asarray(np.maximum(share, ahead * np.log1p(1 / ahead)))
+
+
 _AUC = Sketch(_strands, lambda bins: Auc(bins, _contest_of(bins)), _auc_bound, _class_shares)
 _PRECISION = Sketch(
     _strands,
@@ -233,7 +239,9 @@ def _ranking(sketch: Sketch, *needs: str) -> Traits:
 RANKING_METRICS = [
     Metric.from_ranking("roc_auc", _roc_auc, **_ranking(_AUC)),
     Metric.from_ranking(
-        "average_precision", _average_precision, **_ranking(_PRECISION, "positive")
+        "average_precision",
+        _average_precision,
+        **(_ranking(_PRECISION, "positive") | {"shortfall": _precision_lost}),
     ),
     Metric.from_ranking(
         "roc_auc",
@@ -246,6 +254,7 @@ RANKING_METRICS = [
         **(
             _ranking(_PRECISION)
             | {"per": "classes", "when": ("scores", "multiclass"), "default": False}
+            | {"shortfall": _precision_lost}
         ),
     ),
 ]

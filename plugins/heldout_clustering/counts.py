@@ -51,6 +51,12 @@ def has_rows(groups: Array, selves: Array) -> Array:
     return np.asarray(rows > 1e-11 * rows.sum(axis=-1, keepdims=True))
 
 
+def where_grouped(values: Array, groups: Array, selves: Array) -> Array:
+    """Among several runs, one that holds a single group would reward a single cluster."""
+    several = has_rows(groups, selves).sum(axis=-1, keepdims=True) > 1
+    return np.where(several & ((by_run(groups, selves) > 0).sum(axis=-1) == 1), np.nan, values)
+
+
 def mean_over_runs(values: Array, present: Array) -> Array:
     return np.asarray(np.where(present, values, 0).sum(axis=-1) / present.sum(axis=-1))
 

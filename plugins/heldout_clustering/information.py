@@ -4,7 +4,7 @@ import numpy as np
 import scipy
 
 from heldout.plugin import Array
-from heldout_clustering.counts import by_run, has_rows, mean_over_runs, noise_of
+from heldout_clustering.counts import by_run, has_rows, mean_over_runs, noise_of, where_grouped
 
 _ROUNDING = 1e-11
 
@@ -22,7 +22,8 @@ def normalized_mutual_information(
     apart = _entropy(groups, selves) + _entropy(clusters, selves)
     shared = apart - _entropy(cells, selves)
     value = np.where(apart > 0, 2 * np.where(shared < _ROUNDING, 0, shared) / apart, 1)
-    return mean_over_runs(np.where(value > 1 - _ROUNDING, 1, value), has_rows(groups, selves))
+    value = where_grouped(np.where(value > 1 - _ROUNDING, 1, value), groups, selves)
+    return mean_over_runs(value, has_rows(groups, selves))
 
 
 def chance_gain(

@@ -14,7 +14,7 @@ _BOTH: Traits = {"task": "clustering", "better": "higher", "needs": ("truth", "p
 _RAND: Traits = {
     **_BOTH,
     "range": (-1, 1),
-    "undefined": "a single row forms no pair",
+    "undefined": "a single row forms no pair, or a fold holds a single group",
     "description": "Agreement on which pairs of rows belong together: 0 by chance, 1 at best.",
 }
 _INFORMATION: Traits = {

@@ -5,7 +5,15 @@ from typing import Any
 import numpy as np
 
 from heldout.plugin import Array, Ranking, Target
-from heldout_clustering.counts import TALLIES, by_run, has_rows, mean_over_runs, noise_of, totals_of
+from heldout_clustering.counts import (
+    TALLIES,
+    by_run,
+    has_rows,
+    mean_over_runs,
+    noise_of,
+    totals_of,
+    where_grouped,
+)
 
 
 def _pairs(cells: Array, groups: Array, clusters: Array, selves: Array) -> list[Array]:
@@ -27,7 +35,7 @@ def _index(both: Array, grouped: Array, clustered: Array, every: Array) -> tuple
 def adjusted_rand_index(cells: Array, groups: Array, clusters: Array, selves: Array) -> Array:
     pairs = _pairs(cells, groups, clusters, selves)
     index = np.where(pairs[-1] > 1e-9 * selves, _index(*pairs)[0], np.nan)
-    return mean_over_runs(index, has_rows(groups, selves))
+    return mean_over_runs(where_grouped(index, groups, selves), has_rows(groups, selves))
 
 
 def unseen_mistakes(

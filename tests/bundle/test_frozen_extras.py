@@ -65,6 +65,9 @@ def test_values_and_intervals_load_and_migrate_as_written(folder, tmp_path):
     ("name", "reason"),
     [
         ("trained", "only the training run can make this"),
+        ("trained_without_units", "only the training run can make this"),
+        ("trained_on_one_split", "only the training run can make this"),
+        ("slices_in_folds", "folds has another revision"),
         ("copies", "the linking of units has a newer revision"),
         ("in_parts", "the evaluation of parts has a newer revision"),
         ("percentiles_in_parts", "the evaluation of parts has a newer revision"),

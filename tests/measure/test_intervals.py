@@ -84,6 +84,8 @@ def test_a_perfect_score_never_has_an_interval_of_no_width(options):
     metrics = classify(table, positive="b", **options).metrics
     assert all(x.reason if x.low is None else x.high - x.low > 1e-3 for x in metrics.values())
     units = 12 if "unit" in options else 120
+    if "weight" in options:  # Kish's effective number
+        units = table["w"].sum() ** 2 / (table["w"] ** 2).sum()
     assert metrics["accuracy"].low == pytest.approx(0.025 ** (1 / units))
 
 

@@ -133,7 +133,7 @@ def test_rounding_takes_no_bound_from_a_perfect_ranking(parts, tmp_path):
         table = pd.DataFrame({"y": np.arange(200) >= 90, "s": np.arange(200), "w": weight})
         table = in_files(table, tmp_path / str(seed)) if parts else table
         for x in classify(table, score="s", weight="w").metrics.values():
-            assert x.value == x.high == 1 and 0.9 < x.low < 1
+            assert x.value == x.high == 1 and 0.8 < x.low < 1
 
 
 def test_a_slice_whose_interval_is_withheld_is_not_tested():

@@ -135,8 +135,10 @@ class Baselines:
             yield from (_Fit(key, named, *asked[leader], flips) for key in self._keys(baseline))
 
     def _reference(self, each: Sequence[Baseline], flips: bool) -> str:
-        text = each[0].reference
-        text = text.partition(" (")[0] if len({x.reference for x in each}) > 1 else text
+        texts = list(dict.fromkeys(x.reference for x in each))
+        if len(texts) > 1:
+            texts = list(dict.fromkeys(x.partition(" (")[0] for x in texts))
+        text = " or, in some folds, ".join(texts)
         if flips:
             return f"{text}, taken over all folds"
         return text + f", refitted for {_FOLD_GROUPS} groups of folds" * self._coarse

@@ -35,6 +35,7 @@ from heldout.review.gates import (
     check_field,
     locate,
     parse_gate,
+    slice_named,
 )
 from heldout.review.leaderboard import Names, contrasts, standings, verdict
 from heldout.review.sample import FEWEST_UNITS
@@ -293,10 +294,11 @@ def _decide(
     first = pairs[0].first
     if first in leaked:
         return Gate(gate.expression, "undefined", None, f"{first} leaked")
+    named = slice_named(group or "", [x.group for x in slices if x.by == column])
     places = [
         (f" in {x.by}={x.group}", x.pairs)
         for x in slices
-        if x.by == column and group in ("*", x.group)
+        if x.by == column and (group == "*" or x.group == named)
     ]
     return gate.decide(
         (f"{key} of {first} minus {pair.second}{where}", getattr(gap, gate.field), gap.reason)

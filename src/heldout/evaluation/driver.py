@@ -38,7 +38,7 @@ from heldout.measure.results import Results
 from heldout.measure.selection import Selection
 from heldout.review.assemble import check_names, review
 from heldout.review.case import Case, Refits, Subject
-from heldout.review.identity import file_name_findings, identity_findings, suspects
+from heldout.review.identity import cases_scored, file_name_findings, identity_findings, suspects
 from heldout.support.arrays import Array
 from heldout.support.errors import InputError, NeedsAllRowsError
 from heldout.support.paths import without_paths
@@ -120,7 +120,7 @@ class _Run:
         self.metrics = [metric for metric in metrics if metric.applies_to(target)]
         asked = Request(Rows(number), target, self.metrics, plan, not target.paired, by_fold=True)
         self._test, self._training = source.measure(asked), None
-        if design.lists_training and not target.variant and target.offers(task.observed):
+        if design.lists_training and not target.variant and target.offers(task.observed[:1]):
             trained = Rows(number, Subset(Role.TRAIN))
             asked = Request(trained, target, self.metrics, VALUES_ONLY, by_fold=True)
             self._training = source.measure(asked)
@@ -272,7 +272,7 @@ def _with_noticed(job: Job, prepared: Prepared) -> Prepared:
     declared = bool(design.levels or DesignOptions.of(options).cluster)
     if not declared or design.folds or design.lists_training:
         columns = source.values_of(suspects(source.columns, prepared.table, options))
-        found += identity_findings(columns, options, declared)
+        found += identity_findings(columns, options, declared, cases_scored(design))
     if not job.fitting and (hint := other_task(prepared.table, job.task, quickly=True)):
         advice = (
             "Its metrics are other quantities, even where named alike. Try heldout suggest FILE."

@@ -82,8 +82,8 @@ def with_prepared(job: Job, use: Callable[[Prepared], T]) -> T:
             from heldout.evaluation.parts.divided import with_parts
 
             def prepare_and_use(source: Source) -> T:
-                refuse_stacked_parts(source, job.options)
-                return use(_prepare(job, source))
+                stacked = refuse_stacked_parts(source, job.options)
+                return use(attrs.evolve(_prepare(job, source), noticed=stacked))
 
             return with_parts(job.task, job.options, job.parts, job.scheduler, prepare_and_use)
         reshaped = job.task.reshape(job.table, job.options)
@@ -108,7 +108,7 @@ def prepare(job: Job) -> Prepared:
 
 def _prepare(job: Job, source: Source) -> Prepared:
     _refuse_fine_slices(source.design)
-    leakage = job.leakage or _audit(job, source)
+    leakage = job.leakage or audit_of(job, source)
     fitted = fit_transforms(job.task, source, job.options, job.calibration)
     options = fitted.options if fitted else job.options
     source = source.then(partial(_complete, job.task, options, fitted and fitted.apply))
@@ -134,7 +134,7 @@ def _refuse_fine_slices(design: Design) -> None:
             )
 
 
-def _audit(job: Job, source: Source) -> Leakage:
+def audit_of(job: Job, source: Source) -> Leakage:
     """Raises LeakageError on protected overlap, unless the options allow it."""
     design, piece = source.design, source.sample
     features = read_features(piece.table, DesignOptions.of(job.options).features)

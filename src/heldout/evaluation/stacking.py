@@ -63,7 +63,10 @@ def refuse_stacked(table: Table, task: Task[Any], options: Options) -> list[Find
     for name in (name for name in row_numbers(table.names) if name not in declared):
         if not (options.id or options.unit_keys()) and len(_text(table, name)) < table.rows:
             raise _recurring(table, name, table.rows / len(_text(table, name)))
-    unexplained = not (findings or options.id or options.unit_keys() or options.cluster)
+    listed_again = options.fold and options.split  # each fold has its training rows
+    unexplained = not (
+        findings or options.id or options.unit_keys() or options.cluster or listed_again
+    )
     return findings + (list(_looks_stacked(table, truth)) if truth and unexplained else [])
 
 
@@ -73,20 +76,25 @@ def _pooled(name: str, count: int) -> Finding:
     return Finding("STACKED_MODELS", "warning", message, advice)
 
 
-def refuse_stacked_parts(source: Source, options: Options) -> None:
+def refuse_stacked_parts(source: Source, options: Options) -> list[Finding]:
     """Of a table in parts, only the number of each column's values is known."""
     table = source.sample.table  # which holds just the columns that are read
     declared = {*table.used, *table.named_by(options)}
     free = [name for name in source.columns if name not in declared]
-    if not (named := stackers(free)) and not row_numbers(free):
-        return
+    sliced = [table.find(x) for x in options.by if x in table and named_as("model", x)]
+    if not (named := [*stackers(free), *sliced]) and not row_numbers(free):
+        return []
     values = source.values_of([*named, *(x for x in source.columns if named_as("case", x))])
     cases = {x: own for x, own in values.items() if x not in named and 1 < len(own) < own.rows}
+    findings = {}
     for name, case in product(named, cases):
         if (count := len(values[name])) > 1 and cases[case].rows % (len(cases[case]) * count) == 0:
-            raise _refusal(table, name, count, case, options)
+            if name not in sliced:
+                raise _refusal(table, name, count, case, options)
+            findings[name] = _pooled(name, count)
     for name in row_numbers(list(cases)) if not (options.id or options.unit_keys()) else ():
         raise _recurring(table, name, cases[name].rows / len(cases[name]))
+    return list(findings.values())
 
 
 def _text(table: Table, name: str) -> Labels:

@@ -69,6 +69,7 @@ class Traits(TypedDict, total=False):
     given: Sequence[str]
     outcomes: Sequence[Sequence[int]]
     bias: Callable[..., Array]
+    shortfall: Callable[[Array], Array]
     classical: Classical | Literal["binomial", "t"]
     interval: bool
     within_folds: bool
@@ -131,6 +132,8 @@ class Metric:
     """For counts: what each kind of row adds to each tally, in its class's slot."""
     bias: Callable[..., Array] | None = None
     """(the first tally's sums of squares by unit, *totals) -> how far noise may have raised it."""
+    shortfall: Callable[[Array], Array] | None = None
+    """The share of its range that a perfect value loses if a share of the units go wrong."""
     classical: Classical | Literal["binomial", "t"] | None = None
     then: Callable[[Array], Array] | None = None
     """The rising function that `mean_of` applies to the mean and its bounds."""

@@ -86,7 +86,7 @@ def differences(measured: Measured, pair: Pair, group: int = 0) -> dict[Key, Dif
 
 def tested_by_ratio(gap: Any, log_ratio: Any) -> Any:
     """The ratio's test, and the difference's interval with its end near 0 moved to agree."""
-    if None in (gap.low, log_ratio.low, log_ratio.p_value) or not (gap.value and log_ratio.value):
+    if None in (gap.low, log_ratio.low, log_ratio.p_value) or abs(log_ratio.value) < 1e-9:
         return gap
     end = "low" if gap.value > 0 else "high"
     near, ratio = getattr(gap, end) / gap.value, getattr(log_ratio, end) / log_ratio.value

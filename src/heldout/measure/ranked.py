@@ -74,7 +74,9 @@ class Ranked:
     def _at_end(self) -> Array:
         """Each unit of the rarer side can be paired with another, and all those pairs were won."""
         pairs = np.where((self._rarest > 1) & (self._rarest < np.inf), self._rarest, np.nan)
-        return methods.from_the_end(self.estimates, methods.unseen_share(pairs, self.plan))
+        return methods.from_the_end(
+            self.estimates, methods.unseen_share(self._source.worth(pairs), self.plan)
+        )
 
     def draws(self, counts: Array, shared: object = None) -> Array:
         """Draws × groups × values."""

@@ -154,7 +154,7 @@ class Tallied:
         """The value if as many units differed as chance could have hidden."""
         value, share = (
             self.estimates.value,
-            methods.unseen_share(self._units_behind(rarest=True), self.plan),
+            methods.unseen_share(self.source.worth(self._units_behind(rarest=True)), self.plan),
         )
         classes = self._totals[0][0].size
         if len(self.metric.outcomes) and len(self._totals) == 2 and classes > value.shape[1]:
@@ -172,7 +172,8 @@ class Tallied:
         """Of the classes' shares. What chance hid may be spread over all classes, or lie in one."""
         value, whole = self.estimates.value, self._totals[1]
         units = self._units_behind(rarest=True) * np.count_nonzero(whole, axis=1)[:, None]
-        spread = methods.unseen_share(np.minimum(units, self.units[:, None]), self.plan)
+        units = self.source.worth(np.minimum(units, self.units[:, None]))
+        spread = methods.unseen_share(units, self.plan)
         ends = [
             methods.from_the_end(self.estimates, spread),
             *self._with_each(whole * share / (1 - share)),

@@ -65,6 +65,14 @@ class UnitTotals:
             return self.grouping.units[:, None]
         return np.asarray(self.totals(count) ** 2 / self.summed("squares", count))[:, None]
 
+    def worth(self, units: Array) -> Array:
+        """What some of each group's units are worth, where a few hold most of the weight."""
+        return np.asarray(
+            np.maximum(
+                units * self.effective_units / self.grouping.units[:, None], np.minimum(units, 1)
+            )
+        )
+
     def distinct(self, tallies: Sequence[Tally]) -> tuple[list[Matrix], Array, Array | None]:
         """Each tally's cells, their groups, and how many equal cells each stands for.
 

@@ -28,6 +28,7 @@ _METHODS = {
     "jackknife": "the leave-one-unit-out jackknife (Efron and Stein 1981)",
     "infinitesimal_jackknife": "the infinitesimal jackknife (Efron 1982)",
     "delong": "DeLong's method (DeLong, DeLong and Clarke-Pearson 1988)",
+    "class_binomial": "the binomial variance of each class's recall",
     "t": "Student's t",
     "paired_t": "the paired t test",
     "woodruff": "Woodruff's method for percentiles (Woodruff 1952)",
@@ -161,7 +162,7 @@ def methods(result: Result) -> str:
 
 
 def _design(each: list[Evaluation]) -> Iterator[str]:
-    for first in each[:1]:
+    for first in sorted(each, key=lambda x: not x.config.options.get("fold"))[:1]:
         options, folds = (
             first.config.options,
             first.review.samples and first.review.samples[0].folds,
@@ -177,6 +178,8 @@ def _design(each: list[Evaluation]) -> Iterator[str]:
             f"Predictions were scored with heldout {first.summary.revisions.release} on "
             f"{size(first.rows, first.units)}{held}."
         )
+        if folds and not all(x.config.options.get("fold") for x in each):
+            yield "Some of the models were scored without folds."
         if units := options.get("unit"):
             yield f"Rows that share {' or '.join(units)} were taken as one independent unit."
         further = [
@@ -208,6 +211,8 @@ def _treatment(model: Evaluation) -> Iterator[str | None]:
         yield f"Predictions were calibrated ({calibrator})."
     if calibration and all(x.code != "CALIBRATION_LEAKAGE" for x in summary.findings):
         yield "This was fitted on other rows than those scored."
+    if model.config.options.get("pool_folds"):
+        yield "Metrics of ranks, such as the AUC, were computed over all folds together."
     left_out = (x for x in summary.findings if x.code.startswith("ROWS_WITHOUT_"))
     yield from (finding.message for finding in (*left_out, *leaks(summary), *doubts(summary)))
 
@@ -229,7 +234,11 @@ def _intervals(result: Result, each: list[Evaluation]) -> Iterator[str]:
             yield f"{opening} {'; and '.join(_METHODS.get(name, name) for name in used)}."
     added = {name for x in (*records, *tests) for name in str(x.method).split("+")[1:]}
     yield from (text for name, text in _ADDITIONS.items() if name in added)
-    if not added and not any(x.config.options.get("repeat") for x in each):
+    if (
+        any(x.method for x in records)
+        and not added
+        and not any(x.config.options.get("repeat") for x in each)
+    ):
         yield "Intervals are conditional on the fitted models."
     if getattr(result, "adjustment", None):
         yield (

@@ -16,6 +16,7 @@ from heldout.review.document import BaselineResult, Gate
 from heldout.review.gaps import gap
 from heldout.support.errors import InputError, listing
 from heldout.support.wording import number
+from heldout.tables.labels import canonical
 
 _MOST_CHARACTERS = 1000
 _OPERATORS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
@@ -192,6 +193,12 @@ def _over_baseline(result: BaselineResult, field: str) -> Reading:
     return f"{result.metric} against {result.reference}", value, result.reason
 
 
+def slice_named(text: str, names: Sequence[str]) -> str | None:
+    """True is true and 1.0 is 1, since that depends on the file that held the table."""
+    alike = [text] if text in names else [x for x in names if canonical(x) == canonical(text)]
+    return alike[0] if len(alike) == 1 else None
+
+
 def _in_slices(
     results: Results, key: str, column: str, group: str, field: str
 ) -> Iterator[Reading]:
@@ -205,7 +212,7 @@ def _in_slices(
             places = [undefined.argmax()]
             places += [] if undefined.all() else [np.nanargmin(values), np.nanargmax(values)]
         else:
-            code = labels.index(group) if group in labels else -1
+            code = labels.index(own) if (own := slice_named(group, labels)) else -1
             places = list(np.flatnonzero(slices.groups == code))
         for at in places:
             yield f"{key}[{column}={labels[slices.groups[at]]}]", plain(values[at]), reasons[at]

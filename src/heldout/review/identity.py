@@ -119,13 +119,20 @@ def _placed(labels: Labels, rows: Array, places: Array) -> Array:
     return np.array([within, within + side.astype(np.uint64)])
 
 
+def cases_scored(design: Design) -> float:
+    """Where repetitions list each case again, how many different ones there are."""
+    if not (design.repeats and design.ids):
+        return np.inf
+    return int(np.count_nonzero(np.bincount(design.ids.codes[design.having(design.scored)])))
+
+
 def identity_findings(
-    columns: Mapping[str, Values], options: Options, declared: bool
+    columns: Mapping[str, Values], options: Options, declared: bool, cases: float = np.inf
 ) -> Iterator[Finding]:
     for name, values in columns.items():
         if declared and len(values) > 1 and values.crosses:
             yield crossing(name, sliced=fold_case(name) in map(fold_case, options.by))
-        elif not declared and 1 < (distinct := len(values)) < values.rows:
+        elif not declared and 1 < (distinct := len(values)) < min(values.rows, cases):
             yield Finding(
                 "UNDECLARED_UNIT",
                 "warning",

@@ -11,6 +11,7 @@ from heldout.review.document import BaselineResult, Performance, Sample
 from heldout.review.performance import overfits
 from heldout.review.phrases import MOST_ALIKE, size, with_interval
 from heldout.review.sample import FEWEST_UNITS
+from heldout.support.errors import listing
 from heldout.support.wording import counted, number
 
 UNTESTED = "There is no test set, so these values say nothing about new data."
@@ -104,8 +105,9 @@ def _overfitting(
     if not any(results.training for results, _ in targets):
         return "Overfitting was not checked, as no training rows were scored."
     single = not any(results.resampled for results, _ in targets)
-    if single and any(signs.values()):
-        return "It does clearly better on its training rows, a sign of overfitting."
+    if single and (keys := [key for key, sign in signs.items() if sign]):
+        which = f" for {listing(keys, MOST_ALIKE)}" * (len(signs) > 1)
+        return f"It does clearly better on its training rows{which}, a sign of overfitting."
     known = [row for row in rows if row.gap is not None and row.metric in signs]
     owners = {keys[0]: results for results, keys in targets if keys}
     wide = [row for row in known if _is_wide(row, owners[row.metric].metric(row.metric))]
@@ -118,7 +120,7 @@ def _overfitting(
             return f"{text}: a sign of overfitting."
         return text + (
             ": too few test rows to tell overfitting from chance."
-            if single and row in wide
+            if single and row in wide and signs[row.metric] is False
             else "."
         )
     return ""

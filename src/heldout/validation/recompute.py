@@ -192,7 +192,7 @@ class _Comparison:
             self.revised.reconcile(*data[name])
         skip: tuple[str, ...] = ()
         if not self._same_review:
-            skip = (*_PROSE, "headline")
+            skip = (*_PROSE, "headline", *["severity"] * bool(self.revised.intervals))
             cause = "the values have changed" if self.same_release else "another version wrote it"
             yield left("review.json", "", f"its wording, since {cause}.")
         if self.stored.summary.revisions.design != self.fresh.summary.revisions.design:

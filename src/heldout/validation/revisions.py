@@ -15,6 +15,8 @@ from heldout.support.problem import Problem
 METRIC_KEYS = ["split", "scope", "by", "group", "metric"]
 _NUMBERS = ("low", "high", "se", "invalid_draws")
 _INTERVAL = (*_NUMBERS, "method", "reason", "p_value", "verdict", "only_model", "only_baseline")
+_GAVE_WAY = ("class_binomial", "delong", "infinitesimal_jackknife", "paired_t", "t")
+"""Format 1's defaults. The method that replaced them may give no interval at all."""
 
 
 def left(file: str, path: str, message: str) -> Problem:
@@ -57,6 +59,11 @@ class Revised:
 
     def _revised(self, method: str) -> str | None:
         """Of a method and what was added to it, as in jackknife+folds, one that was revised."""
+        if (
+            method in _GAVE_WAY
+            and self.stored.summary.revisions.methods.get("adjusted_jackknife") == 0
+        ):
+            return "adjusted_jackknife"
         return min(self._methods.intersection(str(method).split("+")), default=None)
 
     def has_table(self, name: str) -> bool:
@@ -110,6 +117,8 @@ class Revised:
         at = was.get_indexer(now)
         fresh, at = (fresh[at >= 0], at[at >= 0]) if self.step else (fresh.copy(), at)
         old = stored.iloc[at].set_axis(fresh.index)
+        if "folds" in self._methods:
+            fresh = self._as_before_folds(old, fresh)
         names = {
             name: self._revised(name)
             for x in (old, fresh)
@@ -130,6 +139,24 @@ class Revised:
             fresh = fresh.assign(value=fresh["value"].mask(near, old["value"]))
         taken = [*_NUMBERS, "method", "reason", *(["units", "error_bound"] if self.step else [])]
         return fresh.assign(**{name: fresh[name].mask(revised, old[name]) for name in taken})
+
+    def _as_before_folds(self, old: pd.DataFrame, fresh: pd.DataFrame) -> pd.DataFrame:
+        """Format 1 took a row that trains several folds for several units, and left a slice's
+        ranking undefined where one fold could not give it."""
+        same = (old[METRIC_KEYS].fillna("") == fresh[METRIC_KEYS].fillna("")).all(axis=1)
+        recounted = same & (fresh["split"] == "train") & (old["units"] == old["rows"])
+        gained = same & (fresh["scope"] == "slice") & old["value"].isna() & fresh["value"].notna()
+        gained &= old["reason"].fillna("").str.contains("in some fold")
+        # The values of one ranking, such as its horizons, now share their folds.
+        ranking = [fresh["by"], fresh["group"], fresh["metric"].str.partition("[")[0]]
+        gained = gained.groupby(ranking, dropna=False).transform("any") & same
+        for key in fresh["metric"][gained]:
+            self.intervals.setdefault(key, "folds")
+        taken = {
+            name: fresh[name].mask(gained, old[name])
+            for name in ("value", *_NUMBERS, "method", "reason")
+        }
+        return fresh.assign(units=fresh["units"].mask(recounted, old["units"]), **taken)
 
     def problems(self) -> Iterator[Problem]:
         for name, reason in self.metrics.items():

@@ -10,8 +10,9 @@ from heldout.bundle.differences import data_differences
 from heldout.design.audit import status_of
 from heldout.design.design import Role
 from heldout.design.leakage import Leakage
-from heldout.evaluation.prepare import Prepared, prepare
+from heldout.evaluation.prepare import Prepared, audit_of, prepare
 from heldout.evaluation.result import Evaluation
+from heldout.evaluation.source import Whole
 from heldout.kernel.linking import derived_fields
 from heldout.splitting.document import SplitDocument
 from heldout.splitting.make import restore_split
@@ -30,9 +31,10 @@ _NEED_FEATURES = ("features", "conflicting_labels")
 def training_problems(stored: Evaluation) -> Iterator[Problem]:
     job = stored.job()
     allowed = attrs.evolve(job.options, allow_leakage=True)
-    prepared = prepare(attrs.evolve(job, options=allowed, leakage=None))
+    job = attrs.evolve(job, options=allowed)
+    prepared = prepare(job)
     document, record = stored.documents.get("split"), stored.documents.get("training")
-    yield from _against_predictions(stored.leakage, prepared.leakage)
+    yield from _against_predictions(stored.leakage, audit_of(job, _as_trained(prepared)))
     if not (isinstance(document, SplitDocument) and isinstance(record, TrainingRecord)):
         yield Problem(
             "config.json", "$.fitting", "a training run has split.json and training.json."
@@ -46,6 +48,17 @@ def training_problems(stored: Evaluation) -> Iterator[Problem]:
     except BundleError as error:
         yield Problem("split.json", "", f"this is not the split of the predictions. {error}")
     yield from _choices(stored, record, prepared)
+
+
+def _as_trained(prepared: Prepared) -> Whole:
+    """A run's calibration rows are its training rows, as the inner models predicted them."""
+    design = prepared.design
+    roles = (
+        None
+        if design.roles is None
+        else np.where(design.having(Role.CALIBRATION), Role.TRAIN, design.roles)
+    )
+    return Whole(attrs.evolve(design, roles=roles), prepared.source.sample)
 
 
 def _against_predictions(stored: Leakage, shown: Leakage) -> Iterator[Problem]:

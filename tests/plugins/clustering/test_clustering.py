@@ -75,7 +75,10 @@ def test_worked_values(truth, found, index):
 
 
 def test_one_row_forms_no_pair():
-    assert score(TABLE[:1]).metrics[RAND].reason == "a single row forms no pair"
+    assert (
+        score(TABLE[:1]).metrics[RAND].reason
+        == "a single row forms no pair, or a fold holds a single group"
+    )
 
 
 def test_values_and_slices_match_scikit_learn(tmp_path):

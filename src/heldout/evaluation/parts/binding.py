@@ -1,8 +1,8 @@
 """Bind each piece together with one sample of rows, so that all pieces mean the same."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import repeat
 from typing import Any
 
@@ -20,13 +20,16 @@ from heldout.kernel.task import Task
 from heldout.measure.merging import Collected
 from heldout.measure.selection import usable
 from heldout.support import limits
+from heldout.support.arrays import Array
 from heldout.support.errors import InputError
 from heldout.tables.labels import Labels
 from heldout.tables.parts import Part, concatenated
+from heldout.tables.table import Table
 
 SAMPLE_ROWS = 2000
 _SAMPLE_VALUES = 200_000
 _SAMPLE_PARTS = 8
+_FEW_LABELS = 100
 
 
 class UnlikeError(Exception):
@@ -35,6 +38,10 @@ class UnlikeError(Exception):
     def __init__(self, rows: pa.Table) -> None:
         super().__init__(rows)
         self.rows = rows
+
+
+class UnboundError(InputError):
+    """The task refuses some rows, of which it has seen only the sample and one piece."""
 
 
 @attrs.frozen(eq=False, slots=False)
@@ -49,10 +56,16 @@ class Binder:
     """One entry of the design, for the sample's rows to pass as."""
     steps: Sequence[Step] = ()
 
+    def _bind(self, table: Table, design: Design) -> Sequence[Target]:
+        try:
+            return bind(self.task, self.options, table, design)
+        except InputError as error:
+            raise (UnboundError(*error.args) if type(error) is InputError else error) from None
+
     @cached_property
     def _bound(self) -> Piece:
         table, design = self.survey.table(self.rows, self.name), self._padded(None)
-        targets = bind(self.task, self.options, table, design)
+        targets = self._bind(table, design)
         if self.options.id:
             table.ids(self.options.id)  # the design read it, as it does of a whole table
         return Piece(table, design, targets, self.options.pool_folds)
@@ -101,7 +114,7 @@ class Binder:
         table, unpadded = self.survey.table(joined([rows, self.rows], name), name), slice(len(rows))
         design, entries = self.survey.locate(table, len(rows), known)
         padded = self._padded(design)
-        bound = bind(self.task, self.options, table, padded)
+        bound = self._bind(table, padded)
         piece = Piece(
             table, design, [x.take(unpadded) for x in bound], self.options.pool_folds, entries
         )
@@ -159,6 +172,30 @@ def sampled(
             wider = over_parts(_spread, some, scheduler, "Sampling")
             return narrowed(concatenated(wider.items) if wider else head)
         raise
+
+
+def with_every_label(
+    head: pa.Table, columns: Collection[str], parts: Sequence[Part], scheduler: Any
+) -> pa.Table | None:
+    """The first rows, and one with each label of these columns. None if they show no new one."""
+    names = [name for name in head.column_names if name in columns]
+    found = over_parts(partial(_labelled, head.column_names, names), parts, scheduler, "Sampling")
+    rows = concatenated([head, *(found.items if found else ())])
+    firsts = _first_of_each(rows, names)
+    new = firsts[firsts >= len(head)]
+    return rows.take(np.append(np.arange(len(head)), new)) if len(new) else None
+
+
+def _labelled(read: Sequence[str], names: Sequence[str], part: Part) -> Collected:
+    return Collected([x.take(_first_of_each(x, names)) for x, _ in pieces_of(part, read)])
+
+
+def _first_of_each(rows: pa.Table, names: Sequence[str]) -> Array:
+    chosen = [np.empty(0, np.intp)]
+    for name in names:
+        if len(labels := Labels.of(rows[name])) <= _FEW_LABELS:
+            chosen.append(np.unique(labels.codes, return_index=True)[1])
+    return np.unique(np.concatenate(chosen))
 
 
 def _evenly(count: int, most: int) -> list[int]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import partial, reduce
 from itertools import repeat, zip_longest
 from typing import Any, TypeVar, cast
@@ -13,7 +14,14 @@ import pyarrow as pa
 
 from heldout.design.design import Design, Role
 from heldout.design.options import DesignOptions
-from heldout.evaluation.parts.binding import Binder, UnlikeError, first_rows, sampled
+from heldout.evaluation.parts.binding import (
+    Binder,
+    UnboundError,
+    UnlikeError,
+    first_rows,
+    sampled,
+    with_every_label,
+)
 from heldout.evaluation.parts.runner import over_parts
 from heldout.evaluation.parts.stand_in import StandIn, count_rows
 from heldout.evaluation.parts.survey import Survey, pieces_of, survey
@@ -120,7 +128,7 @@ class Divided(Source):
         known: dict[Any, Later[Any]] = {
             sums: partial(later, folds)
             for (kind, by_fold, sums), later in self._expected.items()
-            if kind == self._kind(rows) and (by_fold or folds is None)
+            if kind == self._kind(rows) and (by_fold or folds is None) and not rows.grouping
         }
         sample = rows.through(sample) if rows.through else sample
         return cast(Target, StandIn(sample, rows, self.add_up, known, gathering))
@@ -217,13 +225,24 @@ def with_parts(
         like.roles[0] = Role.TRAIN if design.lists_training else design.scored
     like = attrs.evolve(like, units=None, groupings=())
     make = partial(Binder, task, options, plan, name=parts[0].name, like=like)
-    binder = sampled(make, rows, parts, scheduler)
-    for _ in range(_ATTEMPTS):
-        try:
-            return use(Divided(design, binder, parts, scheduler, plan.table(rows, "").names))
-        except UnlikeError as unlike:
-            binder = make(concatenated([binder.rows, unlike.rows]))
-    raise InputError(
-        "These options fit something to the rows, so each part would mean something else. "
-        "State those values in the options, or give the table as one file or frame."
-    )
+
+    def starting_from(sample: pa.Table) -> T:
+        binder = sampled(make, sample, parts, scheduler)
+        for _ in range(_ATTEMPTS):
+            try:
+                return use(Divided(design, binder, parts, scheduler, plan.table(rows, "").names))
+            except UnlikeError as unlike:
+                binder = make(concatenated([binder.rows, unlike.rows]))
+        raise InputError(
+            "These options fit something to the rows, so each part would mean something else. "
+            "State those values in the options, or give the table as one file or frame."
+        )
+
+    try:
+        return starting_from(rows)
+    except UnboundError:
+        # A few of the labels may look like a faulty coding, where all of them do not.
+        with suppress(UnboundError, pa.ArrowException):
+            if wider := with_every_label(rows, head.named_by(options), parts, scheduler):
+                return starting_from(wider)
+        raise

@@ -98,7 +98,8 @@ def _percentiles(
     estimates.set_interval(where, "bootstrap", low, high, drawn.std(axis=-1, ddof=1))
     np.copyto(estimates.invalid_draws, invalid, where=where & ~np.isnan(estimates.value))
     if plan.differences:
-        beyond = np.minimum((drawn <= 0).sum(axis=-1), (drawn >= 0).sum(axis=-1))
+        tie = 1e-9 * np.abs(drawn).max(axis=-1, keepdims=True)
+        beyond = np.minimum((drawn <= tie).sum(axis=-1), (drawn >= -tie).sum(axis=-1))
         share = np.minimum((beyond + 1) / (plan.draws + 1), 0.5)
         p_value = 2 * share
         if plan.by_formula:

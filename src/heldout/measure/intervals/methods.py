@@ -33,6 +33,7 @@ def unseen_share(units: Any, plan: Plan) -> Any:
 
 def from_the_end(estimates: Estimates, share: Array) -> Array:
     """The value if this share of the units lay at the other end of its range."""
+    share = estimates.metric.shortfall(share) if estimates.metric.shortfall else share
     return np.asarray(estimates.value + share * (sum(estimates.metric.range) - 2 * estimates.value))
 
 
@@ -57,6 +58,7 @@ def add_bounds(
         usual = reach if plan.level == 0.95 else critical_value(0.95, usable)
         t = _NORMAL if math.isfinite(sum(limits)) else np.minimum(usual, _T_OF_FIVE)
         skew = spread.third / np.maximum(spread.variance**1.5, 1e-300)
+        skew = np.where(np.abs(skew) < 1e-6, 0, skew)  # or rounding would pick the side
         stretch = skew * (2 * t**2 + 1) / 6 / usual
         shift = stretch * margin
         below, above = clipped(value + shift, margin, limits)
