@@ -136,8 +136,16 @@ def test_the_methods_describe_the_folds_whichever_model_comes_first():
         assert all(x in text for x in ("one of 3 folds", "without folds", "all folds together"))
 
 
-def test_a_calibrated_training_run_on_one_split_recomputes(tmp_path):
+@pytest.mark.parametrize(
+    "more",
+    [
+        {"calibrate": "sigmoid", "splitter": {"test_size": 0.3}},
+        {"timestamp": "id", "splitter": {"time": "id", "folds": 3}, "training_scores": False},
+    ],
+)
+def test_an_honest_training_run_recomputes(more, tmp_path):
     options = {"truth": "y", "features": "x", "model": "logistic", "unit": "id", "report": False}
-    options |= {"calibrate": "sigmoid", "splitter": {"test_size": 0.3}}
-    saved = heldout.save(heldout.train(rows(), "classification", **options), tmp_path / "run")
+    saved = heldout.save(
+        heldout.train(rows(), "classification", **options, **more), tmp_path / "run"
+    )
     assert heldout.validate(saved, recompute=True)[0].problems == ()

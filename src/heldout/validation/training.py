@@ -58,7 +58,8 @@ def _as_trained(prepared: Prepared) -> Whole:
         if design.roles is None
         else np.where(design.having(Role.CALIBRATION), Role.TRAIN, design.roles)
     )
-    return Whole(attrs.evolve(design, roles=roles), prepared.source.sample)
+    clock = design.clock if design.lists_training else None  # or later folds would seem to train
+    return Whole(attrs.evolve(design, roles=roles, clock=clock), prepared.source.sample)
 
 
 def _against_predictions(stored: Leakage, shown: Leakage) -> Iterator[Problem]:
