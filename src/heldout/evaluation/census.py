@@ -34,7 +34,7 @@ def count_rows(task: Task[Any], number: int, piece: Piece) -> dict[str, Array]:
 
     def count(rows: Array | None) -> Array:
         counts = np.bincount(cell if rows is None else cell[rows], minlength=folds * width)
-        return counts.reshape(folds, -1)
+        return counts.reshape(folds, -1).astype(np.int32 if folds > 1000 else np.intp, copy=False)
 
     training = design.having(Role.TRAIN)
     if training.any():
@@ -52,12 +52,16 @@ def count_rows(task: Task[Any], number: int, piece: Piece) -> dict[str, Array]:
 def census_of(task: Task[Any], target: Target, design: Design, counted: dict[str, Array]) -> Census:
     test, training = counted["test"], counted["training"]
     if not design.having(Role.TRAIN).any():  # each fold trains on the others of its repetition
-        totals = np.zeros((design.repeat_of_folds.max() + 1, test.shape[1]), np.intp)
+        totals = np.zeros((design.repeat_of_folds.max() + 1, test.shape[1]), test.dtype)
         np.add.at(totals, design.repeat_of_folds, test)
-        training = totals[design.repeat_of_folds] - test
+        training = totals[design.repeat_of_folds]
+        training -= test
     tested, labels = test.any(axis=1), _classes(task, target, design)
-    known = training[tested].any(axis=1).all()
-    return Census(labels.names if labels else [], test[tested], training[tested] if known else None)
+    if not tested.all():
+        test, training = test[tested], training[tested]
+    return Census(
+        labels.names if labels else [], test, training if training.any(axis=1).all() else None
+    )
 
 
 def counts_of(counted: dict[str, Array], units: int) -> Counts:

@@ -123,7 +123,11 @@ def measure_folds(target: Target, overall: Measured, folds: Array) -> Measured:
         ends = [*every.present[::step], every.present[-1] + 1]
         inside = (np.flatnonzero((a <= folds) & (folds < b)) for a, b in pairwise(ends))
         alone = attrs.evolve(target, unit=None)  # units do not change a value
-        blocks = [measure(alone.take(x), wanted, VALUES_ONLY, [folds[x]])[0] for x in inside]
+        blocks = []
+        for rows in inside:
+            blocks += measure(alone.take(rows), wanted, VALUES_ONLY, [folds[rows]])
+            for estimates in blocks[-1].metrics:
+                estimates.totals = []  # folds × classes
     each, merged = zip(*(block.metrics for block in blocks), strict=True), []
     for estimates in overall.metrics:
         if estimates.by_fold is None and estimates.metric not in wanted:

@@ -1,11 +1,12 @@
 """How far a function of totals moves when one unit is left out."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import scipy
 
 from heldout.kernel.tally import Tally
+from heldout.measure.intervals.gradient import Finish, gradient
 from heldout.measure.intervals.spread import scaled
 from heldout.measure.totals import Matrix, UnitTotals, as_matrix
 from heldout.support.arrays import Array
@@ -14,9 +15,6 @@ EXACT_UNITS = 1000
 _EXACT_SLOTS = 6
 _HEAVY_UNITS = 30_000
 _CHUNK = 1 << 17
-
-Finish = Callable[[Sequence[Array]], Array]
-"""Totals with one leading axis -> that axis × the metric's values."""
 
 
 class Jackknife:
@@ -57,7 +55,7 @@ class Jackknife:
                 whole = rows.stop - rows.start == len(group)
                 parts = [as_matrix(x if whole else x[rows]) for x in cells]
                 heavy = np.logical_or.reduce(list(map(_exceeds, parts, self._slivers[large])))
-                shifts = sum(x @ gradient for x, gradient in zip(parts, gradients, strict=True))
+                shifts = sum(x @ own for x, own in zip(parts, gradients, strict=True))
                 light = ~heavy * (1.0 if times is None else times[rows])
                 moments[:, large] += [light @ x for x in _powers(shifts)]
                 exact[rows] = heavy
@@ -88,23 +86,8 @@ class Jackknife:
         return moments
 
     def _gradient(self, group: int, position: int, sizes: Array) -> Matrix:
-        """Slots × values for one tally, by central differences. Empty slots have none."""
         totals = [total[group] for total in self._totals]
-        steps, active = 1e-6 * sizes, np.flatnonzero(sizes)
-        gradient = np.zeros((len(steps), self._value.shape[1]))
-        size = max(1, _CHUNK // max(total.size for total in totals))
-        for start in range(0, len(active), size):
-            slots = active[start : start + size]
-            count = len(slots)
-            moved = np.tile(np.ravel(totals[position]), (2, count, 1))
-            moved[0, np.arange(count), slots] += steps[slots]
-            moved[1, np.arange(count), slots] -= steps[slots]
-            batch = [np.broadcast_to(total, (2 * count, *total.shape)) for total in totals]
-            batch[position] = moved.reshape(batch[position].shape)
-            results = self._finish(batch)
-            gradient[slots] = (results[:count] - results[count:]) / (2 * steps[slots, None])
-        gradient[:, np.isnan(self._value[group])] = 0
-        return scipy.sparse.csr_array(gradient) if gradient.shape[1] > 1 else gradient
+        return gradient(self._finish, totals, position, sizes, self._value[group])
 
 
 def _powers(shifts: Matrix) -> list[Matrix]:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from heldout.measure.intervals.jackknife import Finish
+from heldout.measure.intervals.gradient import Finish
 from heldout.support.arrays import Array
 
 _MOST_CLASSES = 20
