@@ -276,6 +276,7 @@ def test_the_methods_and_the_status_own_up_to_what_the_review_found(tmp_path):
     frozen = {"calibrate": tmp_path / "a" / "calibration.json", "allow_leakage": True}
     again = classify(table, fold="fold", **frozen, **options)
     assert "There is leakage" in str(again)
+    assert "were not all held out" in heldout.write_report(again, tmp_path / "a.html").read_text()
     assert "on other rows" not in methods(again) and "none was found" not in methods(again)
     gappy = regress(line().assign(mu=lambda x: x["mu"].where(x["id"] >= 30)), drop_missing=True)
     assert "no prediction: 30" in methods(gappy)

@@ -52,11 +52,13 @@ def _tiles(evaluation: Evaluation) -> list[Tile]:
     summary, splits = evaluation.summary, len(evaluation.leakage.each)
     audited = f"No unit is on both sides of {counted(splits, 'split')}"
     audited = "It needs folds or a split, and a unit" if summary.leakage == "unchecked" else audited
+    leaked = "The scored rows were not all held out"
+    leaked = "Test rows overlap with training rows" if summary.leakage == "allowed" else leaked
     tiles = [
         *_headline(evaluation),
         _size(summary),
-        Tile("Leakage", State("found"), "Test rows overlap with training rows")
-        if summary.leakage == "allowed"
+        Tile("Leakage", State("found"), leaked)
+        if has_leaked(summary)
         else Tile("Leakage check", State(summary.leakage), audited),
     ]
     if summary.gates:
