@@ -11,7 +11,7 @@ from sklearn.model_selection import RepeatedKFold
 
 import heldout
 from heldout.report.paper import methods
-from synthetic import assert_same_estimates, classify, in_files
+from synthetic import assert_same_estimates, classifier_table, classify, in_files
 
 
 def codes(result):
@@ -149,3 +149,12 @@ def test_an_honest_training_run_recomputes(more, tmp_path):
         heldout.train(rows(), "classification", **options, **more), tmp_path / "run"
     )
     assert heldout.validate(saved, recompute=True)[0].problems == ()
+
+
+def test_a_class_in_one_fold_of_a_slice_leaves_the_others_intervals_alike_in_parts(tmp_path):
+    table = classifier_table(90).round(2).assign(p_c=lambda x: 1 - x["p_a"] - x["p_b"], part="a")
+    table = table[table["p_c"] >= 0]
+    table.loc[(table["y"] == "c") & (table["fold"] > 0), "part"] = "b"
+    each = (classify(x, fold="fold", by="part") for x in (table, in_files(table, tmp_path / "in")))
+    whole, parts = (x.slice("part", "a")["roc_auc[a]"] for x in each)
+    assert (parts.low, parts.high) == pytest.approx((whole.low, whole.high), abs=1e-6)

@@ -184,12 +184,12 @@ class Sketched:
             for group in np.flatnonzero(is_open).tolist():
                 blocks = slice(*self._group.searchsorted([group, group + 1]))
                 ranking, used = self._closed_form(group), mix.shares[blocks] != 0
-                averaged = used.sum() > size * len(self._sides)
+                used = used.reshape(len(used), -1, size)  # folds × strands × values
+                averaged, each = used.sum(axis=(0, 1)) > len(self._sides), used.any(axis=1)
                 if ranking and self._independent[group]:
                     variance, third, fourth = ranking.variance_of_independent_rows(), 0.0, 0.0
                 else:
                     variance, third, fourth = merged[at][:, group]
-                folds, each = used.any(axis=1), used.reshape(len(used), -1, size).any(axis=1)
                 spread = Spread(
                     self._method[group], job.units[group], variance, third, fourth
                 )._replace(
@@ -198,6 +198,6 @@ class Sketched:
                     apart=disjoint_folds(
                         each.sum(axis=0), lookup.units[blocks] @ each, job.units[group]
                     ),
-                    folds=own_means(folds.sum(), (folds & lookup.is_lone[blocks]).sum()),
+                    folds=own_means(each.sum(axis=0), each[lookup.is_lone[blocks]].sum(axis=0)),
                 )
                 job.add_spread(group, ranking, spread)

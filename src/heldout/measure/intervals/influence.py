@@ -62,14 +62,10 @@ class Deviations:
             return None
         moments = np.concatenate([x.reshape(3, -1) for x, _ in sums], axis=1)
         rarest = np.array([x for _, x in sums]).ravel()
-        averaged, folds = all(x.averaged for x in terms), max(x.folds for x in terms)
-        apart = [
-            _apart(column, target.units) if folds > 1 or column[0].lone is not None else 1
-            for column in columns
-        ]
-        return Spread._make(
-            (method, target.units, *moments, rarest, averaged, folds, np.array(apart))
-        )
+        averaged = np.array([all(x.averaged for x in column) for column in columns])
+        folds = np.array([max(x.folds for x in column) for column in columns])
+        apart = np.array([_apart(column, target.units) for column in columns])
+        return Spread._make((method, target.units, *moments, rarest, averaged, folds, apart))
 
     def _add_up(self, terms: Sequence[Term], units: int, method: str, exact: bool) -> Any:
         """One value's moments, and the units of its rarest side."""
@@ -117,6 +113,8 @@ class Deviations:
 
 
 def _apart(terms: Sequence[Term], units: int) -> float:
+    if terms[0].folds == 1 and terms[0].lone is None:
+        return 1
     each = {id(x.statistic.target): x.statistic.target.units for x in terms}
     return float(disjoint_folds(len(each), sum(each.values()), units))
 
