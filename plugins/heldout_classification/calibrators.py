@@ -109,7 +109,6 @@ def _fit_sigmoid(target: Target) -> dict[str, Any]:
 
 def _platt(target: Target, position: int) -> dict[str, float]:
     """Logistic regression on a class's log odds. Platt's softened labels keep the slope finite."""
-
     totals = target.summed(class_totals)[0]
     yes = target.rows * totals[position] / totals.sum()
     no = target.rows - yes
@@ -154,7 +153,6 @@ def _apply_sigmoid(parameters: Mapping[str, Any], raw: Array) -> Array:
 
 
 def _fit_isotonic(target: Target) -> dict[str, Any]:
-
     def fit(position: int) -> dict[str, list[float]]:
         actual, weight = target["truth"] == position, target.weights
         raw, tied = np.unique(target["probabilities"][:, position], return_inverse=True)

@@ -12,6 +12,7 @@ from heldout.plugin import (
     Finding,
     Target,
     listing,
+    undercoverage,
 )
 from heldout_classification import miscalibration
 from heldout_classification.label_metrics import class_totals
@@ -64,12 +65,8 @@ def findings(
     if "truth" not in test or "prediction" not in test:
         return
     yield from _unused_classes(test)
-    held, wanted = metrics.get(test.key("set_coverage")), options.conformal or 0
-    # The guarantee is of the mean over calibration sets, so a little less is no fault.
-    if held and held.high is not None and held.high < wanted - 0.02:
-        message = f"The sets hold the truth in {held} of the rows, and not {wanted:g}."
-        advice = "Calibrate on more rows, and on rows like these."
-        yield Finding("UNDERCOVERAGE", "warning", message, advice)
+    held = metrics.get(test.key("set_coverage"))
+    yield from undercoverage("sets", held, options.conformal or 0, conformal=True)
     accuracy = metrics.get(test.key("accuracy"))
     if accuracy and (accuracy.value or 0) < 0.5 and 2 < len(test["classes"]) <= _MOST_MATCHED:
         yield from _misnamed(test.summed(confusion)[0])

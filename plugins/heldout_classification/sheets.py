@@ -73,10 +73,10 @@ def _reliability_sums(target: Target) -> list[Array]:
     bins, plain = edges.shape[1] - 1, target["binning"] == "width" and not target["bin_edges"]
     probabilities = target["probabilities"] if "probabilities" in target else np.empty((0, 0))
 
-    def binned(kind: int, chance: Array, weight: Array | None) -> Array:
+    def binned(kind: int, chance: Array) -> Array:
         """Rows and predicted totals. Of many classes, most chances lie in the first bin."""
         low = chance <= edges[kind, 1]
-        weighed = chance if weight is None else chance * weight
+        weight, weighed = target.weight, _weighted(target, chance)
         rest = np.flatnonzero(~low)
         index = place(kind, others := chance.take(rest))
         totals = np.array(
@@ -97,7 +97,7 @@ def _reliability_sums(target: Target) -> list[Array]:
         events = np.flatnonzero(happened)
         weight = None if target.weight is None else target.weight[events]
         observed = np.bincount(place(kind, chance[events]), weight, bins)
-        return np.vstack([binned(kind, chance, target.weight), observed])
+        return np.vstack([binned(kind, chance), observed])
 
     def of_kind(kind: int) -> Array:
         return sums(kind, *((probabilities[:, kind - 1], truth == kind - 1) if kind else top))

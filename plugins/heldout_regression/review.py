@@ -5,11 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from heldout.plugin import Baseline, Estimate, Finding, Target
+from heldout.plugin import Baseline, Estimate, Finding, Target, undercoverage
 from heldout_regression.residuals import NORMAL_SCATTER
-
-_CONFORMAL_SLACK = 0.02
-"""The guarantee is of the mean over calibration sets, and any one falls a little short or over."""
 
 
 def _truth_and_weight(rows: Target) -> list[Any]:
@@ -65,22 +62,9 @@ def _of_forecasts(test: Target, metrics: Mapping[str, Estimate], subject: str) -
             "one. They were scored as given.",
             "Sort each row's quantiles, and check that the columns are named rightly.",
         )
-    held = metrics.get(test.key("interval_coverage"))
-    if (
-        held
-        and held.high is not None
-        and "nominal" in test
-        and held.high < test["nominal"] - _CONFORMAL_SLACK * ("conformal" in test)
-    ):
-        yield Finding(
-            "UNDERCOVERAGE",
-            "warning",
-            f"The intervals{subject} hold the truth in {held} of the rows, and not "
-            f"{test['nominal']:g}.",
-            "Calibrate on more rows, and on rows like these."
-            if "conformal" in test
-            else "Widen them with conformal, which needs folds or calibration rows.",
-        )
+    if "nominal" in test:
+        held, fitted = metrics.get(test.key("interval_coverage")), "conformal" in test
+        yield from undercoverage(f"intervals{subject}", held, test["nominal"], conformal=fitted)
 
 
 def findings(test: Target, metrics: Mapping[str, Estimate], options: Any) -> Iterator[Finding]:

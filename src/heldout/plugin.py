@@ -38,7 +38,7 @@ from heldout.kernel.task import Baseline, Sheet, Task
 from heldout.kernel.transform import Calibrator, Transform
 from heldout.measure.auc import Auc, Contest, running_total
 from heldout.measure.combination import Combination
-from heldout.measure.conformal import conformal_limits, limit_of_each
+from heldout.measure.conformal import conformal_limits, limit_of_each, undercoverage
 from heldout.measure.formulas import clipped, clopper_pearson, critical_value
 from heldout.measure.quantiles import Quantiles, Sorted, quantile_sketch
 from heldout.support import limits
@@ -76,6 +76,6 @@ __all__ = [  # noqa: RUF022
     "unstructure", "to_json", "from_json", "schema_problems", "data_differences",
     "table_differences", "guard", "unguard", "in_threads", "in_runs", "track", "import_extra",
     "registry", "final_learner", "parameters_of", "Columns", "user_path", "named_as",
-    "Suggestion", "numbers_in", "conformal_limits", "limit_of_each", "Naming",
+    "Suggestion", "numbers_in", "conformal_limits", "limit_of_each", "undercoverage", "Naming",
 ]
 # fmt: on

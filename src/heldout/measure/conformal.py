@@ -1,14 +1,18 @@
-"""The quantile of split conformal prediction, for rows that come in units."""
+"""Split conformal prediction for rows that come in units: its quantile, and whether it held."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
+from heldout.kernel.results import Estimate, Finding
 from heldout.kernel.target import Target
 from heldout.support.arrays import Array
 from heldout.support.errors import InputError
+
+_SLACK = 0.02
+"""The guarantee is of the mean over calibration sets, and any one falls a little short or over."""
 
 
 def conformal_limits(
@@ -62,3 +66,29 @@ def limit_of_each(state: Mapping[str, Any], strata: Array | None) -> Array:
     for name in (str(name) for name in names if name not in state["limits"]):
         raise too_few_units(0, float(state["coverage"]), name)
     return np.asarray(np.array([float(state["limits"][name]) for name in names])[codes])
+
+
+def undercoverage(
+    what: str, held: Estimate | None, wanted: float, *, conformal: bool
+) -> Iterator[Finding]:
+    """A warning, if sets or intervals clearly hold the truth less often than they claim.
+
+    Parameters:
+        what: Their name in the message.
+        held: How often they did, if that was measured.
+        wanted: How often they should.
+        conformal: Whether heldout fitted them.
+
+    >>> held = Estimate(0.6, 0.5, 0.7)
+    >>> [finding.code for finding in undercoverage("sets", held, 0.9, conformal=True)]
+    ['UNDERCOVERAGE']
+    """
+    if held and held.high is not None and held.high < wanted - _SLACK * conformal:
+        yield Finding(
+            "UNDERCOVERAGE",
+            "warning",
+            f"The {what} hold the truth in {held} of the rows, and not {wanted:g}.",
+            "Calibrate on more rows, and on rows like these."
+            if conformal
+            else "Widen them with conformal, which needs folds or calibration rows.",
+        )

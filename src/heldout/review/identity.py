@@ -127,7 +127,7 @@ def cases_scored(design: Design) -> float:
 
 
 def identity_findings(
-    columns: Mapping[str, Values], options: Options, declared: bool, cases: float = np.inf
+    columns: Mapping[str, Values], options: Options, declared: bool, cases: float
 ) -> Iterator[Finding]:
     for name, values in columns.items():
         if declared and len(values) > 1 and values.crosses:

@@ -96,11 +96,10 @@ def performance_grid(rows: Sequence[Performance], level: float) -> Grid:
 
 def baseline_grid(results: Sequence[BaselineResult]) -> Grid:
     def outcome(result: BaselineResult) -> str:
-        won = (
-            result.folds_compared
-            and f"; wins {result.folds_won:,} of {result.folds_compared:,} folds"
-        )
-        return f"{result.verdict or 'no verdict'}{won or ''}"
+        verdict = result.verdict or "no verdict"
+        if result.folds_compared:
+            return f"{verdict}; wins {result.folds_won:,} of {result.folds_compared:,} folds"
+        return verdict
 
     return Grid.of(
         ["metric", "model", "baseline", "skill", "p", "result", "the baseline is"],

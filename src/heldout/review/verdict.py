@@ -101,29 +101,28 @@ def _exceptions(opening: str, keys: Sequence[str]) -> str:
 def _overfitting(
     targets: Sequence[tuple[Results, Sequence[str]]], rows: Sequence[Performance]
 ) -> str:
-    signs = {keys[0]: overfits(results, keys[0]) for results, keys in targets if keys}
     if not any(results.training for results, _ in targets):
         return "Overfitting was not checked, as no training rows were scored."
-    single = not any(results.resampled for results, _ in targets)
-    if single and (keys := [key for key, sign in signs.items() if sign]):
-        which = f" for {listing(keys, MOST_ALIKE)}" * (len(signs) > 1)
-        return f"It does clearly better on its training rows{which}, a sign of overfitting."
-    known = [row for row in rows if row.gap is not None and row.metric in signs]
     owners = {keys[0]: results for results, keys in targets if keys}
+    signs = {key: overfits(results, key) for key, results in owners.items()}
+    known = [row for row in rows if row.gap is not None and row.metric in owners]
     wide = [row for row in known if _is_wide(row, owners[row.metric].metric(row.metric))]
-    if single and False in signs.values() and not wide:
+    if any(results.resampled for results, _ in targets):
+        if clear := [row for row in known if signs[row.metric]]:
+            return f"{_both_values(clear[0])}: a sign of overfitting."
+    elif overfitted := [key for key, sign in signs.items() if sign]:
+        which = f" for {listing(overfitted, MOST_ALIKE)}" * (len(signs) > 1)
+        return f"It does clearly better on its training rows{which}, a sign of overfitting."
+    elif wide and signs[wide[0].metric] is False:
+        return f"{_both_values(wide[0])}: too few test rows to tell overfitting from chance."
+    elif not wide and False in signs.values():
         return "There is no sign of overfitting."
-    for row in [x for x in known if signs[x.metric]] or wide or known:
-        text = f"Training {row.metric} is {number(row.training)} and test {number(row.test)}"
-        text += ", as means of folds" * bool(row.folds)
-        if signs[row.metric]:
-            return f"{text}: a sign of overfitting."
-        return text + (
-            ": too few test rows to tell overfitting from chance."
-            if single and row in wide and signs[row.metric] is False
-            else "."
-        )
-    return ""
+    return f"{_both_values((wide or known)[0])}." if known else ""
+
+
+def _both_values(row: Performance) -> str:
+    text = f"Training {row.metric} is {number(row.training)} and test {number(row.test)}"
+    return text + ", as means of folds" * bool(row.folds)
 
 
 def _is_wide(row: Performance, metric: Metric) -> bool:

@@ -10,6 +10,7 @@ import pandas as pd
 
 from heldout.bundle.differences import ABSOLUTE, RELATIVE, data_differences
 from heldout.evaluation.result import Evaluation
+from heldout.support.arrays import Array
 from heldout.support.problem import Problem
 
 METRIC_KEYS = ["split", "scope", "by", "group", "metric"]
@@ -57,12 +58,14 @@ class Revised:
         was, now = (result.summary.revisions.methods for result in (self.stored, self.fresh))
         return {name for name, revision in now.items() if was.get(name, 1) != revision}
 
+    @property
+    def _of_format_1(self) -> bool:
+        """Its upgrade gives the methods that came later the revision 0."""
+        return self.stored.summary.revisions.methods.get("adjusted_jackknife") == 0
+
     def _revised(self, method: str) -> str | None:
         """Of a method and what was added to it, as in jackknife+folds, one that was revised."""
-        if (
-            method in _GAVE_WAY
-            and self.stored.summary.revisions.methods.get("adjusted_jackknife") == 0
-        ):
+        if method in _GAVE_WAY and self._of_format_1:
             return "adjusted_jackknife"
         return min(self._methods.intersection(str(method).split("+")), default=None)
 
@@ -83,7 +86,7 @@ class Revised:
         each = zip(stored["baselines"], fresh["baselines"], strict=False)
         for key, was, now in [*pairs, *((now["metric"], was, now) for was, now in each)]:
             revised = self.step or self._revised(now["method"]) or self._revised(was["method"])
-            if was.get("folds_compared") is not None and "folds" in self._methods:
+            if was.get("folds_compared") is not None and self._of_format_1:
                 # Format 1 gave means of folds, and no test.
                 if any(data_differences("", now, was, skip=["reason"])):
                     self.intervals.setdefault(key, "folds")
@@ -117,8 +120,8 @@ class Revised:
         at = was.get_indexer(now)
         fresh, at = (fresh[at >= 0], at[at >= 0]) if self.step else (fresh.copy(), at)
         old = stored.iloc[at].set_axis(fresh.index)
-        if "folds" in self._methods:
-            fresh = self._as_before_folds(old, fresh)
+        if self._of_format_1:
+            fresh = self._as_before_folds(old, fresh, at >= 0)
         names = {
             name: self._revised(name)
             for x in (old, fresh)
@@ -140,12 +143,11 @@ class Revised:
         taken = [*_NUMBERS, "method", "reason", *(["units", "error_bound"] if self.step else [])]
         return fresh.assign(**{name: fresh[name].mask(revised, old[name]) for name in taken})
 
-    def _as_before_folds(self, old: pd.DataFrame, fresh: pd.DataFrame) -> pd.DataFrame:
+    def _as_before_folds(self, old: pd.DataFrame, fresh: pd.DataFrame, same: Array) -> pd.DataFrame:
         """Format 1 took a row that trains several folds for several units, and left a slice's
-        ranking undefined where one fold could not give it."""
-        same = (old[METRIC_KEYS].fillna("") == fresh[METRIC_KEYS].fillna("")).all(axis=1)
+        ranking undefined where one fold could not give it. `same` marks the rows that both have."""
         recounted = same & (fresh["split"] == "train") & (old["units"] == old["rows"])
-        gained = same & (fresh["scope"] == "slice") & old["value"].isna() & fresh["value"].notna()
+        gained = (fresh["scope"] == "slice") & same & old["value"].isna() & fresh["value"].notna()
         gained &= old["reason"].fillna("").str.contains("in some fold")
         # The values of one ranking, such as its horizons, now share their folds.
         ranking = [fresh["by"], fresh["group"], fresh["metric"].str.partition("[")[0]]
