@@ -39,6 +39,57 @@ def one_large_unit():
     return table.assign(unit=np.maximum(np.arange(1500), 400), p_a=1 - table["p_b"])
 
 
+def dependent_rows(plain):
+    """Results whose rows depend in several ways, or were predicted by several fits."""
+    options = {"truth": "y", "prediction": "mu", "report": False, "metric": ["mse", "mae"]}
+    days = simple(120).assign(id=range(120), day=np.arange(120) // 2, store=np.arange(120) % 7)
+    origins = pd.concat(
+        days[days["day"] < end + 15].assign(
+            fold=end, split=lambda x, end=end: np.where(x["day"] < end, "train", "test")
+        )
+        for end in (15, 30, 45)
+    )
+    seeds = pd.concat(
+        days.assign(seed=x, mu=days["mu"] * (1 + x / 5), split=["calibration", "test"] * 60)
+        for x in range(3)
+    )
+    limits = options | {"id": "id", "split": "split", "conformal": 0.8, "also": "interval_coverage"}
+    first, second = (
+        classify(
+            classifier_table(60, classes=2, seed=0), id="id", positive="b", threshold=x, **plain
+        )
+        for x in (0.4, 0.6)
+    )
+    return {
+        "crossed": heldout.evaluate(
+            days, "regression", cluster="store", timestamp="day", by="site", **options
+        ),
+        "rolling_origins": heldout.evaluate(
+            origins, "regression", fold="fold", timestamp="day", **limits
+        ),
+        "seeds": heldout.evaluate(seeds, "regression", repeat="seed", **limits),
+        "drawn_slices": heldout.evaluate(
+            days, "regression", by="site", interval="bootstrap", draws=50, **options
+        ),
+        "refits": heldout.train(
+            features(),
+            "classification",
+            truth="y",
+            features="x_*",
+            model="logistic",
+            refits=3,
+            **plain,
+        ),
+        "doubtful": classify(
+            classifier_table(60).assign(patient=np.arange(60) // 4),
+            unit="unit",
+            fold="fold",
+            **plain,
+        ),
+        "comparison": heldout.compare(first, second, names=["low", "high"]),
+    }
+
+
 if __name__ == "__main__":
     out, plain = Path(sys.argv[1]), {"report": False, "metric": ["accuracy", "roc_auc"]}
     design = {"id": "id", "unit": "unit"}
@@ -74,5 +125,5 @@ if __name__ == "__main__":
     lines.to_parquet(out / "lines", partition_cols=["site"])
     columns = {"truth": "y", "prediction": "mu", "split": "split", "report": False}
     results["percentiles_in_parts"] = heldout.evaluate(out / "lines", "regression", **columns)
-    for name, result in results.items():
+    for name, result in (results | dependent_rows(plain)).items():
         heldout.save(result, out / "bundles" / name)
