@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from heldout.bundle.load import load as load
     from heldout.bundle.load import read_summary as read_summary
     from heldout.bundle.migrate import migrate as migrate
-    from heldout.evaluation.frozen import apply_calibration as apply_calibration
+    from heldout.evaluation.apply_calibration import apply_calibration as apply_calibration
     from heldout.evaluation.result import Evaluation as Evaluation
     from heldout.kernel.hookspecs import hookimpl as hookimpl
     from heldout.kernel.metric import Metric as Metric
@@ -41,7 +41,7 @@ _HOMES = {
     "validation.api": ("validate",),
     "bundle.migrate": ("migrate",),
     "bundle.export": ("export",),
-    "evaluation.frozen": ("apply_calibration",),
+    "evaluation.apply_calibration": ("apply_calibration",),
     "evaluation.result": ("Evaluation",),
     "splitting.api": ("split", "load_split", "check_leakage"),
     "training.api": ("train", "load_fit", "rank_for_annotation"),

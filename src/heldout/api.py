@@ -7,21 +7,21 @@ from typing import Any
 
 import attrs
 
-from heldout.bundle.against import assess_against
 from heldout.bundle.folder import refuse_existing
-from heldout.bundle.load import load
+from heldout.bundle.load import earlier_result, load
 from heldout.bundle.write import write_bundle, write_comparison
+from heldout.comparison.against import assess_against
+from heldout.comparison.candidates import candidates
+from heldout.comparison.compare import CompareOptions, compare_evaluations, name_models
+from heldout.comparison.document import Comparison
+from heldout.config.files import ConfigFile, Run, read_config
 from heldout.evaluation.call import read_call
-from heldout.evaluation.candidates import candidates
-from heldout.evaluation.compare import CompareOptions, compare_evaluations, name_models
-from heldout.evaluation.config_file import ConfigFile, Run, read_config
 from heldout.evaluation.functions import take_metrics
 from heldout.evaluation.job import gather, read_options, with_calibration
 from heldout.evaluation.parts.runner import steady
 from heldout.evaluation.result import Evaluation
 from heldout.kernel.options import Options
 from heldout.report.pages import pages_of
-from heldout.review.comparison import Comparison
 from heldout.support.errors import InputError
 from heldout.support.option import listing_options
 from heldout.support.paths import user_path
@@ -85,19 +85,17 @@ def evaluate(
     if model is not None:
         from heldout.training.fitted import predicted_by
 
-        return assess_against(
-            attrs.evolve(predicted_by(model, features, gather(table, *chosen)), given=given)
-        )
-    if (parts := find_parts(table, always=scheduler is not None)) is not None:
+        job = predicted_by(model, features, gather(table, *chosen))
+    elif (parts := find_parts(table, always=scheduler is not None)) is not None:
         parts = list(steady(parts, scheduler))
-        return assess_against(
-            attrs.evolve(with_calibration(*chosen), parts=parts, scheduler=scheduler, given=given)
-        )
-    if scheduler is not None:
+        job = attrs.evolve(with_calibration(*chosen), parts=parts, scheduler=scheduler)
+    elif scheduler is not None:
         raise InputError(
             "A scheduler works on Parquet files or a Dask DataFrame. Give one of those."
         )
-    return assess_against(attrs.evolve(gather(table, *chosen), given=given))
+    else:
+        job = gather(table, *chosen)
+    return assess_against(attrs.evolve(job, given=given), earlier_result(job))
 
 
 @listing_options(CompareOptions)
@@ -222,7 +220,7 @@ def run(
     folder = user_path(named) if (named := out or parsed.out) else None
     if "" in parsed.runs:
         return _run(parsed.runs[""], folder)
-    from heldout.matrix import run_matrix
+    from heldout.config.matrix import run_matrix
 
     return run_matrix(parsed, folder, _run)
 

@@ -38,7 +38,6 @@ from heldout.kernel.task import Baseline, Sheet, Task
 from heldout.kernel.transform import Calibrator, Transform
 from heldout.measure.auc import Auc, Contest, running_total
 from heldout.measure.combination import Combination
-from heldout.measure.conformal import conformal_limits, limit_of_each, undercoverage
 from heldout.measure.formulas import clipped, clopper_pearson, critical_value
 from heldout.measure.quantiles import Quantiles, Sorted, quantile_sketch
 from heldout.support import limits
@@ -56,6 +55,7 @@ from heldout.tables.naming import named_as, numbers_in
 from heldout.tables.parts import digest_of
 from heldout.tables.read import read_table
 from heldout.tables.table import Table
+from heldout.transforms.conformal import conformal_limits, limit_of_each, undercoverage
 
 # fmt: off
 __all__ = [  # noqa: RUF022

@@ -15,10 +15,11 @@ from heldout.bundle.contents import HELD_BYTES, Contents
 from heldout.bundle.files import list_files
 from heldout.bundle.find import bundle_at, find_bundles
 from heldout.bundle.manifest import COMPARISON, MANIFEST, Manifest, read_manifest
+from heldout.comparison.document import Comparison
 from heldout.evaluation.documents import Summary
+from heldout.evaluation.job import Job
 from heldout.evaluation.result import Evaluation
 from heldout.kernel.foreign import Format
-from heldout.review.comparison import Comparison
 from heldout.support.errors import InputError, listing
 from heldout.support.paths import user_path
 from heldout.support.problem import Problem, ProblemError, raise_errors
@@ -62,6 +63,18 @@ def read_summary(path: str | Path) -> Summary:
         raise_errors(contents.problems)
         summary: Summary = contents.documents["summary"]
         return summary
+
+
+def earlier_result(job: Job) -> Evaluation | None:
+    """The bundle that a job's `against` names."""
+    if not job.options.against:
+        return None
+    earlier = load(job.options.against)
+    if not (isinstance(earlier, Evaluation) and earlier.task == job.task.name):
+        raise InputError(
+            f"against: {job.options.against} is no result of {job.task.name}. Name one."
+        )
+    return earlier
 
 
 def checked_contents(folder: Path, manifest: Manifest) -> Contents:

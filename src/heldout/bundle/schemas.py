@@ -4,15 +4,15 @@ import re
 from typing import Any
 
 from heldout.bundle.manifest import Manifest
+from heldout.comparison import document as comparison
 from heldout.design.leakage import Leakage
-from heldout.evaluation import calibration_document
 from heldout.evaluation.documents import Config, Revisions, Summary
 from heldout.kernel.hookspecs import hookimpl
 from heldout.kernel.key import Key
 from heldout.kernel.schema import Schema
-from heldout.review import comparison
 from heldout.review.document import Review
 from heldout.support.structuring import unstructure
+from heldout.transforms import document as calibration
 
 
 def _config_2(old: dict[str, Any]) -> dict[str, Any]:
@@ -58,5 +58,5 @@ def heldout_schemas() -> list[Schema]:
         Schema.shipped("review", 1, Review),
         Schema.shipped("comparison", 1),
         Schema.shipped("comparison", 2, comparison.Comparison, comparison.upgraded),
-        *calibration_document.SCHEMAS,
+        *calibration.SCHEMAS,
     ]

@@ -19,10 +19,10 @@ from heldout.bundle.manifest import (
     write_manifest,
 )
 from heldout.bundle.sheets import as_arrow, describe_columns, write_csv
+from heldout.comparison.document import Comparison
 from heldout.evaluation.result import Evaluation
 from heldout.kernel.documents import schema_of, to_json
 from heldout.kernel.registry import heldout_version
-from heldout.review.comparison import Comparison
 from heldout.support.errors import PluginError
 from heldout.support.threads import in_threads
 from heldout.tables.parts import Part, digest_of

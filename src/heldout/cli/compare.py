@@ -9,7 +9,7 @@ from heldout.api import compare
 from heldout.cli.flags import flags_of, given, result_flags
 from heldout.cli.main import refuse_repeated_flags
 from heldout.cli.outcome import conclude, saved
-from heldout.evaluation.compare import CompareOptions
+from heldout.comparison.compare import CompareOptions
 from heldout.kernel.registry import registry
 
 

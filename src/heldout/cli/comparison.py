@@ -2,7 +2,7 @@
 
 from heldout.cli.review import show_gates
 from heldout.cli.terminal import say, show_table
-from heldout.review.comparison import Comparison
+from heldout.comparison.document import Comparison
 from heldout.review.layout import Grid
 from heldout.review.phrases import size
 

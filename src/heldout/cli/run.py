@@ -8,7 +8,7 @@ import click
 from heldout.api import run
 from heldout.cli.flags import result_flags
 from heldout.cli.outcome import conclude
-from heldout.evaluation.config_file import read_config
+from heldout.config.files import read_config
 from heldout.evaluation.metrics import literal
 
 

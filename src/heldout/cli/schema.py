@@ -4,7 +4,7 @@ import json
 
 import click
 
-from heldout.evaluation.config_file import config_schema
+from heldout.config.files import config_schema
 from heldout.kernel.registry import registry
 from heldout.support.errors import InputError, suggest
 

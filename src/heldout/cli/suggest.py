@@ -12,7 +12,7 @@ from heldout.bundle.folder import new_file
 from heldout.cli.flags import json_flag
 from heldout.cli.terminal import say, show_table
 from heldout.cli.text import printable
-from heldout.evaluation.suggest import suggest_options
+from heldout.suggest.options import suggest_options
 from heldout.support.paths import user_path
 from heldout.tables.parts import find_parts
 from heldout.tables.read import read_table

@@ -9,7 +9,6 @@ import attrs
 from heldout.design.copies import with_contents
 from heldout.design.leakage import Leakage
 from heldout.design.options import DesignOptions
-from heldout.evaluation.calibration_document import read_calibration
 from heldout.evaluation.documents import Config, Input
 from heldout.evaluation.metrics import Given
 from heldout.kernel.documents import as_data, from_json
@@ -26,6 +25,7 @@ from heldout.tables.join import join
 from heldout.tables.parts import Part
 from heldout.tables.read import read_array, read_bytes, read_table
 from heldout.tables.table import Table
+from heldout.transforms.document import read_calibration
 
 
 @attrs.frozen(eq=False, kw_only=True)

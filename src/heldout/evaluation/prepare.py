@@ -18,7 +18,6 @@ from heldout.evaluation.metrics import Given, chosen_metrics
 from heldout.evaluation.other_task import other_task
 from heldout.evaluation.source import Piece, Source, Whole, bind, refuse_missing_predictions
 from heldout.evaluation.stacking import refuse_stacked, refuse_stacked_parts
-from heldout.evaluation.transforms import Fitted, fit_transforms, with_frozen_options
 from heldout.kernel.inputs import check_shapes
 from heldout.kernel.linking import read_design, with_identities
 from heldout.kernel.metric import Metric
@@ -32,6 +31,7 @@ from heldout.support.errors import InputError
 from heldout.tables.labels import Labels
 from heldout.tables.layout import is_number
 from heldout.tables.table import Table
+from heldout.transforms.fitting import Fitted, fit_transforms, with_frozen_options
 
 T = TypeVar("T")
 

@@ -12,7 +12,6 @@ import pyarrow as pa
 
 from heldout.design.leakage import Leakage
 from heldout.evaluation.brief import brief
-from heldout.evaluation.calibration_document import frozen_in
 from heldout.evaluation.documents import Config, Input, Summary
 from heldout.evaluation.draws import drawn_units
 from heldout.evaluation.job import Job, stored_options
@@ -26,6 +25,7 @@ from heldout.review.document import BaselineResult, Review
 from heldout.support.errors import InputError, suggest
 from heldout.tables.parts import Part
 from heldout.tables.read import read_table
+from heldout.transforms.document import frozen_in
 
 T = TypeVar("T")
 _ENDINGS = ("", "_low", "_high")

@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 from heldout import drawing
 from heldout.bundle.find import bundle_at
 from heldout.bundle.folder import new_file
+from heldout.comparison.document import Comparison
 from heldout.evaluation.result import Evaluation
 from heldout.report.comparison import comparison_figures
 from heldout.report.evaluation import task_figures
@@ -15,7 +16,6 @@ from heldout.report.markdown import to_markdown
 from heldout.report.page import render
 from heldout.report.paper import methods, to_csv, to_latex
 from heldout.report.slices import breakdowns
-from heldout.review.comparison import Comparison
 from heldout.support.errors import InputError, suggest
 from heldout.support.paths import user_path
 

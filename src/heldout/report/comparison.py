@@ -8,6 +8,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from heldout import drawing
+from heldout.comparison.document import Comparison, Contrast, Pair
 from heldout.kernel.key import Key
 from heldout.kernel.results import Estimate
 from heldout.report.blocks import (
@@ -26,7 +27,6 @@ from heldout.report.blocks import (
 from heldout.report.glossary import Term, term
 from heldout.report.metrics import interval_name
 from heldout.report.review import gate_blocks
-from heldout.review.comparison import Comparison, Contrast, Pair
 from heldout.support.wording import BETTER, chance, number, span
 
 _MOST_DRAWN = 24

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping
 
+from heldout.comparison.document import Comparison
 from heldout.evaluation.result import Evaluation
 from heldout.report.paper import methods, results_grid
 from heldout.review import layout
-from heldout.review.comparison import Comparison
 from heldout.review.document import Review
 
 # An underscore inside a word is no markup, and metric names read better with it left alone.

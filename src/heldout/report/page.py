@@ -11,11 +11,11 @@ import jinja2
 import matplotlib
 import numpy as np
 
+from heldout.comparison.document import Comparison
 from heldout.evaluation.result import Evaluation
 from heldout.report.blocks import Page
 from heldout.report.comparison import comparison_page
 from heldout.report.evaluation import evaluation_page
-from heldout.review.comparison import Comparison
 
 STYLE = (files("heldout.report") / "templates" / "report.css").read_text(encoding="utf-8")
 _DIGEST = base64.b64encode(hashlib.sha256(STYLE.encode()).digest()).decode()

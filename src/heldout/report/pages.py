@@ -1,8 +1,8 @@
 """The files of a bundle that people read."""
 
+from heldout.comparison.document import Comparison
 from heldout.evaluation.result import Evaluation
 from heldout.report.markdown import to_markdown
-from heldout.review.comparison import Comparison
 
 
 def pages_of(result: Evaluation | Comparison, *, report: bool = False) -> dict[str, bytes]:

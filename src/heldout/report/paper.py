@@ -7,11 +7,11 @@ import pandas as pd
 import pyarrow as pa
 
 from heldout.bundle.sheets import as_arrow, write_csv
+from heldout.comparison.document import Comparison
 from heldout.evaluation.brief import featured
 from heldout.evaluation.documents import doubts, leakage_overall, leaks
 from heldout.evaluation.result import Evaluation
 from heldout.kernel.results import Estimate
-from heldout.review.comparison import Comparison
 from heldout.review.layout import Grid
 from heldout.review.phrases import size
 from heldout.support.wording import number, span

@@ -7,10 +7,11 @@ from typing import Any
 
 import attrs
 
-from heldout.bundle.against import assess_against, earlier_result
+from heldout.bundle.load import earlier_result
+from heldout.comparison.against import assess_against
+from heldout.comparison.compare import compare_evaluations
+from heldout.config.files import Run
 from heldout.evaluation.call import read_call
-from heldout.evaluation.compare import compare_evaluations
-from heldout.evaluation.config_file import Run
 from heldout.evaluation.job import Job, gather, read_options
 from heldout.evaluation.result import Evaluation
 from heldout.kernel.registry import registry

@@ -17,8 +17,8 @@ from heldout.bundle.files import list_files, read_json, unreadable
 from heldout.bundle.find import bundle_at, find_bundles, marks_bundle, walk
 from heldout.bundle.load import comparison_of
 from heldout.bundle.manifest import COMPARISON, MANIFEST, OWN_DOCUMENTS, read_manifest
-from heldout.evaluation.compare import compare_evaluations
-from heldout.evaluation.config_file import read_config
+from heldout.comparison.compare import compare_evaluations
+from heldout.config.files import read_config
 from heldout.evaluation.documents import Config
 from heldout.kernel.documents import as_data, from_data
 from heldout.kernel.foreign import Format

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 from heldout.bundle.contents import Contents
 from heldout.bundle.manifest import MANIFEST
+from heldout.comparison.document import Comparison
 from heldout.evaluation.result import Evaluation
 from heldout.kernel.registry import heldout_version, registry
 from heldout.report.pages import pages_of
-from heldout.review.comparison import Comparison
 from heldout.support.problem import Problem
 from heldout.validation.revisions import left
 

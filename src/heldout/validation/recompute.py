@@ -8,11 +8,12 @@ import attrs
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from heldout.bundle.against import with_comparison
 from heldout.bundle.contents import Contents
 from heldout.bundle.differences import ABSOLUTE, RELATIVE, data_differences, table_differences
 from heldout.bundle.manifest import OWN_DOCUMENTS
 from heldout.bundle.sheets import as_arrow
+from heldout.comparison.against import with_comparison
+from heldout.comparison.document import Comparison
 from heldout.evaluation.driver import assess
 from heldout.evaluation.metrics import mentions, without_metrics
 from heldout.evaluation.result import Evaluation
@@ -21,7 +22,6 @@ from heldout.kernel.key import Key
 from heldout.kernel.registry import Plugin, heldout_version, registry
 from heldout.kernel.results import Finding
 from heldout.kernel.schema import PlainDocument
-from heldout.review.comparison import Comparison
 from heldout.support.errors import HeldoutError, InputError, listing
 from heldout.support.problem import Problem, ProblemError
 from heldout.validation.revisions import METRIC_KEYS, Revised, left

@@ -14,7 +14,7 @@ from flask import abort, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import HTTPException
 
-from heldout.evaluation.compare import compare_evaluations
+from heldout.comparison.compare import compare_evaluations
 from heldout.evaluation.documents import has_leaked
 from heldout.evaluation.result import Evaluation
 from heldout.kernel.results import Estimate

@@ -7,13 +7,13 @@ import numpy as np
 
 from heldout.design.design import Design
 from heldout.design.names import originals
-from heldout.evaluation.calibration_document import FittedRows
 from heldout.kernel.registry import registry
 from heldout.kernel.target import Target
 from heldout.support.arrays import Array
 from heldout.support.errors import InputError, listing
 from heldout.tables.hashing import row_hashes, text_hashes
 from heldout.tables.labels import Labels, renumber
+from heldout.transforms.document import FittedRows
 
 _DEVIATIONS_FROM_CHANCE = 5
 _MOST_KEPT = 250_000  # beyond this, the lowest hashes stand for the rest

@@ -8,11 +8,7 @@ import attrs
 import numpy as np
 
 from heldout.design.design import Role, Subset
-from heldout.evaluation.calibration_document import Calibration, States, TargetCalibration
-from heldout.evaluation.chains import Applied, Chain, apply_all, apply_chain
-from heldout.evaluation.fitted_rows import prediction_hashes, recognise, remember
 from heldout.evaluation.source import Piece, Rows, Source
-from heldout.evaluation.turns import Turn, Turns, plan_turns, straddling
 from heldout.kernel.options import Options
 from heldout.kernel.registry import registry
 from heldout.kernel.results import Finding
@@ -24,6 +20,10 @@ from heldout.measure.selection import Selection
 from heldout.support.errors import InputError, LeakageError, listing
 from heldout.support.structuring import structure, unstructure
 from heldout.support.threads import in_threads
+from heldout.transforms.applying import Applied, Chain, apply_all, apply_chain
+from heldout.transforms.document import Calibration, States, TargetCalibration
+from heldout.transforms.fitted_rows import prediction_hashes, recognise, remember
+from heldout.transforms.splits import Turn, Turns, plan_turns, straddling
 
 
 @attrs.frozen(eq=False)

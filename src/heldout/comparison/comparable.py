@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import attrs
 import numpy as np
 
+from heldout.comparison.matching import Side, align
 from heldout.design.units import numbered
-from heldout.evaluation.align import Side, align
 from heldout.evaluation.prepare import Prepared, with_prepared
 from heldout.evaluation.result import Evaluation
 from heldout.evaluation.source import Piece, Source, Whole

@@ -2,32 +2,19 @@
 
 import attrs
 
-from heldout.bundle.load import load
-from heldout.evaluation.compare import compare_evaluations
+from heldout.comparison.compare import compare_evaluations
+from heldout.comparison.document import Comparison
 from heldout.evaluation.documents import has_leaked
 from heldout.evaluation.driver import assess
 from heldout.evaluation.job import Job
 from heldout.evaluation.result import Evaluation
-from heldout.review.comparison import Comparison
 from heldout.review.document import Gate
 from heldout.review.gates import find_keys, parse_gate
-from heldout.support.errors import InputError
 from heldout.support.paths import user_path
 
 
-def earlier_result(job: Job) -> Evaluation | None:
-    earlier = load(job.options.against) if job.options.against else None
-    if earlier is not None and not (
-        isinstance(earlier, Evaluation) and earlier.task == job.task.name
-    ):
-        raise InputError(
-            f"against: {job.options.against} is no result of {job.task.name}. Name one."
-        )
-    return earlier
-
-
-def assess_against(job: Job, earlier: Evaluation | None = None) -> Evaluation:
-    if (earlier := earlier or earlier_result(job)) is None:
+def assess_against(job: Job, earlier: Evaluation | None) -> Evaluation:
+    if earlier is None:
         return assess(job)
     name = user_path(str(job.options.against)).resolve().name
     options = attrs.evolve(job.options, against=name)

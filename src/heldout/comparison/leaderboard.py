@@ -6,12 +6,12 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 import attrs
 import numpy as np
 
+from heldout.comparison.document import Contrast, Pair, Standing
 from heldout.kernel.metric import Metric
 from heldout.kernel.results import Difference, Estimate
 from heldout.measure.formulas import critical_value, holm
 from heldout.measure.results import plain
 from heldout.review.baselines import verdict_on
-from heldout.review.comparison import Contrast, Pair, Standing
 from heldout.review.phrases import MOST_ALIKE, RELATION
 from heldout.support.wording import chance, number, span
 

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import attrs
 import numpy as np
 
-from heldout.evaluation.comparable import Compared, Shared
+from heldout.comparison.comparable import Compared, Shared
+from heldout.comparison.leaderboard import Names
 from heldout.evaluation.paired import Paired, measure_paired
 from heldout.evaluation.source import Source
 from heldout.kernel.results import Difference, Estimate
@@ -19,7 +20,6 @@ from heldout.measure.estimates import Plan
 from heldout.measure.intervals.training import with_refits
 from heldout.measure.request import Request
 from heldout.review.case import Refits
-from heldout.review.leaderboard import Names
 from heldout.support.progress import track
 
 

@@ -8,17 +8,17 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from heldout.evaluation.calibration_document import Calibration, read_calibration
 from heldout.evaluation.job import gather, read_options
 from heldout.evaluation.result import Evaluation
 from heldout.evaluation.source import Piece, Whole
-from heldout.evaluation.transforms import fit_transforms, with_frozen_options
 from heldout.kernel.linking import read_design, with_identities
 from heldout.kernel.registry import registry
 from heldout.support.errors import InputError
 from heldout.support.paths import user_path
 from heldout.tables.inline import with_arrays
 from heldout.tables.table import to_arrow
+from heldout.transforms.document import Calibration, read_calibration
+from heldout.transforms.fitting import fit_transforms, with_frozen_options
 
 
 def apply_calibration(table: Any, calibration: Any, **options: Any) -> pd.DataFrame:

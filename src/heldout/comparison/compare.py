@@ -10,16 +10,18 @@ import attrs
 import numpy as np
 from attrs import validators as check
 
-from heldout.design.audit import overlap_in
-from heldout.evaluation.comparable import (
+from heldout.comparison.comparable import (
     Compared,
     keys_named,
     shared_metrics,
     shared_targets,
     together,
 )
+from heldout.comparison.contrasts import ALL, Measurer, Place
+from heldout.comparison.document import Comparison, Contrast, Pair, Slice, Standing
+from heldout.comparison.leaderboard import Names, contrasts, standings, verdict
+from heldout.design.audit import overlap_in
 from heldout.evaluation.documents import has_leaked, leaks
-from heldout.evaluation.pairs import ALL, Measurer, Place
 from heldout.evaluation.result import Evaluation
 from heldout.kernel.key import Key
 from heldout.kernel.results import Difference, Estimate
@@ -27,7 +29,6 @@ from heldout.kernel.task import Task
 from heldout.measure.estimates import Plan
 from heldout.measure.results import sense
 from heldout.review.case import Refits
-from heldout.review.comparison import Comparison, Contrast, Pair, Slice, Standing
 from heldout.review.document import Gate
 from heldout.review.gates import (
     Located,
@@ -37,7 +38,6 @@ from heldout.review.gates import (
     parse_gate,
     slice_named,
 )
-from heldout.review.leaderboard import Names, contrasts, standings, verdict
 from heldout.review.sample import FEWEST_UNITS
 from heldout.support import limits
 from heldout.support.errors import InputError, NeedsAllRowsError, listing

@@ -16,8 +16,8 @@ from heldout.bundle.files import read_json
 from heldout.bundle.folder import replace_file
 from heldout.bundle.load import load
 from heldout.bundle.sheets import as_arrow, write_csv
+from heldout.config.files import ConfigFile, Run
 from heldout.evaluation.brief import featured
-from heldout.evaluation.config_file import ConfigFile, Run
 from heldout.evaluation.result import Evaluation
 from heldout.support.errors import HeldoutError, InputError, import_extra
 from heldout.support.paths import without_paths

@@ -1,0 +1,1 @@
+"""From several Evaluations to a Comparison."""

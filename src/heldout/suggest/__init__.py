@@ -1,0 +1,1 @@
+"""What a file seems to hold. Nothing that computes a result imports this."""

@@ -1,0 +1,1 @@
+"""Calibrators, thresholds and conformal limits: fitting, freezing and applying them."""
