@@ -4,6 +4,10 @@ import numpy as np
 import pytest
 
 import heldout
+from heldout import plugin
+
+_SECTIONS = (plugin.metrics, plugin.tasks, plugin.hooks, plugin.helpers)
+PLUGIN_NAMES = [*plugin.__all__, *(x for own in _SECTIONS for x in vars(own) if x[0] != "_")]
 
 
 def in_parts(frame, folder):

@@ -15,15 +15,17 @@ import pytest
 import heldout
 from heldout import drawing, plugin, testing
 from heldout.plugin import Options
+from task_helpers import PLUGIN_NAMES
 
 ROOT = Path(__file__).parent.parent
 PACKAGES = [importlib.import_module(path.name) for path in sorted(ROOT.glob("plugins/heldout_*"))]
-MODULES = [plugin, testing, drawing, *PACKAGES]
+MODULES = [testing, drawing, *PACKAGES]
 PUBLIC = {
     item: f"{module.__name__}.{name}"
     for module, names in [
         *((x, getattr(x, "__all__", ())) for x in MODULES),
         (heldout, dir(heldout)),
+        (plugin, PLUGIN_NAMES),
     ]
     for name in names
     if inspect.isfunction(item := getattr(module, name)) or inspect.isclass(item)
@@ -34,7 +36,7 @@ each = pytest.mark.parametrize("item", PUBLIC, ids=PUBLIC.values())
 @each
 def test_its_example_runs(item, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    names = {name: getattr(plugin, name) for name in plugin.__all__}
+    names = {name: getattr(plugin, name) for name in PLUGIN_NAMES}
     names |= {"np": np, "pa": pa, "attrs": attrs, "heldout": heldout, item.__name__: item}
     test = doctest.DocTestParser().get_doctest(item.__doc__ or "", names, PUBLIC[item], None, 0)
     failed, attempted = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(test)

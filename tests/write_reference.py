@@ -8,7 +8,7 @@ from typing import Literal, get_args, get_origin, get_type_hints
 
 import attrs
 
-from heldout.evaluation.compare import CompareOptions
+from heldout.comparison.compare import CompareOptions
 from heldout.plugin import Options, SplitOptions, registry
 from heldout.splitting.inspection import AuditOptions
 from heldout.training.settings import Settings

@@ -7,7 +7,7 @@ from heldout_classification.agreement import AGREEMENT_METRICS
 from heldout_classification.binding import bind_classifier
 from heldout_classification.calibrators import CALIBRATORS
 from heldout_classification.columns import is_one_column
-from heldout_classification.decisions import bin_of, decide, first_largest, pick
+from heldout_classification.decisions import bin_of, decide, pick
 from heldout_classification.descriptions import DESCRIPTIONS
 from heldout_classification.hierarchy import HIERARCHICAL_ACCURACY
 from heldout_classification.label_metrics import LABEL_METRICS, correct
@@ -26,7 +26,6 @@ __all__ = [
     "bind_classifier",
     "correct",
     "decide",
-    "first_largest",
     "is_one_column",
     "pick",
 ]

@@ -43,8 +43,10 @@ def _f_beta(given: _Beta) -> Metric:
 
 
 def _kappa(hits: Array, true: Array, predicted: Array) -> Array:
-    chance = (true * predicted).sum(axis=-1) / true.sum(axis=-1)
-    return np.asarray((hits.sum(axis=-1) - chance) / (true.sum(axis=-1) - chance))
+    rows = true.sum(axis=-1)
+    by_chance = (true * predicted).sum(axis=-1) / rows
+    possible = np.where(rows - by_chance > 1e-12 * rows, rows - by_chance, np.nan)  # or rounding
+    return np.asarray((hits.sum(axis=-1) - by_chance) / possible)
 
 
 @attrs.frozen

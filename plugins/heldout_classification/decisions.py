@@ -3,9 +3,7 @@
 import numpy as np
 import scipy
 
-from heldout.plugin import Array, Target, in_runs
-
-_RUN_ROWS = 1 << 16
+from heldout.plugin import Array, Target
 
 
 def decide(target: Target, threshold: float | None) -> Array | None:
@@ -24,14 +22,14 @@ def decide(target: Target, threshold: float | None) -> Array | None:
         if threshold is not None:
             chosen = (output if output.ndim == 1 else output[:, positive]) >= threshold
             return np.asarray(chosen if positive else ~chosen, np.intp)
-    return None if output.ndim == 1 else first_largest(output)
+    return None if output.ndim == 1 else np.asarray(output.argmax(axis=1))
 
 
 def log_odds(logits: Array) -> Array:
     """Of each class against the rest, exact however far apart the logits lie."""
     if logits.shape[1] == 2:
         return np.array([logits[:, 0] - logits[:, 1], logits[:, 1] - logits[:, 0]]).T
-    rows, top = np.arange(len(logits)), first_largest(logits)
+    rows, top = np.arange(len(logits)), logits.argmax(axis=1)
     shifted = logits - logits[rows, top][:, None]
     terms = np.exp(shifted)
     terms[rows, top] = 0
@@ -45,36 +43,12 @@ def log_odds(logits: Array) -> Array:
     return odds
 
 
-def first_largest(matrix: Array) -> Array:
-    """argmax along the rows of a `matrix`, which NumPy does slowly when each column is contiguous.
-
-    >>> first_largest(np.array([[0.5, 0.5], [0.2, 0.8]]))
-    array([0, 1])
-    """
-    if not matrix.flags.f_contiguous:
-        return np.asarray(matrix.argmax(axis=1))
-
-    def of_run(rows: slice) -> Array:
-        largest = (run := matrix[rows]).max(axis=1)
-        unmet, index = np.ones(len(run), bool), np.zeros(len(run), np.int16)
-        for column in run.T[:-1]:
-            unmet &= column < largest
-            index += unmet
-        return index
-
-    return np.concatenate([np.empty(0, np.intp), *in_runs(of_run, len(matrix), _RUN_ROWS)])
-
-
 def pick(matrix: Array, columns: Array) -> Array:
     """From each row of a `matrix`, the entry that `columns` names.
 
     >>> pick(np.array([[1, 2], [3, 4]]), np.array([1, 0]))
     array([2, 3])
     """
-    if matrix.flags.f_contiguous:
-        places = columns * len(matrix)
-        places += np.arange(len(matrix))
-        return np.asarray(matrix.T.ravel().take(places))
     return np.asarray(matrix[np.arange(len(matrix)), columns])
 
 

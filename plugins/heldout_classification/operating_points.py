@@ -43,14 +43,6 @@ class _OfContest(Ranking):
         )
         return positive / positive.sum(), negative, *rates
 
-    def _by_row(self, of_positives: Array, of_negatives: Array) -> Array:
-        influence = np.zeros(self.target.rows)
-        influence[self._contest.rows[0]], influence[self._contest.rows[1]] = (
-            of_positives,
-            of_negatives,
-        )
-        return influence
-
     def sides(self) -> Array:
         return self._contest.sides()
 
@@ -80,7 +72,7 @@ class _PartialAuc(_OfContest):
             for end, slope in zip((contest.reached, contest.beaten), slopes, strict=True)
         )
         moved = negative * (slopes[0] @ above + slopes[1] @ at - raised)
-        return self._by_row(positive * (areas - positive @ areas), moved) / (
+        return contest.by_row([positive * (areas - positive @ areas), moved]) / (
             2 * self._level - self._level**2
         )
 
@@ -101,10 +93,13 @@ class _SensitivityAt(_OfContest):
         reach = 2 * np.sqrt(rate * (1 - rate) * (negative @ negative)) + negative.max() / 2
         low, high = max(rate - reach, 0), min(rate + reach, 1)
         slope = positive @ ((at > low + 1e-12) & (at <= high + 1e-12)) / (high - low)
-        beyond = ((negative[::-1].cumsum()[::-1] - rate) / negative).clip(0, 1)
-        return self._by_row(
-            positive * ((at <= rate + 1e-12) - self.value), slope * negative * (rate - 1 + beyond)
-        )
+        # Tied negatives pass the threshold together, so each takes the same share.
+        scores = self._contest.score[self._contest.rows[1]]
+        below = running_total(negative)
+        under, reached = (below[scores.searchsorted(scores, side)] for side in ("left", "right"))
+        beyond = ((1 - under - rate) / (reached - under)).clip(0, 1)
+        of_positives = positive * ((at <= rate + 1e-12) - self.value)
+        return self._contest.by_row([of_positives, slope * negative * (rate - 1 + beyond)])
 
 
 def _contest(target: Target) -> Contest:

@@ -112,8 +112,7 @@ class AveragePrecision(Ranking):
             (positive * precision).sum() / np.float64(positive.sum()) if negative.any() else np.nan
         )
 
-    def _in_order(self) -> list[Array]:
-        """Each side's influence, by rising score."""
+    def influence(self) -> Array:
         contest = self._contest
         positive, negative, true, false = self._kept(self.target.weight)
         total, kept = true[0], true + false
@@ -128,13 +127,7 @@ class AveragePrecision(Ranking):
         gain += np.subtract(precision, self.value, out=precision)
         gain *= positive / total
         loss *= -negative / total
-        return [gain, loss]
-
-    def influence(self) -> Array:
-        return self._contest.by_row(self._in_order())
-
-    def influence_by_side(self) -> list[Array] | None:
-        return self._in_order() if self.target.weight is None else None
+        return contest.by_row([gain, loss])
 
     def sides(self) -> Array:
         return self._contest.sides()

@@ -18,6 +18,9 @@ from heldout.plugin import (
 from heldout_classification.decisions import pick
 from heldout_classification.options import ClassificationOptions
 
+_ROUNDING = 1e-12
+"""A stored limit must still admit the score that it came from."""
+
 
 def transforms(options: ClassificationOptions) -> list[Transform]:
     steps = []
@@ -40,7 +43,14 @@ def transforms(options: ClassificationOptions) -> list[Transform]:
         fit, apply = partial(_fit_sets, options), partial(_apply_sets, options)
         steps.append(
             Transform(
-                "conformal", "classification", "probabilities", fit, apply, ["classes"], carried
+                "conformal",
+                "classification",
+                "probabilities",
+                fit,
+                apply,
+                ["classes"],
+                carried,
+                confined_to=["set"],
             )
         )
     return steps
@@ -110,13 +120,7 @@ def _scores(options: ClassificationOptions, chances: Array) -> Array:
 
 def _fit_sets(options: ClassificationOptions, target: Target) -> dict[str, Any]:
     assert options.conformal
-    chances = target["raw_probabilities"]
-    own = pick(chances, target["truth"])
-    scores = (
-        1 - own
-        if options.conformal_score == "lac"
-        else np.einsum("nk,nk->n", chances, chances > own[:, None])
-    )
+    scores = pick(_scores(options, target["raw_probabilities"]), target["truth"])
     strata = target.arrays.get("stratum")
     if conformal_by_class(options):
         strata = np.array(target["classes"])[target["truth"]]
@@ -133,20 +137,4 @@ def _apply_sets(
         limits = limit_of_each(state, np.array(target["classes"]))
     else:
         limits = limit_of_each(state, target.arrays.get("stratum"))[..., None]
-    # The slack is for sums that were added in another order.
-    chances, limits = target["raw_probabilities"], limits + 1e-12
-    if options.conformal_score == "aps" and not conformal_by_class(options):
-        return {"set": chances >= _least_in_set(chances, limits)[:, None]}
-    return {"set": _scores(options, chances) <= limits}
-
-
-def _least_in_set(chances: Array, limits: Array) -> Array:
-    """For aps with one limit to a row, which needs the sorted values and not their order."""
-    limits = np.broadcast_to(limits, (len(chances), 1))
-
-    def least(rows: slice) -> Array:
-        (ordered := np.array(chances[rows], order="C")).sort(axis=1)
-        further = np.count_nonzero(ordered[:, :0:-1].cumsum(axis=1) <= limits[rows], axis=1)
-        return pick(ordered, ordered.shape[1] - 1 - further)
-
-    return np.concatenate(list(in_runs(least, len(chances), 100_000 // chances.shape[1] + 1)))
+    return {"set": _scores(options, target["raw_probabilities"]) <= limits + _ROUNDING}

@@ -52,9 +52,9 @@ def _mean_and_each(name: str, what: str) -> Iterator[Metric]:
         "range": (0, 1),
         "needs": ("truth", "probabilities"),
         "within_folds": True,
-        "shortfall": lambda share: (of_classification("metric", name).shortfall or np.asarray)(
-            share
-        ),
+        "shortfall": lambda share: of_classification("metric", name).hints.get(
+            "shortfall", np.asarray
+        )(share),
         "in_parts": Sketch(
             _strands,
             lambda bins: of_classification("metric", name).in_parts.ranking(bins),

@@ -85,6 +85,10 @@ class Multilabel(Task[MultilabelOptions]):
         needs = ("truth", "probabilities" if ranks else "prediction", *metric.needs[2:])
         return metric.called_with(partial(_arguments, needs), needs=needs, within_folds=ranks)
 
+    def leading(self, target: Target) -> Sequence[str]:
+        """Labels rest on a threshold, so they lead only where the user chose it."""
+        return self.headline if target["decided"] else ("roc_auc", *self.headline)
+
     def featured(self, target: Target) -> Sequence[str]:
         ranked = ("roc_auc", "average_precision") * ("probabilities" in target)
         return ("f1_micro", "f1_macro", *ranked, "hamming_loss", "subset_accuracy")

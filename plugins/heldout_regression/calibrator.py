@@ -63,4 +63,5 @@ SCALE = Calibrator(
     options=ADDED_TO_UNCERTAINTY,
     bind=_bind_new,
     unfitted=_UNFITTED,
+    confined_to=["uncertainty"],
 )

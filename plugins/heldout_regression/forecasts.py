@@ -129,7 +129,12 @@ def conformal_steps(options: RegressionOptions) -> list[Transform]:
     fit, apply = partial(_fit, kind, options.conformal), partial(_apply, kind)
     carried = ["conformal", "conformal_score", "conformal_by"]
     carried += ADDED_TO_UNCERTAINTY * (kind == "scaled")
-    return [Transform("conformal", "regression", array, fit, apply, options=carried)]
+    confined_to = ["lower", "upper", "conformal"]
+    return [
+        Transform(
+            "conformal", "regression", array, fit, apply, options=carried, confined_to=confined_to
+        )
+    ]
 
 
 def _band(kind: str, target: Target) -> tuple[Array, Array, Any]:

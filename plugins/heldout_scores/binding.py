@@ -124,7 +124,9 @@ def _is_binary(values: Array) -> bool:
 def _refuse_stacked_filters(table: Table, options: ScoresOptions) -> None:
     """lm-evaluation-harness logs each document once for each way of extracting the answer."""
     if "doc_id" in table and "filter" in table:
-        filters, name = table.text("filter"), table.find("filter")
+        # Both are read, so that every part of a large table is checked against the others.
+        table.ids("doc_id", complete=False)
+        filters, name = table.ids("filter", complete=False), table.find("filter")
         if len(filters) > 1 and name not in table.named_by(options):
             raise table.error(
                 f"the scores under {listing(filters.names)} would be averaged as one. Keep the "

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from heldout.plugin import Array, Target, in_runs
-from heldout_classification import decide, first_largest, pick
+from heldout_classification import decide, pick
 from heldout_tta.items import Items
 from heldout_tta.options import TtaOptions
 
@@ -91,7 +91,7 @@ def _vote(labels: Array, mean: Array) -> Array:
     """The most votes; then the higher mean probability; then the lower index."""
     each_class = np.arange(len(mean), dtype=np.int16)[:, None, None]
     votes = (labels == each_class).sum(axis=1, dtype=np.int16)
-    return first_largest(np.where(votes == votes.max(axis=0), mean, -1).T)
+    return np.asarray(np.where(votes == votes.max(axis=0), mean, -1).argmax(axis=0))
 
 
 def is_binary(target: Target) -> bool:

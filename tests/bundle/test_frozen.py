@@ -8,6 +8,7 @@ import pytest
 import heldout
 from bundle_edits import checked
 from freeze_bundles import FROZEN, PINS, schema_digests
+from heldout.bundle.manifest import FORMAT_VERSION
 from heldout.kernel.registry import registry
 
 BUNDLES = sorted(FROZEN.glob("*/*"))
@@ -42,6 +43,7 @@ def test_a_frozen_bundle_loads_whole_validates_and_recomputes(folder):
     assert checked(folder).problems == ()
     outcome = checked(folder, recompute=True)
     assert outcome.recomputed != "no"
+    assert outcome.problems == () or folder.parent.name == str(FORMAT_VERSION)
     # Until the version number moves, new findings and metrics would count as differences.
     about_metrics = [
         problem
@@ -49,6 +51,6 @@ def test_a_frozen_bundle_loads_whole_validates_and_recomputes(folder):
         if problem.file == "metrics.csv" or problem.path.startswith("$.metrics")
     ]
     lacking = ("missing, but", "this has nothing")
-    if folder.parent.name == "1":
+    if folder.parent.name != str(FORMAT_VERSION):
         lacking += ("its interval, since the method", "revision 1 of it was stored")
     assert [x for x in about_metrics if not x.message.startswith(lacking)] == []

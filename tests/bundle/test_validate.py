@@ -122,7 +122,7 @@ def test_predictions_must_have_the_declared_types(bundle):
     assert said(checked(bundle).problems) == f"{path.name}: column 'p_a': text, not number."
 
 
-@pytest.mark.parametrize("change", [{"format_version": 3}, {"schema": "manifest/2", "more": 1}])
+@pytest.mark.parametrize("change", [{"format_version": 4}, {"schema": "manifest/2", "more": 1}])
 def test_a_newer_format_asks_for_an_upgrade(bundle, change):
     edit_json(bundle / MANIFEST, lambda data: data.update(change))
     assert "upgrade heldout" in said(checked(bundle).problems)

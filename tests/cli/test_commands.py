@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 import heldout
 from heldout.cli.main import COMMANDS
-from heldout.evaluation.config_file import read_config
+from heldout.config.files import read_config
 from synthetic import classifier_table, classify
 
 FLAGS = ["--truth", "y", "--probabilities", "p_*", "--unit", "unit"]
@@ -34,7 +34,7 @@ def test_flags_config_and_python_give_one_result(cli, table, tmp_path):
     )
     summary = json.loads(printed.stdout)
     assert summary == json.loads((out / "summary.json").read_text())
-    assert (summary["schema"], summary["rows"], summary["units"]) == ("summary/2", 120, 12)
+    assert (summary["schema"], summary["rows"], summary["units"]) == ("summary/3", 120, 12)
     assert not (out / "report.html").exists()
     (tmp_path / "c.toml").write_text(CONFIG + 'out = "b"\nreport = false\n')
     assert json.loads(cli("run", tmp_path / "c.toml", "--json").stdout) == summary

@@ -62,15 +62,17 @@ def test_other_seeds_of_one_model_are_seldom_called_different():
     assert verdicts.count("indistinguishable") >= 56
 
 
-def test_seeds_are_ranked_apart_and_audited_together():
+def test_seeds_are_ranked_apart_and_audited_apart():
     table = classifier_table(200, 2).assign(split=["train", "test"] * 100)
     both = pd.concat([table.assign(seed=1), table.assign(seed=2, p_b=table["p_b"] - 1)])
     options = {"score": "p_b", "positive": "b", "id": "id", "split": "split"}
     result = classify(both, repeat="seed", **options)
     assert result.metrics["roc_auc"].value == classify(table, **options).metrics["roc_auc"].value
     both["split"] = np.where(both["seed"] == 1, "train", "test")
-    with pytest.raises(heldout.LeakageError):
-        classify(both, repeat="seed", **options)
+    assert classify(both, repeat="seed", unit="id", **options).summary.leakage == "unchecked"
+    both["split"] = ["train", "test"] * 200
+    with pytest.raises(heldout.LeakageError, match="repeat 1"):
+        classify(both.assign(unit=np.arange(400) // 2), repeat="seed", unit="unit", **options)
 
 
 def test_an_id_may_come_once_for_each_seed():
@@ -119,10 +121,11 @@ def test_seeds_that_agree_add_nothing(interval):
             assert metrics[key].low == pytest.approx(once.metrics[key].low, abs=2e-3)
 
 
-def test_a_slice_within_one_period_gets_no_interval():
+def test_a_slice_is_cut_into_periods_of_its_own():
     table = forecasts().assign(early=lambda x: x["day"] < 5)
     result = regress(table, timestamp="day", by="early")
-    assert "one period" in result.slice("early", "true")["mae"].reason
+    alone = regress(table[table["early"]], timestamp="day").metrics["mae"]
+    assert result.slice("early", "true")["mae"].high == pytest.approx(alone.high)
     assert result.slice("early", "false")["mae"].low and "independent" not in result.summary.verdict
 
 

@@ -222,7 +222,7 @@ def test_damaged_calibration_is_refused(frozen, edit):
 
 @pytest.mark.parametrize("options", [{}, {"id": "id"}, {"unit": "u"}])
 def test_a_sample_stands_for_very_many_fitted_rows(monkeypatch, options):
-    monkeypatch.setattr("heldout.evaluation.fitted_rows._MOST_KEPT", 60)
+    monkeypatch.setattr("heldout.transforms.fitted_rows._MOST_KEPT", 60)
     fitted, options = evaluate(synthetic(), fold="f", **options), options | {"probabilities": "p_*"}
     heldout.apply_calibration(synthetic(seed=1, prefix="b"), fitted, **options)
     with pytest.raises(LeakageError):

@@ -9,15 +9,16 @@ from freeze_extras import steaks
 from heldout.kernel.key import Key, find, spell
 from synthetic import classify
 
-CALIBRATED = {"fold": "fold", "calibrate": "temperature", "pool_folds": True}
+CALIBRATED = {"fold": "fold", "calibrate": "temperature"}
 
 
 def test_a_class_called_raw_is_not_the_uncalibrated_variant(tmp_path):
     table = steaks(300)
     result = classify(table, **CALIBRATED, report=False)
     rows, classes = result.predictions, ["done", "medium", "raw"]
-    own = roc_auc_score(rows["y"] == "raw", rows["calibrated_raw"])
-    macro = roc_auc_score(table["y"], table[[f"p_{x}" for x in classes]], multi_class="ovr")
+    folds, raw = [x for _, x in rows.groupby("fold")], [f"p_{x}" for x in classes]
+    own = sum(roc_auc_score(x["y"] == "raw", x["calibrated_raw"]) for x in folds) / 3
+    macro = sum(roc_auc_score(x["y"], x[raw], multi_class="ovr") for x in folds) / 3
     assert result.metrics["roc_auc[raw]"].value == pytest.approx(own)
     assert result.metrics["roc_auc@raw"].value == pytest.approx(macro)
     assert "log_loss[raw]" in result.metrics

@@ -1,5 +1,4 @@
 import numpy as np
-import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -21,17 +20,19 @@ from synthetic import assert_same_estimates, classifier_table, classify
 def test_draws_equal_copying_whole_units(classes, options):
     table = classifier_table(400, classes, units=30, decimals=1)
     drawn = classify(table, interval="bootstrap", draws=40, seed=5, **options).tables["metrics"]
-    units = [rows for _, rows in table.groupby(options.get("unit", "id")).groups.items()]
-    plain = {key: value for key, value in options.items() if key not in ("unit", "id")}
-    copies = []
-    for counts in draw_counts(len(units), 5, 0, 40):
-        rows = np.concatenate([units[unit] for unit in np.repeat(np.arange(len(units)), counts)])
-        copies.append(
-            classify(table.loc[rows], interval="none", **plain).tables["metrics"]["value"]
-        )
-    expected = pd.concat(copies, axis=1).quantile([0.025, 0.975], axis=1).T
-    wanted = drawn["scope"] != "fold"
-    np.testing.assert_allclose(drawn[["low", "high"]][wanted], expected[wanted], rtol=1e-9)
+    plain = {key: value for key, value in options.items() if key not in ("unit", "id", "by")}
+    sites = [
+        (f"group == '{site}'", rows) for site, rows in table.groupby("site") if "by" in options
+    ]
+    for place, part in [("scope == 'overall'", table), *sites]:
+        units = list(part.groupby(options.get("unit", "id")).groups.values())
+        copies = []
+        for counts in draw_counts(len(units), 5, 0, 40):
+            rows = np.concatenate([units[x] for x in np.repeat(np.arange(len(units)), counts)])
+            metrics = classify(table.loc[rows], interval="none", **plain).metrics
+            copies.append([estimate.value for estimate in metrics.values()])
+        expected = np.quantile(copies, [0.025, 0.975], axis=0).T
+        np.testing.assert_allclose(drawn.query(place)[["low", "high"]], expected, rtol=1e-9)
 
 
 @pytest.mark.parametrize("units", [7, 6000])

@@ -6,10 +6,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import heldout
-from heldout.evaluation.source import Rows
 from heldout.measure.estimates import Plan
 from heldout.measure.request import Request
 from heldout.measure.results import Results
+from heldout.measure.source import TargetRows
 from heldout.review.gates import check_gates
 from synthetic import classifier_table, classify
 
@@ -104,7 +104,7 @@ def test_a_failure_names_the_worst_slice():
     ids=lambda text: text[:30],
 )
 def test_a_bad_gate_is_refused_before_anything_is_measured(expression, problem, monkeypatch):
-    monkeypatch.delattr("heldout.evaluation.source.measure_whole")
+    monkeypatch.delattr("heldout.measure.engine._measure_divisions")
     with pytest.raises(heldout.InputError, match=problem):
         gate(expression, by="site")
 
@@ -129,7 +129,9 @@ def test_a_failed_gate_exits_1_and_still_writes_the_bundle(cli, tmp_path):
 def measures():
     prepared = classify(TABLE, by="site").prepared()
     target, metrics = prepared.targets[0], prepared.metrics()
-    answer = prepared.source.measure(Request(Rows(0), target, metrics, Plan(), by_slice=True))()
+    answer = prepared.source.measure(
+        Request(TargetRows(0), target, metrics, Plan(), by_slice=True)
+    )()
     texts = {key: str(key) for metric in metrics for key in metric.keys(target)}
     return Results.of(target, answer, prepared.design, texts)
 
@@ -164,6 +166,6 @@ def test_any_text_ends_in_a_gate_or_a_heldout_error(measures, expression):
 def test_a_slice_of_the_raw_predictions_is_refused_before_measuring(expression, monkeypatch):
     options = {"by": "site", "fold": "fold", "calibrate": "temperature"}
     assert gate("recall[*][site=*] >= 0", **options).status == "passed"
-    monkeypatch.delattr("heldout.evaluation.source.measure_whole")
+    monkeypatch.delattr("heldout.measure.engine._measure_divisions")
     with pytest.raises(heldout.InputError, match="raw predictions are measured on all rows only"):
         gate(expression, **options)

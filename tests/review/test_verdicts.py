@@ -121,7 +121,7 @@ def test_a_forecast_is_held_against_the_mean_that_each_fold_had(tmp_path):
 
 
 def test_a_value_that_is_undefined_gets_no_verdict_from_its_folds():
-    table = {"y": list("ababaa"), "s": [0, 1, 0, 1, 0, 0], "f": [1, 1, 2, 2, 3, 3]}
+    table = {"y": list("ababaa"), "s": [0, 1, 0, 1, 0, 0], "f": [1, 2, 1, 2, 3, 3]}
     verdict = classify(table, score="s", positive="b", fold="f").summary.verdict
     assert verdict.startswith("No baseline applies to the metrics that are defined.")
 
@@ -276,7 +276,7 @@ def test_the_methods_and_the_status_own_up_to_what_the_review_found(tmp_path):
     frozen = {"calibrate": tmp_path / "a" / "calibration.json", "allow_leakage": True}
     again = classify(table, fold="fold", **frozen, **options)
     assert "There is leakage" in str(again)
-    assert "were not all held out" in heldout.write_report(again, tmp_path / "a.html").read_text()
+    assert "There is leakage" in heldout.write_report(again, tmp_path / "a.html").read_text()
     assert "on other rows" not in methods(again) and "none was found" not in methods(again)
     gappy = regress(line().assign(mu=lambda x: x["mu"].where(x["id"] >= 30)), drop_missing=True)
     assert "no prediction: 30" in methods(gappy)

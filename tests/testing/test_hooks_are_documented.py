@@ -8,6 +8,7 @@ from heldout.kernel import hookspecs
 from heldout.kernel.registry import KINDS
 from heldout.testing import checks
 from regression_tables import simple
+from task_helpers import PLUGIN_NAMES
 
 PAGE = re.sub(r"(?s)```.*?```", "", (Path(__file__).parents[2] / "docs" / "hooks.md").read_text())
 SECTIONS = dict(re.findall(r"^## (.+?)\n(.*?)(?=^## |\Z)", PAGE, re.MULTILINE | re.DOTALL))
@@ -25,7 +26,7 @@ def test_each_hook_has_a_section_on_its_contract(hook):
 
 
 def test_every_name_of_the_plugin_api_is_on_the_page():
-    assert set(plugin.__all__) - NAMED == set()
+    assert set(PLUGIN_NAMES) - NAMED == set()
 
 
 @pytest.mark.parametrize("contract", CONTRACTS)

@@ -136,7 +136,7 @@ def test_a_spacr_bundle_that_leaks_opens_and_an_invalid_one_shows_no_numbers(vis
     shutil.copytree(tmp_path / "leaky", tmp_path / "broken")
     edit_json(tmp_path / "broken/summary.json", lambda x: x.update(n=7))
     assert visit("leaky").locator(".verdict.problem").count() == 1
-    assert "not fully held out" in visit("leaky", "Confusion").inner_text("main")
+    assert "There is leakage" in visit("leaky", "Confusion").inner_text("main")
     keys = {x.name: x.key for x in visit.catalogue.entries.values()}
     client = app.create_app(visit.catalogue).test_client()
     both = "/compare?bundle={leaky}&bundle={broken}".format(**keys)

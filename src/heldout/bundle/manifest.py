@@ -7,7 +7,7 @@ from typing import Any, Literal
 import attrs
 
 from heldout.bundle.files import read_bytes
-from heldout.evaluation.documents import Input
+from heldout.evaluation.documents import InputFile
 from heldout.kernel.documents import from_data, to_json
 from heldout.kernel.foreign import Format
 from heldout.kernel.registry import Plugin, registry
@@ -17,7 +17,7 @@ from heldout.support.problem import Problem, ProblemError
 MANIFEST = "evaluation_manifest.json"
 GIT_ATTRIBUTES, UNCONVERTED = ".gitattributes", b"# Checksums cover these bytes.\n* -text\n"
 COMPARISON = "comparison.json"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 OWN_DOCUMENTS = ("config", "summary", "leakage", "review")
 _BLANK = "0" * 64
 
@@ -46,7 +46,7 @@ class Manifest:
     heldout_version: str
     """The version that computed the result."""
     plugins: tuple[Plugin, ...]
-    inputs: tuple[Input, ...]
+    inputs: tuple[InputFile, ...]
     migrations: tuple[str, ...] = ()
     files: dict[str, File]
     schemas: dict[str, dict[str, Any]] = attrs.field(factory=dict)

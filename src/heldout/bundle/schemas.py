@@ -6,12 +6,13 @@ from typing import Any
 from heldout.bundle.manifest import Manifest
 from heldout.comparison import document as comparison
 from heldout.design.leakage import Leakage
-from heldout.evaluation.documents import Config, Revisions, Summary
+from heldout.evaluation.documents import Config, Summary
 from heldout.kernel.hookspecs import hookimpl
 from heldout.kernel.key import Key
+from heldout.kernel.results import Finding
 from heldout.kernel.schema import Schema
 from heldout.review.document import Review
-from heldout.support.structuring import unstructure
+from heldout.review.status import decide
 from heldout.transforms import document as calibration
 
 
@@ -42,8 +43,21 @@ def _summary_2(old: dict[str, Any]) -> dict[str, Any]:
         }
         series_of["parameters"] = {}
         series.append({**series_of, "labels": [label]})
-    revisions = Revisions(methods={"adjusted_jackknife": 0, "folds": 0})  # yet to come
-    return {**old, "featured": [], "series": series, "revisions": unstructure(revisions)}
+    to_come = {"adjusted_jackknife": 0, "folds": 0}
+    revisions = {"release": "0.1.0", "methods": to_come, "tables": {}, "design": 1, "parts": 1}
+    return {**old, "featured": [], "series": series, "revisions": revisions}
+
+
+def _summary_3(old: dict[str, Any]) -> dict[str, Any]:
+    """Format 2 held the audit's status, whatever the review had found."""
+    status = decide(old["leakage"], (Finding(**finding) for finding in old["findings"]))
+    return {
+        **old,
+        "leakage": status.state,
+        "leakage_reasons": list(status.reasons),
+        "counts": {name: {**counts, "without_fit": 0} for name, counts in old["counts"].items()},
+        "revisions": {**old["revisions"], "fits": 1},
+    }
 
 
 @hookimpl
@@ -53,10 +67,12 @@ def heldout_schemas() -> list[Schema]:
         Schema.shipped("config", 1),
         Schema.shipped("config", 2, Config, _config_2),
         Schema.shipped("summary", 1),
-        Schema.shipped("summary", 2, Summary, _summary_2),
+        Schema.shipped("summary", 2, upgrade=_summary_2),
+        Schema.shipped("summary", 3, Summary, _summary_3),
         Schema.shipped("leakage", 1, Leakage),
         Schema.shipped("review", 1, Review),
         Schema.shipped("comparison", 1),
-        Schema.shipped("comparison", 2, comparison.Comparison, comparison.upgraded),
+        Schema.shipped("comparison", 2, upgrade=comparison.with_leaderboards),
+        Schema.shipped("comparison", 3, comparison.Comparison, lambda old: {**old, "leakage": {}}),
         *calibration.SCHEMAS,
     ]

@@ -1,12 +1,13 @@
 """Write gates as JUnit XML, which CI systems show as tests."""
 
 import io
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from xml.etree import ElementTree
 
 from heldout.bundle.folder import replace_file
 from heldout.cli.text import printable
-from heldout.review.document import Gate
+from heldout.comparison.document import Comparison
+from heldout.evaluation.documents import Summary
 from heldout.review.layout import gate_line
 from heldout.support.errors import InputError
 from heldout.support.paths import user_path
@@ -21,7 +22,7 @@ def check_junit(path: str | None) -> None:
             raise InputError(f"{path} exists, and is no JUnit report. Name another file.")
 
 
-def write_junit(path: str, runs: Mapping[str, Sequence[Gate] | Exception]) -> None:
+def write_junit(path: str, runs: Mapping[str, Summary | Comparison | Exception]) -> None:
     """A suite for each run, with a case for each gate, or one for the error that stopped it."""
     root = ElementTree.Element("testsuites", name="heldout")
     for name, outcome in runs.items():
@@ -29,7 +30,9 @@ def write_junit(path: str, runs: Mapping[str, Sequence[Gate] | Exception]) -> No
         if isinstance(outcome, Exception):
             case = ElementTree.SubElement(suite, "testcase", classname=name, name="the run")
             ElementTree.SubElement(case, "error", message=_fit(outcome))
-        for gate in () if isinstance(outcome, Exception) else outcome:
+            continue
+        _add_leakage(suite, outcome)
+        for gate in outcome.gates:
             case = ElementTree.SubElement(
                 suite, "testcase", classname=name, name=_fit(gate.expression)
             )
@@ -40,6 +43,16 @@ def write_junit(path: str, runs: Mapping[str, Sequence[Gate] | Exception]) -> No
             element.set(count, str(len(element.findall(f".//{tag}"))))
     ElementTree.indent(root)
     replace_file(user_path(path), ElementTree.tostring(root, "utf-8", xml_declaration=True))
+
+
+def _add_leakage(suite: ElementTree.Element, outcome: Summary | Comparison) -> None:
+    states = {"": outcome.leakage} if isinstance(outcome, Summary) else outcome.leakage
+    properties = ElementTree.SubElement(suite, "properties")
+    for model, state in states.items():
+        ElementTree.SubElement(
+            properties, "property", name=_fit(f"leakage {model}".strip()), value=state
+        )
+    ElementTree.SubElement(properties, "property", name="verdict", value=_fit(outcome.verdict))
 
 
 def _fit(text: object) -> str:

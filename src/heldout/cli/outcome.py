@@ -48,7 +48,7 @@ def conclude(
     results, errors = (result, getattr(result, "errors", {})) if matrix else ({name: result}, {})
     records = {name: getattr(own, "summary", own) for name, own in results.items()}
     if junit:
-        write_junit(junit, {name: record.gates for name, record in records.items()} | errors)
+        write_junit(junit, records | errors)
     if as_json:
         data = {name: as_data(record) for name, record in records.items()}
         whole = (

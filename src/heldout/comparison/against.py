@@ -4,12 +4,13 @@ import attrs
 
 from heldout.comparison.compare import compare_evaluations
 from heldout.comparison.document import Comparison
-from heldout.evaluation.documents import has_leaked
+from heldout.comparison.leaderboard import unfair_lead
 from heldout.evaluation.driver import assess
 from heldout.evaluation.job import Job
 from heldout.evaluation.result import Evaluation
 from heldout.review.document import Gate
 from heldout.review.gates import find_keys, parse_gate
+from heldout.review.status import Status
 from heldout.support.paths import user_path
 
 
@@ -29,12 +30,17 @@ def assess_against(job: Job, earlier: Evaluation | None) -> Evaluation:
 def with_comparison(result: Evaluation, comparison: Comparison) -> Evaluation:
     """Its verdict ends with the comparison's, and its gates read the differences."""
 
+    states = {
+        name: comparison.leakage.get(name, result.summary.leakage) for name in comparison.models
+    }
+    statuses = {name: Status(state, ()) for name, state in states.items()}
+
     def decided(gate: Gate) -> Gate:
         asked = parse_gate(gate.expression)
         if asked.source != "difference" or gate.status != "undefined":
             return gate
-        if has_leaked(result.summary):
-            return Gate(gate.expression, "undefined", None, "this run leaked")
+        if doubt := unfair_lead(comparison.models[0], comparison.models, statuses):
+            return Gate(gate.expression, "undefined", None, doubt.replace("This", "this"))
         keys = find_keys(asked, asked.subject, result.summary.keys)
         gaps = ((key, comparison.differences.get(key)) for key in keys)
         return asked.decide(

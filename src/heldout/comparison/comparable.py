@@ -9,17 +9,13 @@ from typing import Any, NamedTuple
 import attrs
 import numpy as np
 
-from heldout.comparison.matching import Side, align
-from heldout.design.units import numbered
+from heldout.comparison.shared import Shared, SharedWithOtherSeeds
 from heldout.evaluation.prepare import Prepared, with_prepared
 from heldout.evaluation.result import Evaluation
-from heldout.evaluation.source import Piece, Source, Whole
 from heldout.kernel.key import Key, find, spell
 from heldout.kernel.metric import Metric
-from heldout.kernel.target import Target
-from heldout.measure.contrasts import Pair
 from heldout.measure.merging import attempt
-from heldout.measure.selection import Selection
+from heldout.measure.source import InMemory, Piece, Source
 from heldout.support.errors import InputError, NeedsAllRowsError, suggest
 
 
@@ -27,7 +23,7 @@ def together(models: Mapping[str, Evaluation], in_parts: bool) -> tuple[list[Pre
     """A source whose piece is a list, with the same rows of each model."""
     if not in_parts:
         each = [evaluation.prepared() for evaluation in models.values()]
-        return each, Whole(each[0].design, [model.source.sample for model in each])
+        return each, InMemory(each[0].design, [model.source.sample for model in each])
 
     def settled(prepared: Prepared) -> Prepared:
         prepared.source.add_up(lambda _: None)()  # a pass shows any class that the sample lacks
@@ -39,50 +35,6 @@ def together(models: Mapping[str, Evaluation], in_parts: bool) -> tuple[list[Pre
     return each, attrs.evolve(first, others=[model.source for model in each[1:]])
 
 
-@attrs.frozen(eq=False)
-class Shared:
-    """A target or variant that every model has."""
-
-    models: Sequence[str]
-    numbers: Sequence[int]
-    targets: Sequence[Target]
-    """Each model's, for its facts."""
-    id_columns: Sequence[str] | None
-    observed: Sequence[str]
-
-    def aligned(self, pieces: Sequence[Piece]) -> list[Selection]:
-        """Each model's scored rows, in the order of the first's."""
-        if self not in pieces[0].kept:
-            first, *others = (self._side(at, piece) for at, piece in enumerate(pieces))
-            aligned = [first.test, *(align(first, side, self.observed) for side in others)]
-            folds: list[Any] = [own.target.fold for own in aligned]
-            if pieces[0].entries is not None and not all(
-                np.array_equal(folds[0], x) for x in folds
-            ):
-                raise NeedsAllRowsError("The models have different folds.")
-            pieces[0].kept[self] = aligned
-        return pieces[0].kept[self]  # type: ignore[no-any-return]
-
-    def _side(self, at: int, piece: Piece) -> Side:
-        test, ids = piece.select(self.numbers[at]), None
-        if self.id_columns:
-            rows = np.arange(piece.design.rows) if test.rows is None else test.rows
-            column = self.id_columns[at]
-            ids = (piece.table.ids(column) if column else numbered(piece.design.rows)).take(rows)
-        return Side(self.models[at], ids, test)
-
-    def own(self, model: str, pieces: Sequence[Piece]) -> Selection:
-        aligned = self.aligned(pieces)
-        return attrs.evolve(aligned[0], target=aligned[self.models.index(model)].target)
-
-    def pair(self, first: str, second: str, pieces: Sequence[Piece]) -> Selection:
-        one, other = (self.own(model, pieces) for model in (first, second))
-        return attrs.evolve(one, target=Pair.of(one.target, other.target))
-
-    def target(self, model: str) -> Target:
-        return self.targets[self.models.index(model)]
-
-
 def shared_targets(models: Sequence[str], each: Sequence[Prepared], source: Source) -> list[Shared]:
     owned = [{(x.name, x.variant): at for at, x in enumerate(model.targets)} for model in each]
     names = [name for name in owned[0] if all(name in model for model in owned)]
@@ -92,12 +44,15 @@ def shared_targets(models: Sequence[str], each: Sequence[Prepared], source: Sour
     blind = not each[0].task.observed and not all(model.options.id for model in each)
     ids = [("+".join(x.options.unit) if blind else x.options.id) or "" for x in each]
     # A training run without id numbers the rows of its table, which another model may list as is.
-    numbered_ = (
+    numbered = (
         x.options.id in ("row", "heldout_row") and x.options.split for x in each if x.options.id
     )
-    numbers_rows = source.whole and any(ids) and all(numbered_)
+    numbers_rows = source.in_memory and any(ids) and all(numbered)
+    seeds = {tuple(getattr(model.design.dependence.seeds, "names", ())) for model in each}
+    if (other_seeds := len(seeds) > 1 and all(ids)) and not source.in_memory:
+        raise NeedsAllRowsError("The models have different seeds.")
     candidates = {
-        name: Shared(
+        name: (SharedWithOtherSeeds if other_seeds else Shared)(
             models,
             numbers := [model[name] for model in owned],
             [model.targets[number] for model, number in zip(each, numbers, strict=True)],
@@ -110,7 +65,7 @@ def shared_targets(models: Sequence[str], each: Sequence[Prepared], source: Sour
     for (target, variant), later in rows.items():
         # A variant may differ where its main target agrees, as under another normalisation.
         excused = variant and (target, "") in names and type(later()) is InputError
-        if isinstance(later(), InputError) and not source.whole:
+        if isinstance(later(), InputError) and not source.in_memory:
             raise NeedsAllRowsError("The parts do not hold the same rows.")
         if isinstance(error := later(), Exception) and not excused:
             raise error
@@ -118,7 +73,7 @@ def shared_targets(models: Sequence[str], each: Sequence[Prepared], source: Sour
 
 
 def _rows(shared: Shared, pieces: Sequence[Piece]) -> Any:
-    return attempt(lambda: shared.aligned(pieces)[0].target.rows)
+    return attempt(lambda: shared.own(shared.models[0], pieces).target.rows)
 
 
 class Compared(NamedTuple):
@@ -143,7 +98,7 @@ def shared_metrics(
             names += [name] * (metric is first or _same_function(metric.function, first.function))
     values: dict[Key, Compared] = {}
     pooled = {
-        name: model.options.pool_folds if model.design.models else None
+        name: model.options.pool_folds if model.design.fits.models else None
         for name, model in zip(targets[0].models, each, strict=True)
     }
     unlike = cache(lambda *about: source.add_up(partial(_unlike_arrays, *about))())
@@ -173,6 +128,7 @@ def _unlike_arrays(
     return sum(
         name not in first
         or name not in other
+        or first[name].shape != other[name].shape
         or not np.allclose(first[name], other[name], 1e-9, 0, True)
         for name, other in product(names, others)
     )

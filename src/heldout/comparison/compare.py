@@ -19,9 +19,7 @@ from heldout.comparison.comparable import (
 )
 from heldout.comparison.contrasts import ALL, Measurer, Place
 from heldout.comparison.document import Comparison, Contrast, Pair, Slice, Standing
-from heldout.comparison.leaderboard import Names, contrasts, standings, verdict
-from heldout.design.audit import overlap_in
-from heldout.evaluation.documents import has_leaked, leaks
+from heldout.comparison.leaderboard import Names, contrasts, standings, unfair_lead, verdict
 from heldout.evaluation.result import Evaluation
 from heldout.kernel.key import Key
 from heldout.kernel.results import Difference, Estimate
@@ -39,6 +37,7 @@ from heldout.review.gates import (
     slice_named,
 )
 from heldout.review.sample import FEWEST_UNITS
+from heldout.review.status import Status
 from heldout.support import limits
 from heldout.support.errors import InputError, NeedsAllRowsError, listing
 from heldout.support.option import POSITIVE_SHARE, option
@@ -117,10 +116,13 @@ def _compare(
 ) -> Comparison:
     first = next(iter(models.values()))
     level = options.level or first.summary.level
+
     # The first gives the design, so it is the one that says the most about it.
-    lead = max(
-        models, key=lambda name: [bool(models[name].config.options.get(x)) for x in ("fold", "by")]
-    )
+    def detail(name: str) -> tuple[object, ...]:
+        given = models[name].config.options
+        return bool(given.get("fold")), len(given.get("by") or ()), sorted(given.get("by") or ())
+
+    lead = max(models, key=detail)
     each, source = together({lead: models[lead], **models}, in_parts)
     targets = shared_targets(list({lead: None, **dict.fromkeys(models)}), each, source)
     values = shared_metrics(each, targets, source)
@@ -151,20 +153,16 @@ def _compare(
     for text, again in measurer.estimates(shown, at_other_levels, level)[ALL].items():
         for name, estimate in again.items():
             estimates[name][text] = estimate
-    leaked = {
-        name: overlap_in(x.leakage) or " ".join(own.message for own in leaks(x.summary)[:1])
-        for name, x in models.items()
-        if has_leaked(x.summary)
-    }
+    statuses = {name: model.summary.status for name, model in models.items()}
 
     def pairs_in(place: Place, texts: Sequence[str]) -> tuple[Pair, ...]:
-        return _pairs(gaps[place], texts, measurer, estimates, place.units or first.units, leaked)
+        return _pairs(gaps[place], texts, measurer, estimates, place.units or first.units, statuses)
 
     def board(place: Place, text: str, among: int = 1) -> tuple[Standing, ...]:
         """`among` that many boards, any of which could differ by chance."""
         own = {name: joint[place][text].get(name, Estimate(None)) for name in models}
         tests = {names: x[text] for names, x in gaps[place].items() if text in x}
-        return standings(own, tests, values[text].metric, 1 - (1 - level) / among, leaked)
+        return standings(own, tests, values[text].metric, 1 - (1 - level) / among, statuses)
 
     pairs, boards = pairs_in(ALL, shown), {text: board(ALL, text) for text in ranked}
     within = tuple(
@@ -191,7 +189,8 @@ def _compare(
         aligned_by="id" if targets[0].id_columns else "position",
         level=level,
         headline=ranking[0],
-        verdict=verdict(ranking[0], boards.get(ranking[0], ()), pairs, elsewhere, leaked, level),
+        verdict=verdict(ranking[0], boards.get(ranking[0], ()), pairs, elsewhere, statuses, level),
+        leakage={name: status.state for name, status in statuses.items()},
         leaderboards=boards,
         metrics={name: {x: own[x] for x in shown if x in own} for name, own in estimates.items()},
         featured=tuple(text for text in dict.fromkeys(featured) if text in shown),
@@ -200,7 +199,7 @@ def _compare(
         slices=within,
         adjustment="holm" if len(pairs) > 1 else None,
         gates=tuple(
-            _decide(gate, *place, pairs, within, leaked)
+            _decide(gate, *place, pairs, within, statuses)
             for gate, place in zip(gates, located, strict=True)
         ),
         notes=tuple(_notes(models, keys, options, every, bool(slices and not within))),
@@ -246,19 +245,14 @@ def _pairs(
     measurer: Measurer,
     estimates: Mapping[str, Mapping[str, Estimate]],
     units: int,
-    leaked: Collection[str],
+    statuses: Mapping[str, Status],
 ) -> tuple[Pair, ...]:
     each: dict[Names, dict[str, Contrast]] = {x: {} for x in combinations(measurer.models, 2)}
     for text in texts:
         value = measurer.values[text]
         family = {names: gaps[names][text] for names in each if text in gaps[names]}
         scale = max(abs(own[text].value or 0) if text in own else 0 for own in estimates.values())
-        tested = contrasts(family, value.metric, measurer.plan.level, scale, units)
-        for names in (names for names in tested if set(names) & set(leaked)):
-            reason = f"{' and '.join(x for x in names if x in leaked)} leaked"
-            tested[names] = attrs.evolve(
-                tested[names], verdict=None, units_needed=None, reason=reason
-            )
+        tested = contrasts(family, value.metric, measurer.plan.level, scale, units, statuses)
         for names, own in each.items():
             if names in tested or not set(names) <= set(value.models) or len(each) == 1:
                 own[text] = tested.get(
@@ -288,12 +282,12 @@ def _decide(
     group: str | None,
     pairs: Sequence[Pair],
     slices: Sequence[Slice],
-    leaked: Collection[str],
+    statuses: Mapping[str, Status],
 ) -> Gate:
     """On the first model minus each other one."""
     first = pairs[0].first
-    if first in leaked:
-        return Gate(gate.expression, "undefined", None, f"{first} leaked")
+    if doubt := unfair_lead(first, statuses, statuses):
+        return Gate(gate.expression, "undefined", None, doubt)
     named = slice_named(group or "", [x.group for x in slices if x.by == column])
     places = [
         (f" in {x.by}={x.group}", x.pairs)
@@ -353,7 +347,7 @@ def _notes(
     if first.units < FEWEST_UNITS:
         yield f"There are only {first.units} independent units, too few to bear a claim."
     for name, evaluation in models.items():
-        if has_leaked(evaluation.summary):
+        if evaluation.summary.status.leaked:
             yield (
                 f"{name} was not scored on held-out rows alone, so its values are likely too good."
             )

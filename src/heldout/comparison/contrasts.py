@@ -2,23 +2,25 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import partial
+from functools import cache, partial
 from itertools import combinations
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import attrs
 import numpy as np
 
-from heldout.comparison.comparable import Compared, Shared
+from heldout.comparison.comparable import Compared
 from heldout.comparison.leaderboard import Names
-from heldout.evaluation.paired import Paired, measure_paired
-from heldout.evaluation.source import Source
+from heldout.comparison.shared import Shared, SharedWithOtherSeeds
+from heldout.design.design import Design
+from heldout.kernel.metric import Metric
 from heldout.kernel.results import Difference, Estimate
-from heldout.measure.contrasts import Pair
-from heldout.measure.engine import Measured
-from heldout.measure.estimates import Plan
-from heldout.measure.intervals.training import with_refits
-from heldout.measure.request import Request
+from heldout.measure.contrasts import PairedTarget
+from heldout.measure.estimates import Measured, Plan
+from heldout.measure.intervals.dependence import add_unmatched_seeds
+from heldout.measure.paired import differences, measure_difference
+from heldout.measure.request import Answer, Request
+from heldout.measure.source import Later, Source
 from heldout.review.case import Refits
 from heldout.support.progress import track
 
@@ -43,20 +45,7 @@ class Measurer:
     plan: Plan
     refits: Mapping[str, Refits]
     """Each model's, where all were refitted on the same halves."""
-
-    def _by_target(self, texts: Sequence[str], *models: str) -> Iterator[tuple[Shared, list[Any]]]:
-        metrics = defaultdict[Shared, dict[Any, None]](dict)
-        for value in map(self.values.__getitem__, texts):
-            if all(model in value.models for model in models):
-                metrics[value.shared][value.metric] = None
-        return ((shared, list(own)) for shared, own in metrics.items())
-
-    def _places(self, column: int, measured: Measured) -> list[Place]:
-        by, labels = self.source.design.slices[column]
-        sizes = zip(
-            measured.groups.tolist(), measured.rows.tolist(), measured.units.tolist(), strict=True
-        )
-        return [Place(by, labels.names[group], *size) for group, *size in sizes]
+    _places_seen: dict[tuple[str, str], Place] = attrs.field(factory=dict, init=False)
 
     def differences(
         self, wanted: Callable[[Names], Sequence[str]], sliced: Sequence[str]
@@ -67,27 +56,19 @@ class Measurer:
             plain = [text for text in wanted(names) if text not in sliced]
             for texts in (plain, sliced):
                 for shared, metrics in self._by_target(texts, *names):
-                    select, both = partial(shared.pair, *names), Pair.of(*map(shared.target, names))
-                    later = measure_paired(
-                        self.source, select, both, metrics, self.plan, by_slice=texts is sliced
-                    )
-                    asked.append((names, texts, later))
+                    pair = PairedTarget.of(*map(shared.target, names))
+                    later = self._ask_difference(shared, names, metrics, by_slice=texts is sliced)
+                    asked.append((names, texts, pair, metrics, later))
+
         gaps: dict[Place, dict[Names, dict[str, Difference]]] = defaultdict(
             lambda: defaultdict(dict)
         )
-        for names, texts, later in track(asked, "Comparing", len(asked)):
-            for place, by_key in self._each(later()):
+        for names, texts, pair, metrics, later in track(asked, "Comparing", len(asked)):
+            for place, measured, group in self._places(later()):
+                by_key = differences(measured, pair, metrics, group)
                 for text in (text for text in texts if self.values[text].key in by_key):
-                    gap = by_key[self.values[text].key]
-                    gaps[place][names][text] = (
-                        self._refitted(gap, text, *names) if place == ALL else gap
-                    )
+                    gaps[place][names][text] = by_key[self.values[text].key]
         return gaps
-
-    def _each(self, paired: Paired) -> Iterator[tuple[Place, Mapping[Any, Difference]]]:
-        yield ALL, paired.gaps
-        for column, (measured, groups) in enumerate(paired.slices):
-            yield from zip(self._places(column, measured), groups, strict=True)
 
     def estimates(
         self, texts: Sequence[str], models: Sequence[str], level: float, by_slice: bool = False
@@ -95,14 +76,7 @@ class Measurer:
         """Each model's own, by key and model."""
         plan = attrs.evolve(self.plan, level=level)
         asked = [
-            (
-                model,
-                self.source.measure(
-                    Request(
-                        partial(shared.own, model), shared.target(model), metrics, plan, by_slice
-                    )
-                ),
-            )
+            (model, self._ask_values(shared, model, metrics, plan, by_slice))
             for model in models
             for shared, metrics in self._by_target(texts, model)
         ]
@@ -110,30 +84,69 @@ class Measurer:
             lambda: defaultdict(dict)
         )
         for model, later in asked:
-            each = [(ALL, later().overall.estimates())]
-            for column, measured in enumerate(later().slices):
-                each += (
-                    (place, measured.estimates(at))
-                    for at, place in enumerate(self._places(column, measured))
-                )
-            for place, by_key in each:
+            for place, measured, group in self._places(later()):
+                by_key = measured.estimates(group)
                 for text in (text for text in texts if self.values[text].key in by_key):
-                    own = by_key[self.values[text].key]
-                    estimates[place][text][model] = (
-                        self._refitted(own, text, model, level=plan.level) if place == ALL else own
-                    )
+                    estimates[place][text][model] = by_key[self.values[text].key]
         return estimates
 
-    def _refitted(self, record: Any, text: str, *models: str, level: float | None = None) -> Any:
-        """One model's estimate, or two models' difference."""
-        if not self.refits:
-            return record
-        key, metric = self.values[text][:2]
-        each = [
-            np.array(self.refits[model].gaps.get(key.explicit(), [None]), float) for model in models
-        ]
-        gaps = [None if np.isnan(x) else x for x in (each[0] - each[1] if each[1:] else each[0])]
-        bounds = (-np.inf, np.inf) if each[1:] else metric.range
-        return attrs.evolve(
-            record, **with_refits(attrs.asdict(record), gaps, bounds, level or self.plan.level)
+    def _by_target(
+        self, texts: Sequence[str], *models: str
+    ) -> Iterator[tuple[Shared, list[Metric]]]:
+        metrics = defaultdict[Shared, dict[Metric, None]](dict)
+        for value in map(self.values.__getitem__, texts):
+            if all(model in value.models for model in models):
+                metrics[value.shared][value.metric] = None
+        return ((shared, list(of_target)) for shared, of_target in metrics.items())
+
+    def _places(self, answer: Answer) -> Iterator[tuple[Place, Measured, int]]:
+        """All rows and each slice, with where its values are."""
+        yield ALL, answer.overall, 0
+        for (by, labels), measured in zip(self.source.design.slices, answer.slices, strict=False):
+            for group, code in enumerate(measured.groups):
+                place = Place(
+                    by, labels.names[code], int(measured.rows[group]), int(measured.units[group])
+                )
+                yield self._places_seen.setdefault(place[:2], place), measured, group
+
+    def _design_of(self, shared: Shared, request: Request) -> Design | None:
+        has_own_rows = isinstance(shared, SharedWithOtherSeeds)
+        return request.select(self.source.sample).design if has_own_rows else None
+
+    def _ask_values(
+        self, shared: Shared, model: str, metrics: Sequence[Metric], plan: Plan, by_slice: bool
+    ) -> Later[Answer]:
+        target, refits = shared.target(model), self.refits.get(model)
+        gaps = {key: refits.of(key) for metric in metrics if refits for key in metric.keys(target)}
+        request = Request(
+            partial(shared.own, model), target, metrics, plan, by_slice, refit_gaps=gaps
         )
+        return self.source.measure(request, self._design_of(shared, request))
+
+    def _ask_difference(
+        self, shared: Shared, names: Names, metrics: Sequence[Metric], by_slice: bool
+    ) -> Later[Answer]:
+        select, pair = partial(shared.pair, *names), PairedTarget.of(*map(shared.target, names))
+        keys = [key for metric in metrics if self.refits for key in metric.keys(pair)]
+        gaps = {key: self.refits[names[0]].of(key) - self.refits[names[1]].of(key) for key in keys}
+        request = Request(select, pair, metrics, self.plan, by_slice, refit_gaps=gaps)
+        if not isinstance(shared, SharedWithOtherSeeds):
+            return measure_difference(self.source, request)
+
+        stacked, samples = select(self.source.sample), self.source.sample
+        later = measure_difference(
+            self.source, attrs.evolve(request, target=stacked.target), stacked.design
+        )
+        sides = [self._ask_values(shared, model, metrics, self.plan, by_slice) for model in names]
+        seeds = [len(shared.own(model, samples).design.dependence.seeds or [0]) for model in names]
+        plan = attrs.evolve(self.plan, differences=True)
+
+        @cache
+        def with_seeds() -> Answer:
+            answers = [x() for x in (later, *sides)]
+            for column in zip(*([x.overall, *x.slices] for x in answers), strict=True):
+                add_unmatched_seeds(column[0], column[1:], seeds, plan)
+                column[0].rows[:] = np.maximum(column[1].rows, column[2].rows)
+            return answers[0]
+
+        return with_seeds

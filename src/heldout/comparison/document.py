@@ -10,6 +10,7 @@ import attrs
 from heldout.kernel.results import Difference, Estimate
 from heldout.review.document import Gate, Verdict
 from heldout.review.layout import Grid, gate_line
+from heldout.review.status import State
 from heldout.support.wording import chance, number, span
 
 
@@ -70,6 +71,8 @@ class Comparison:
     headline: str | None
     """The key that ranks the models."""
     verdict: str
+    leakage: dict[str, State] = attrs.field(factory=dict)
+    """Each model's status. A comparison of format 2 or earlier has none."""
     leaderboards: dict[str, tuple[Standing, ...]] = attrs.field(factory=dict)
     """The best first: by the headline, and by the same metric of each other target."""
     metrics: dict[str, dict[str, Estimate]]
@@ -170,7 +173,7 @@ class Comparison:
         return f"<p>{escape(self.verdict)}</p>{self.brief_grid().html()}"
 
 
-def upgraded(old: dict[str, Any]) -> dict[str, Any]:
+def with_leaderboards(old: dict[str, Any]) -> dict[str, Any]:
     """Version 1 ranked nothing."""
 
     def contrasts(each: dict[str, Any]) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """Rank models from the tests of their pairs, and say in words who may be best."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import attrs
 import numpy as np
@@ -13,6 +13,7 @@ from heldout.measure.formulas import critical_value, holm
 from heldout.measure.results import plain
 from heldout.review.baselines import verdict_on
 from heldout.review.phrases import MOST_ALIKE, RELATION
+from heldout.review.status import Status
 from heldout.support.wording import chance, number, span
 
 Names = tuple[str, str]
@@ -20,7 +21,12 @@ _POWER = 0.8
 
 
 def contrasts(
-    gaps: Mapping[Names, Difference], metric: Metric, level: float, scale: float, units: int
+    gaps: Mapping[Names, Difference],
+    metric: Metric,
+    level: float,
+    scale: float,
+    units: int,
+    statuses: Mapping[str, Status],
 ) -> dict[Names, Contrast]:
     """Holm's adjustment takes one metric's pairs as a family. `scale` is the size of its values."""
     adjusted = holm(np.array([gap.p_value for gap in gaps.values()], float))
@@ -37,6 +43,15 @@ def contrasts(
             and abs(gap.value) > gap.se / 1e4
         ):
             needed = int(float(f"{units * max((reach * gap.se / gap.value) ** 2, 1.5):.2g}"))
+        winner, loser = names if verdict != "worse" else names[::-1]
+        if leaked := [name for name in names if statuses[name].leaked]:
+            final, verdict, needed = (
+                attrs.evolve(final, reason=f"{' and '.join(leaked)} leaked"),
+                None,
+                None,
+            )
+        elif verdict in ("better", "worse") and (doubt := unfair_lead(winner, [loser], statuses)):
+            final, verdict = attrs.evolve(final, reason=doubt), None
         each[names] = Contrast(
             **attrs.asdict(final),
             unadjusted_p_value=gap.p_value,
@@ -46,22 +61,31 @@ def contrasts(
     return each
 
 
+def unfair_lead(model: str, others: Iterable[str], statuses: Mapping[str, Status]) -> str | None:
+    """Why a lead over the others would show nothing. A doubt that all of them share favours none."""
+    if statuses[model].leaked:
+        return f"{model} leaked"
+    alone_in_doubt = statuses[model].alarming and not all(statuses[x].alarming for x in others)
+    return f"{model} may have leaked" if alone_in_doubt else None
+
+
 def standings(
     values: Mapping[str, Estimate],
     gaps: Mapping[Names, Difference],
     metric: Metric,
     level: float,
-    leaked: Collection[str],
+    statuses: Mapping[str, Status],
 ) -> tuple[Standing, ...]:
     """A rank's ends count the models that are clearly better, and clearly worse.
 
     Since the tests hold jointly, so do all ranks, whichever model happened to come first.
     """
+    leaked = {name for name, status in statuses.items() if status.leaked}
     ranked = [name for name, x in values.items() if x.value is not None and name not in leaked]
     fair = {names: gap for names, gap in gaps.items() if set(names) <= set(ranked)}
     scale = max((abs(values[name].value or 0) for name in ranked), default=0)
     wins, losses = Counter[str](), Counter[str]()
-    for names, gap in contrasts(fair, metric, level, scale, 0).items():
+    for names, gap in contrasts(fair, metric, level, scale, 0, statuses).items():
         if gap.verdict in ("better", "worse"):
             winner, loser = names if gap.verdict == "better" else names[::-1]
             wins[winner] += 1
@@ -96,16 +120,19 @@ def verdict(
     board: Sequence[Standing],
     pairs: Sequence[Pair],
     elsewhere: Mapping[str, Mapping[str, Sequence[Standing]]],
-    leaked: Mapping[str, str],
+    statuses: Mapping[str, Status],
     level: float,
 ) -> str:
-    """`leaked` has what each such model leaked, in words. `elsewhere` has the boards of the other
-    targets, and of the slices."""
+    """`elsewhere` has the boards of the other targets, and of the slices."""
     sentences = []
-    if leaked:
+    if leaked := sorted(name for name, status in statuses.items() if status.leaked):
         them = "their values are" if len(leaked) > 1 else "its values are"
-        sentences.append(f"{_names(sorted(leaked))} leaked, so {them} too good and cannot win.")
-        sentences.append(leaked[min(leaked)])
+        sentences.append(f"{_names(leaked)} leaked, so {them} too good and cannot win.")
+        sentences += statuses[leaked[0]].reasons[:1]
+    if doubtful := sorted(name for name, status in statuses.items() if status.state == "doubtful"):
+        them = "their" if len(doubtful) > 1 else "its"
+        sentences.append(f"{_names(doubtful)} may have leaked, so {them} values may be too good.")
+        sentences += statuses[doubtful[0]].reasons[:1]
     if len(pairs) == 1 and not leaked:
         sentences.append(_of_pair(pairs[0], headline, level))
     elif board:

@@ -10,7 +10,7 @@ from heldout.kernel.target import Target
 from heldout.measure.selection import Selection
 from heldout.support.arrays import Array
 from heldout.support.errors import InputError, listing
-from heldout.tables.labels import Labels
+from heldout.tables.labels import Labels, renumber
 
 _FLOAT32_ROUNDING = 1e-6
 _REMEDY = "Evaluate the models on the same rows, with the same options for"
@@ -25,64 +25,66 @@ class Side:
     """Of those rows, where they are matched by id."""
     test: Selection
 
+    def take(self, rows: Array) -> "Side":
+        test = attrs.evolve(
+            self.test, target=self.test.target.take(rows), rows=self.test.positions[rows]
+        )
+        return Side(self.model, self.ids and self.ids.take(rows), test)
+
 
 def align(first: Side, second: Side, observed: Sequence[str]) -> Selection:
     """The second, with its rows in the order of the first's."""
-    both = f"{first.model!r} and {second.model!r}"
-    if first.ids and second.ids:
-        _refuse_unmatched(first.model, first.ids, second.model, second.ids)
-        _refuse_unmatched(second.model, second.ids, first.model, first.ids)
-    if first.test.target.rows != second.test.target.rows:
+    _refuse_other_ids(first, second)
+    ours = first.test.target
+    if ours.rows != second.test.target.rows:
+        by_id = "" if first.ids else ", and name the id where their seeds differ"
         raise InputError(
-            f"{both} were scored on different rows: {first.test.target.rows:,} and "
-            f"{second.test.target.rows:,}. {_REMEDY} split and drop_missing."
+            f"{first.model!r} and {second.model!r} were scored on different rows: {ours.rows:,} and "
+            f"{second.test.target.rows:,}. {_REMEDY} split and drop_missing{by_id}."
         )
-    test = _reordered(first, second) if first.test.target.rows else second.test
-    ours, theirs = first.test.target, test.target
     if not ours.rows:
-        return test
-
-    def refuse(differs: Array, what: str, option: str) -> None:
-        if differs.any():
-            at = int(differs.argmax())
-            where = f"scored row {at + 1} (without id in both, rows are matched by position)"
-            if first.ids:
-                where = f"id {first.ids.values[first.ids.codes[at]].as_py()!r}"
-            raise InputError(f"{both} have different {what}, first at {where}. {_REMEDY} {option}.")
-
-    for name in observed:
-        if (name in ours) != (name in theirs):
-            raise InputError(f"Only one of {both} has {name}. {_REMEDY} {name}.")
-        if name in ours:
-            refuse(
-                _unequal_truth(ours, theirs, name),
-                "truth",
-                name if ours[name].shape == theirs[name].shape else "classes",
-            )
-    refuse(_first_of_unit(ours) != _first_of_unit(theirs), "units", "unit")
-    if len(first.test.design.groupings) != len(test.design.groupings):
-        raise InputError(
-            f"{both} differ in how rows depend. {_REMEDY} cluster, timestamp and repeat."
-        )
-    refuse(_unequal(*(_relative_weight(side) for side in (ours, theirs))), "weights", "weight")
-    return attrs.evolve(test, target=attrs.evolve(theirs, unit=ours.unit, weight=ours.weight))
-
-
-def _refuse_unmatched(one: str, own: Labels, other: str, others: Labels) -> None:
-    ours, theirs = own.compact().values, others.compact().values
-    if unmatched := ours.filter(pc.invert(pc.is_in(ours, theirs))):
-        raise InputError(
-            f"{one!r} and {other!r} were scored on different rows: {len(unmatched):,} "
-            f"ids are only in {one!r} ({listing(unmatched.slice(0, 9).to_pylist())}). "
-            f"{_REMEDY} split and drop_missing."
-        )
-
-
-def _reordered(first: Side, second: Side) -> Selection:
-    if first.ids is None or second.ids is None:
         return second.test
-    known = pc.fill_null(pc.index_in(second.ids.values, first.ids.values), -1).to_numpy()
-    ours, theirs = first.ids.codes, known[second.ids.codes]
+    second = _in_the_order_of(first, second)
+    _refuse_unlike(first, second, observed)
+    return attrs.evolve(
+        second.test, target=attrs.evolve(second.test.target, unit=ours.unit, weight=ours.weight)
+    )
+
+
+def places_in(first: Side, second: Side, observed: Sequence[str]) -> Array:
+    """Where the models have other seeds: for each row of the second, one of the first's with its id."""
+    assert first.ids is not None and second.ids is not None
+    _refuse_other_ids(first, second)
+    row_of_id = np.zeros(len(first.ids), np.intp)
+    row_of_id[first.ids.codes] = np.arange(len(first.ids.codes))
+    places = row_of_id[_coded_as(first.ids, second.ids)]
+    if len(places):
+        _refuse_unlike(first.take(places), second, observed)
+    return np.asarray(places)
+
+
+def _refuse_other_ids(first: Side, second: Side) -> None:
+    for one, other in ((first, second), (second, first)):
+        if one.ids is None or other.ids is None:
+            return
+        ours, theirs = one.ids.compact().values, other.ids.compact().values
+        if unmatched := ours.filter(pc.invert(pc.is_in(ours, theirs))):
+            raise InputError(
+                f"{one.model!r} and {other.model!r} were scored on different rows: {len(unmatched):,} "
+                f"ids are only in {one.model!r} ({listing(unmatched.slice(0, 9).to_pylist())}). "
+                f"{_REMEDY} split and drop_missing."
+            )
+
+
+def _coded_as(first: Labels, second: Labels) -> Array:
+    codes = pc.fill_null(pc.index_in(second.values, first.values), -1).to_numpy()
+    return np.asarray(codes[second.codes], np.intp)
+
+
+def _in_the_order_of(first: Side, second: Side) -> Side:
+    if first.ids is None or second.ids is None:
+        return second
+    ours, theirs = first.ids.codes, _coded_as(first.ids, second.ids)
     our_order, their_order = _order(first, ours), _order(second, theirs)
     if not np.array_equal(ours[our_order], theirs[their_order]):
         raise InputError(
@@ -90,17 +92,62 @@ def _reordered(first: Side, second: Side) -> Selection:
             f"ids a different number of times. {_REMEDY} fold and repeat."
         )
     if np.array_equal(our_order, their_order):
-        return second.test
+        return second
     moved = np.empty_like(their_order)
     moved[our_order] = their_order
-    rows = moved if second.test.rows is None else second.test.rows[moved]
-    return attrs.evolve(second.test, target=second.test.target.take(moved), rows=rows)
+    return second.take(moved)
 
 
 def _order(side: Side, ids: Array) -> Array:
     """By id and, where an id is tested more than once, by repetition and fold."""
-    folds = side.test.codes(side.test.design.models)
-    return np.argsort(ids if folds is None else ids * (folds.max() + 1) + folds, kind="stable")
+    models = side.test.codes(side.test.design.fits.models)
+    return np.argsort(ids if models is None else ids * (models.max() + 1) + models, kind="stable")
+
+
+def _refuse_unlike(first: Side, second: Side, observed: Sequence[str]) -> None:
+    """Their rows are in step."""
+    both, ours, theirs = (
+        f"{first.model!r} and {second.model!r}",
+        first.test.target,
+        second.test.target,
+    )
+
+    def refuse(differs: Array, what: str, option: str) -> None:
+        if differs.any():
+            row = int(differs.argmax())
+            where = f"scored row {row + 1} (without id in both, rows are matched by position)"
+            if first.ids:
+                where = f"id {first.ids.values[first.ids.codes[row]].as_py()!r}"
+            raise InputError(f"{both} have different {what}, first at {where}. {_REMEDY} {option}.")
+
+    for name in observed:
+        if (name in ours) != (name in theirs):
+            raise InputError(f"Only one of {both} has {name}. {_REMEDY} {name}.")
+        if name in ours:
+            option = name if ours[name].shape == theirs[name].shape else "classes"
+            refuse(_unequal_truth(ours, theirs, name), "truth", option)
+    if _dependence(first) != _dependence(second):
+        raise InputError(
+            f"{both} have different units, or differ in how rows depend. "
+            f"{_REMEDY} unit, cluster, timestamp and repeat."
+        )
+    refuse(_unequal(_relative_weight(ours), _relative_weight(theirs)), "weights", "weight")
+
+
+def _dependence(side: Side) -> tuple[set[bytes], bytes | None]:
+    """The same for rows that are clustered alike, whatever the names or the order of the options."""
+    dependence, rows = side.test.design.dependence, side.test.positions
+    clusterings = {_first_alike(labels.codes[rows]) for labels in dependence.clusterings}
+    each_alone = _first_alike(side.ids.codes if side.ids else rows)
+    times = None if dependence.times is None else renumber(dependence.times[rows])[0].tobytes()
+    return clusterings - {each_alone}, times
+
+
+def _first_alike(codes: Array) -> bytes:
+    """For each row, the first that has its code."""
+    first = np.full(codes.max() + 1, len(codes))
+    np.minimum.at(first, codes, np.arange(len(codes)))
+    return first[codes].tobytes()
 
 
 def _unequal_truth(one: Target, other: Target, name: str) -> Array:
@@ -119,16 +166,6 @@ def _unequal(one: Array, other: Array) -> Array:
     if one.dtype.kind == "f" and differs.any():
         differs = ~np.isclose(one, other, rtol=_FLOAT32_ROUNDING, atol=0, equal_nan=True)
     return np.asarray(differs.reshape(len(one), -1).any(axis=1))
-
-
-def _first_of_unit(target: Target) -> Array:
-    """For each row, the first row of its unit: the same for equal units, whatever their names."""
-    rows = np.arange(target.rows)
-    if target.unit is None:
-        return rows
-    first = np.full(target.units, target.rows)
-    np.minimum.at(first, target.unit, rows)
-    return np.asarray(first[target.unit])
 
 
 def _relative_weight(target: Target) -> Array:

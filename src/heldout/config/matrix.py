@@ -143,7 +143,7 @@ def _row(name: str, run: Run, result: Any, error: HeldoutError | None) -> dict[s
         without_paths(str(error)) if error else getattr(result, "summary", result).verdict
     )
     if isinstance(result, Evaluation):
-        row |= {"rows": result.rows, "units": result.units, "leakage": result.leakage.status}
+        row |= {"rows": result.rows, "units": result.units, "leakage": result.summary.leakage}
         for key in featured(result.summary):
             x = result.metrics[key]
             row |= {key: x.value, f"{key}.low": x.low, f"{key}.high": x.high}

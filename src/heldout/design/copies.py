@@ -17,6 +17,9 @@ from heldout.tables.labels import Labels
 from heldout.tables.table import Table
 
 _FILES_PER_BATCH = 256
+_ROWS_PER_VALUE = 4
+_MARGIN_OVER_CHANCE = 10
+"""Features that go together make rows equal more often than independent ones would."""
 
 
 def content_level(table: Table, column: str | None) -> Level:
@@ -77,8 +80,31 @@ def feature_level(features: Array | None) -> Level:
     bits = plain_bits(features[suspects])
     whole_rows = bits.view(f"V{bits.shape[1] * bits.itemsize}").ravel()
     _, first, exact = np.unique(whole_rows, return_index=True, return_inverse=True)
+    if _equal_by_chance(features, np.bincount(exact)):
+        return Level("features", None, note="These features take so few values that rows repeat.")
     codes = np.full(len(features), -1)
     codes[suspects] = exact
     note = "Equal features may be one record entered twice, or may be equal by chance."
     labels = Labels(codes, pa.array([f"row {row + 1}" for row in suspects[first]], pa.string()))
     return Level("features", labels, protected=False, copies=True, note=note)
+
+
+def _equal_by_chance(features: Array, set_sizes: Array) -> bool:
+    """Whether the features' few values explain sets of equal rows of these sizes."""
+    equal_pairs = (set_sizes * (set_sizes - 1) / 2).sum()
+    if not equal_pairs:
+        return False
+    rows = len(features)
+    all_pairs = expected_pairs = rows * (rows - 1) / 2
+    possible_rows = 1
+    for column in features.T:
+        counts = np.unique(column, return_counts=True)[1]
+        possible_rows *= len(counts)
+        # The chance that two unequal rows agree in this column
+        expected_pairs *= ((counts * (counts - 1) / 2).sum() - equal_pairs) / all_pairs
+        if (
+            _ROWS_PER_VALUE * possible_rows > rows
+            and equal_pairs > _MARGIN_OVER_CHANCE * expected_pairs
+        ):
+            return False
+    return True

@@ -1,12 +1,12 @@
 """Any number of splits as flat arrays, so that they are audited all at once."""
 
 from collections.abc import Sequence
-from functools import cached_property, partial
+from functools import cached_property
 
 import attrs
 import numpy as np
 
-from heldout.design.design import Design, Role
+from heldout.design.fits import Fits, Role
 from heldout.support.arrays import Array
 from heldout.tables.labels import Labels, renumber
 
@@ -98,34 +98,42 @@ class Layout:
         return np.asarray(counts - self.test_rows)
 
 
-def layout_of(design: Design) -> Layout:
-    """The folds or the split that a table's columns declare."""
-    folds, roles, make = design.folds, design.roles, partial(Layout, sizes=design.sizes)
-    if folds is None:
-        rows = np.flatnonzero(~design.having(Role.EXCLUDED))
-        split = np.zeros(len(rows), np.intp)
-        sides = split if roles is None else roles[rows]
-        return make(names=["the split"], split=split, rows=rows, roles=sides, covering=False)
-    names, repeat = (
-        [f"fold {name}" for name in folds.names],
-        None if design.repeats is None else design.repeat_of_folds,
-    )
-    if roles is None:
-        return make(names=names, split=folds.codes, repeat=repeat)
-    if not design.having(Role.TRAIN).any():
-        rows = np.flatnonzero(design.having(Role.TEST))
-        return make(names=names, split=folds.codes[rows], rows=rows, repeat=repeat)
-    rows = np.flatnonzero(roles != Role.EXCLUDED)
+def training_layout(fits: Fits) -> Layout:
+    """Each model's test rows, against all that it was trained on."""
+    if fits.folds is None:
+        return _layout(fits, ~fits.having(Role.EXCLUDED), fits.roles, covering=False)
+    if not fits.lists_training:
+        return _layout(fits, fits.having(Role.TEST), None, covering=True)
     # A fold's calibration rows may be inner out-of-fold predictions of its own training rows.
-    sides = np.where(roles[rows] == Role.TEST, Role.TEST, Role.TRAIN)
-    covering = len(folds) > (1 if design.repeats is None else len(design.repeats))
-    return make(
+    sides = np.where(fits.having(Role.TEST), Role.TEST, Role.TRAIN)
+    several_folds = len(fits) > len(fits.repeats or [0])
+    return _layout(fits, ~fits.having(Role.EXCLUDED), sides, covering=several_folds)
+
+
+def calibration_layout(fits: Fits) -> Layout:
+    """Each model's test rows, against those that may fit a transform for it."""
+    taking_part = fits.having(Role.TEST) | fits.having(Role.CALIBRATION)
+    return _layout(
+        fits, taking_part, fits.roles if fits.lists_calibration else None, covering=False
+    )
+
+
+def _layout(fits: Fits, mask: Array, roles: Array | None, *, covering: bool) -> Layout:
+    rows = None if mask.all() else np.flatnonzero(mask)
+    if fits.models is None:
+        names, split = ["the split"], np.zeros(np.count_nonzero(mask), np.intp)
+    else:
+        kind = "fold" if fits.folds else "repeat"
+        names = [f"{kind} {name}" for name in fits.models.names]
+        split = fits.models.take(rows).codes
+    return Layout(
         names=names,
-        split=folds.codes[rows],
+        split=split,
         rows=rows,
-        roles=sides,
-        repeat=repeat,
+        roles=roles if roles is None or rows is None else roles[rows],
+        repeat=None if fits.repeats is None else fits.repeat_of_models,
         covering=covering,
+        sizes=fits.sizes,
     )
 
 

@@ -10,8 +10,10 @@ import pyarrow as pa
 from heldout.design.bins import NO_VALUE, binned, cuts_of, slice_names
 from heldout.design.clock import read_clock
 from heldout.design.copies import content_level
-from heldout.design.dependence import groupings_of, periods
-from heldout.design.design import Design, Role
+from heldout.design.dependence import Dependence, time_ranks
+from heldout.design.design import Design
+from heldout.design.fits import Role
+from heldout.design.layout import mixed
 from heldout.design.levels import name_levels
 from heldout.design.names import Conventions, derive_identities, derive_named
 from heldout.design.options import DesignOptions, IdentityOptions
@@ -49,8 +51,18 @@ def with_identities(table: Table, options: IdentityOptions, known: Conventions) 
     return derive_identities(table, options.id, options.identities, known.suffixes)
 
 
-def read(table: Table, options: DesignOptions, known: Conventions, recurring: bool) -> Design:
-    """The table has its derived columns. With `recurring`, an id may name several rows."""
+def read(
+    table: Table,
+    options: DesignOptions,
+    known: Conventions,
+    recurring: bool,
+    *,
+    sliced: bool = False,
+) -> Design:
+    """The table has its derived columns. With `recurring`, an id may name several rows.
+
+    `sliced` says that slices will be added to the design later.
+    """
     if options.repeat and not (options.unit or options.id):
         raise InputError("repeat needs id or unit, to tell which rows recur. Add one.")
     levels = declared_levels(table, options)
@@ -96,20 +108,38 @@ def read(table: Table, options: DesignOptions, known: Conventions, recurring: bo
         ),
         implied=implied,
         clock=read_clock(table, options),
-        redrawn=_redrawn(ids, folds, roles),
+        redrawn=_redrawn(ids, folds or repeats, roles),
     )
-    clusters = [unit_level(table, key) for key in dict.fromkeys(options.cluster)]
-    times = periods(design.clock, design.having(design.scored)) if design.clock else None
-    groupings = groupings_of(design.units, clusters, [times, None if folds else repeats])
-    return attrs.evolve(design, groupings=groupings) if groupings else design
+    clusters = sorted((unit_level(table, key) for key in dict.fromkeys(options.cluster)), key=len)
+    return attrs.evolve(
+        design, dependence=_dependence(design, clusters, sliced or bool(options.by))
+    )
 
 
-def _redrawn(ids: Labels | None, folds: Labels | None, roles: Array | None) -> Array | None:
+def _dependence(design: Design, clusters: list[Labels], sliced: bool) -> Dependence:
+    units = design.units
+    if units and clusters and not design.levels:
+        # Copies of a row form a unit, which adds nothing where a cluster already holds them all.
+        within_a_cluster = any(not mixed(units.codes, labels.codes).any() for labels in clusters)
+        units = None if within_a_cluster else units
+    times = time_ranks(design.clock.times) if design.clock else None
+    seeds = None if design.folds else design.repeats
+    dependence = Dependence.of([*filter(None, [units]), *clusters], times, seeds)
+    if not (sliced and (design.levels or clusters)):
+        return dependence
+    finer_levels = {key: x for key, x in design.levels.items() if len(x) > len(units or ())}
+    finer_units = linked_units(finer_levels, design.implied, design.ids)
+    return attrs.evolve(
+        dependence, finer=Dependence.of([*filter(None, [finer_units])], times, seeds)
+    )
+
+
+def _redrawn(ids: Labels | None, models: Labels | None, roles: Array | None) -> Array | None:
     if ids is None or roles is None or len(ids) == len(roles):
         return None
     redrawn = np.asarray(roles == Role.TRAIN)
     rows = np.flatnonzero(redrawn)
-    cases = ids.codes[rows] + (0 if folds is None else folds.codes[rows] * len(ids))
+    cases = ids.codes[rows] + (0 if models is None else models.codes[rows] * len(ids))
     redrawn[rows] = _seen_before(cases)
     return redrawn
 

@@ -10,9 +10,9 @@ import pyarrow as pa
 
 from heldout.evaluation.job import gather, read_options
 from heldout.evaluation.result import Evaluation
-from heldout.evaluation.source import Piece, Whole
 from heldout.kernel.linking import read_design, with_identities
 from heldout.kernel.registry import registry
+from heldout.measure.source import InMemory, Piece
 from heldout.support.errors import InputError
 from heldout.support.paths import user_path
 from heldout.tables.inline import with_arrays
@@ -53,7 +53,7 @@ def apply_calibration(table: Any, calibration: Any, **options: Any) -> pd.DataFr
         else:
             bound = task.bind(items, chosen, design)
         done = fit_transforms(
-            task, Whole(design, Piece(items, design, bound, True)), chosen, frozen
+            task, InMemory(design, Piece(items, design, bound, True)), chosen, frozen
         )
         if done is None:
             raise InputError("This calibration holds nothing that these options ask for.")

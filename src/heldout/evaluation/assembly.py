@@ -13,8 +13,7 @@ from heldout.evaluation.documents import (
     FIXED_PREDICTIONS,
     STEPS,
     Config,
-    Counts,
-    Input,
+    InputFile,
     Revisions,
     Series,
     Summary,
@@ -33,8 +32,9 @@ from heldout.kernel.target import Target
 from heldout.measure.intervals import REVISIONS
 from heldout.measure.results import Results
 from heldout.measure.selection import usable
-from heldout.review.document import Review
+from heldout.review.document import Counts, Review
 from heldout.review.gaps import gap_table
+from heldout.review.status import decide
 from heldout.support.structuring import unstructure
 from heldout.support.threads import in_threads
 from heldout.tables.parts import Part, concatenated, digest_of
@@ -83,7 +83,7 @@ def assemble(
         columns = tuple(x for x in prepared.table.names if x not in derived)
         stored = Lazy({"predictions": partial(_joined, job.parts, columns)})
         files = list(dict.fromkeys(part.file for part in job.parts if part.file))
-        inputs = tuple(map(Input, (x.name for x in files), in_threads(digest_of, files, 10**9)))
+        inputs = tuple(map(InputFile, (x.name for x in files), in_threads(digest_of, files, 10**9)))
     return Evaluation(
         summary=summary,
         config=Config(
@@ -113,27 +113,27 @@ def _summary(job: Job, prepared: Prepared, measurements: Measurements, reviewed:
     estimates = {
         key: value for part in measurements.results for key, value in part.estimates.items()
     }
-    preferred = [prepared.targets[0].key(name) for name in task.leading(prepared.targets[0])]
-    candidates = [key for key in preferred if key in estimates] or list(estimates)
-    defined = [key for key in candidates if estimates[key].value is not None]
-    own_methods = [x.classical for x in measurements.metrics if isinstance(x.classical, Classical)]
+    rules = (metric.hints.get("classical") for metric in measurements.metrics)
+    own_methods = [rule for rule in rules if isinstance(rule, Classical)]
+    status = decide(prepared.leakage.status, reviewed.findings)
     details = task.describe(prepared.targets, options)
     summary = Summary(
         task=task.name,
         rows=measurements.rows,
         units=measurements.units,
-        headline=next(iter(defined or candidates), None),
+        headline=measurements.results[0].headline(task),
         featured=_featured(prepared, measurements),
         verdict=reviewed.verdict,
         metrics=estimates,
         level=options.level,
         interval=options.interval,
-        interval_note=_interval_note(job, prepared),
+        interval_note=_interval_note(job, measurements),
         differences=dict(measurements.differences),
         baselines=reviewed.baselines,
         findings=reviewed.findings,
         gates=reviewed.gates,
-        leakage=prepared.leakage.status,
+        leakage=status.state,
+        leakage_reasons=status.reasons,
         counts=measurements.counts,
         details={name: unstructure(x) if attrs.has(type(x)) else x for name, x in details.items()}
         | ({"decoding": options.decoding} if options.decoding else {}),
@@ -180,10 +180,10 @@ def _featured(prepared: Prepared, measurements: Measurements) -> tuple[str, ...]
     return tuple(keys)
 
 
-def _interval_note(job: Job, prepared: Prepared) -> str:
+def _interval_note(job: Job, measurements: Measurements) -> str:
     if job.fitting and job.fitting.refits:
         return "Intervals marked +refits count the variation from training and tuning."
-    if prepared.design.cross_validated and prepared.options.interval == "auto":
+    if any(np.any(x.overall.spans_folds) for x in measurements.results):
         return (
             "Intervals are widened because the folds share training rows. "
             "They leave out the variation from choosing the model."

@@ -1,76 +1,76 @@
-"""Fit a task's baselines on the training rows, and score them on the model's test rows."""
+"""Fit a task's baselines on each model's training rows, and score them on its test rows."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
 import attrs
 import numpy as np
 
-from heldout.design.design import Design, Role, Subset
-from heldout.evaluation.paired import Paired, measure_paired
-from heldout.evaluation.rivals import Rival
-from heldout.evaluation.source import Later, Rows, Source
+from heldout.design.fits import BLOCKS, Role, Subset
+from heldout.evaluation.baseline_predictions import BaselinePredictions
 from heldout.kernel.key import Key
 from heldout.kernel.metric import Metric
 from heldout.kernel.results import Difference
 from heldout.kernel.target import Target
 from heldout.kernel.task import Baseline, Task
-from heldout.measure.contrasts import Pair, successes_alone
-from heldout.measure.engine import VALUES_ONLY
-from heldout.measure.estimates import Plan
+from heldout.measure.contrasts import PairedTarget, successes_alone
+from heldout.measure.estimates import VALUES_ONLY, Estimates, Measured, Plan
+from heldout.measure.paired import differences, measure_difference
 from heldout.measure.request import Answer, Request
 from heldout.measure.results import Results, plain
+from heldout.measure.source import Later, Source, TargetRows
 from heldout.review.baselines import Judged, against_chance, covering, over_folds, tested
+from heldout.review.case import Refits
 from heldout.support.arrays import Array
 
 Place: TypeAlias = tuple[str, int]
 """A metric, and which of its baselines this is."""
-Placed: TypeAlias = dict[Place, Baseline]
 
-_FOLD_GROUPS = 20
 _ROWS_PER_REFIT = 100_000
 """The fixed cost of refitting once, as a number of rows."""
 _MOST_REFITTED_ROWS = 50_000_000
 
 
-def expect_fits(task: Task[Any], source: Source, number: int) -> None:
+def expect_sums(task: Task[Any], source: Source, number: int) -> None:
+    """So that one pass over a table in parts serves the baselines of every model."""
     design = source.design
-    source.expect(Rows(number), task.sums, by_fold=True)
+    source.expect(TargetRows(number), task.sums, by_model=True)
     if design.lists_training or design.folds is not None:
         role = Role.TRAIN if design.lists_training else design.scored
-        source.expect(Rows(number, Subset(role), predicted=False), task.sums, by_fold=True)
+        source.expect(TargetRows(number, Subset(role), predicted=False), task.sums, by_model=True)
 
 
-class _Measured(NamedTuple):
+class _Offer(NamedTuple):
+    """The baselines that the task gave for some models' rows."""
+
+    models: Array | None
+    """Their codes; None for all."""
+    baselines: dict[Place, Baseline]
+
+
+class _Scores(NamedTuple):
     """What one set of a baseline's predictions scores, and the model's gap to it."""
 
     values: Later[Answer]
-    gaps: Later[Paired] | None
-
-    def levels(self, key: Key, *, by_fold: bool = False) -> Array:
-        measured: Any = self.values().folds if by_fold else self.values().overall
-        estimates = next(estimates for estimates in measured.metrics if key in estimates.keys)
-        return np.asarray(estimates.value[:, estimates.keys.index(key)])
-
-    def gap(self, key: Key) -> Difference:
-        untested = Difference(None, reason="no test was made")
-        return self.gaps().gaps.get(key, untested) if self.gaps else untested
+    gaps: Later[Answer] | None
+    of_model: Later[Answer] | None
+    """The model's own values, where the baseline has only some of the rows."""
 
 
-class _Fit(NamedTuple):
+class _Fitted(NamedTuple):
     key: Key
     baseline: Baseline
-    refitted: _Measured | None = None
-    """Each row's prediction comes from its own fold's training rows. None for a chance level."""
-    once: _Measured | None = None
+    refitted: _Scores | None = None
+    """Each row's prediction comes from its own model's training rows. None for a chance level."""
+    once: _Scores | None = None
     """Fitted on all scored rows, where each fold's rows train the others.
 
     Leaving rows out moves a refitted baseline away from them, so that even a constant beats it.
     """
     flips: bool = False
-    """Whether it is a class that changes with the fold. Among equal classes, it is never right."""
+    """Whether it is a class that changes with the fold. With balanced classes, the training
+    majority is the test minority."""
 
 
 class Baselines:
@@ -83,20 +83,48 @@ class Baselines:
         number: int,
         metrics: Sequence[Metric],
         plan: Plan,
-        tested_folds: Array,
+        has_rows: Array,
+        refits: Refits | None,
     ) -> None:
-        self._task, self._source, self._number = task, source, number
+        """`has_rows` is a mask of the models that have scored rows of this target."""
+        self._task, self._source, self._number, self._refits = task, source, number, refits
         self._plan = attrs.evolve(plan, interval="auto") if plan.interval == "bootstrap" else plan
         self._target: Target = source.sample.targets[number]
-        self._pair = Pair.of(self._target, self._target)
+        self._pair = PairedTarget.of(self._target, self._target)
         self._metrics = {key: metric for metric in metrics for key in metric.keys(self._target)}
-        groups = _fold_groups(source.design, tested_folds) if len(tested_folds) > 1 else [None]
-        self._groups, self._coarse = groups, len(groups) < len(tested_folds)
-        offered = list(map(self._offered, groups))
-        whole = offered[0]
-        if len(groups) > 1:
-            whole = _placed(task.baselines(source.view(Rows(number)), None))
-        self._fits = list(self._fit(offered, whole))
+        self._has_rows = has_rows
+
+        offers = list(self._offers_of_trained_models())
+        alone = len(offers) == np.count_nonzero(has_rows) == 1
+        untrained = offers[0] if alone else _Offer(None, self._offered(None, None))
+        self._fitted = list(self._fit(offers or [untrained], untrained))
+
+    def _offers_of_trained_models(self) -> Iterator[_Offer]:
+        design = self._source.design
+        cost = len(design.fits) * (design.table_rows + _ROWS_PER_REFIT)
+        in_blocks = cost > _MOST_REFITTED_ROWS and not design.lists_training
+        for fit in design.fits.each(in_blocks=in_blocks):
+            models = fit.scored.models
+            if (
+                fit.training is None
+                or not (self._has_rows & (True if models is None else models)).any()
+            ):
+                continue
+            training = self._source.view(TargetRows(self._number, fit.training, predicted=False))
+            if training.rows and models is None:
+                yield _Offer(None, self._offered(None, training))
+            elif training.rows:
+                yield _Offer(
+                    np.flatnonzero(self._has_rows & models), self._offered(fit.scored, training)
+                )
+
+    def _offered(self, scored: Subset | None, training: Target | None) -> dict[Place, Baseline]:
+        placed, earlier = {}, Counter[str]()
+        test = self._source.view(TargetRows(self._number, scored))
+        for baseline in self._task.baselines(test, training):
+            earlier[baseline.metric] += 1
+            placed[baseline.metric, earlier[baseline.metric]] = baseline
+        return placed
 
     def _keys(self, baseline: Baseline) -> list[Key]:
         """What its metric's name, or one of its keys, stands for here."""
@@ -104,118 +132,144 @@ class Baselines:
         named = [x for x in self._metrics if x.name == name and baseline.metric in (name, str(x))]
         return [key for key in named if not key.label] or named
 
-    def _offered(self, folds: Array | None) -> Placed:
-        source, design = self._source, self._source.design
-        mask = None if folds is None else design.fold_mask(folds)
-        rows = Rows(self._number, None if mask is None else Subset(design.scored, mask))
-        subset = design.training_for(mask)
-        training = source.view(Rows(self._number, subset, predicted=False)) if subset else None
-        training = training if training is not None and training.rows else None
-        return _placed(self._task.baselines(source.view(rows), training))
-
-    def _fit(self, offered: Sequence[Placed], whole: Placed) -> Iterator[_Fit]:
-        first, asked = offered[0], dict[Place, tuple[_Measured, _Measured | None]]()
-        mutual = len(offered) > 1 and self._source.design.folds_train_each_other
-        for place, baseline in first.items():
+    def _fit(self, offers: Sequence[_Offer], on_all_rows: _Offer) -> Iterator[_Fitted]:
+        design, scored = self._source.design, dict[Place, tuple[_Scores, _Scores | None]]()
+        mutual = len(offers) > 1 and design.fits.train_each_other(design.ids or design.units)
+        for place in dict.fromkeys(place for offer in offers for place in offer.baselines):
+            offering = [offer for offer in offers if place in offer.baselines]
+            baseline = offering[0].baselines[place]
             if baseline.arrays is None:
                 # A fold that lacks a class may have another chance level than all rows have.
-                level = whole.get(place, baseline)
-                yield from (_Fit(key, level) for key in self._keys(baseline))
+                level = on_all_rows.baselines.get(place, baseline)
+                yield from (_Fitted(key, level) for key in self._keys(baseline))
                 continue
-            each = [own[place] for own in offered if place in own]
-            if len(each) < len(offered) or not self._keys(baseline):
+            if not self._keys(baseline):
                 continue
-            alike = {at: x for at, x in first.items() if _predictions(x) == _predictions(baseline)}
-            if (leader := next(iter(alike))) not in asked:
-                ask = partial(self._ask, list(alike.values()))
-                once = ask([None], [whole[place]]) if mutual and place in whole else None
-                asked[leader] = ask(self._groups, each), once
-            flips = bool(asked[leader][1]) and len(set(map(_choice, each)) - {None}) > 1
-            named = attrs.evolve(baseline, reference=self._reference(each, flips))
-            yield from (_Fit(key, named, *asked[leader], flips) for key in self._keys(baseline))
+            if place not in scored:
+                alike = _with_the_same_predictions(place, offers)
+                once = mutual and len(offering) == len(offers) and place in on_all_rows.baselines
+                scores = (
+                    self._score(alike, offering),
+                    self._score(alike, [on_all_rows]) if once else None,
+                )
+                scored |= dict.fromkeys(alike, scores)
+            choices = {_constant_choice(offer.baselines[place]) for offer in offering} - {None}
+            flips = scored[place][1] is not None and len(choices) > 1
+            named = attrs.evolve(baseline, reference=self._reference(place, offering, flips))
+            yield from (_Fitted(key, named, *scored[place], flips) for key in self._keys(baseline))
 
-    def _reference(self, each: Sequence[Baseline], flips: bool) -> str:
-        texts = list(dict.fromkeys(x.reference for x in each))
+    def _covered(self, offers: Sequence[_Offer]) -> Array:
+        """A mask of the models whose rows these offers predict."""
+        covered = np.zeros(len(self._has_rows), bool)
+        for offer in offers:
+            covered[self._has_rows if offer.models is None else offer.models] = True
+        return covered
+
+    def _reference(self, place: Place, offers: Sequence[_Offer], flips: bool) -> str:
+        texts = list(dict.fromkeys(offer.baselines[place].reference for offer in offers))
         if len(texts) > 1:
-            texts = list(dict.fromkeys(x.partition(" (")[0] for x in texts))
+            texts = list(dict.fromkeys(text.partition(" (")[0] for text in texts))
         text = " or, in some folds, ".join(texts)
+        covered, models = np.count_nonzero(self._covered(offers)), np.count_nonzero(self._has_rows)
         if flips:
             return f"{text}, taken over all folds"
-        return text + f", refitted for {_FOLD_GROUPS} groups of folds" * self._coarse
+        if covered < models:
+            kind = "folds" if self._source.design.folds else "repeats"
+            return f"{text}, in the {covered:,} of {models:,} {kind} for which that could be fitted"
+        in_blocks = offers[0].models is not None and len(offers) < int(models)
+        return text + f", refitted for {BLOCKS} groups of folds" * in_blocks
 
-    def _ask(
-        self, alike: Sequence[Baseline], groups: Sequence[Array | None], each: Sequence[Baseline]
-    ) -> _Measured:
-        """For baselines with the same predictions, which `each` gives for its group of folds."""
+    def _score(self, places: Sequence[Place], offers: Sequence[_Offer]) -> _Scores:
+        """For baselines with the same predictions."""
+        source, target, covered = self._source, self._target, self._covered(offers)
+        partly = bool((covered != self._has_rows).any())
+        rows = TargetRows(self._number, Subset(source.design.scored, covered) if partly else None)
+        arrays = [source.for_each_piece(x.baselines[places[0]].arrays or {}) for x in offers]
+        predictions = BaselinePredictions(rows, [offer.models for offer in offers], arrays)
+        baselines = {place: offers[0].baselines[place] for place in places}
 
-        def metrics(chosen: Iterable[Baseline]) -> list[Metric]:
-            return list(dict.fromkeys(self._metrics[x] for own in chosen for x in self._keys(own)))
-
-        source = self._source
-        arrays = [source.for_each_piece(baseline.arrays or {}) for baseline in each]
-        rival = Rival(self._number, groups, arrays)
-        asked = Request(rival.alone, self._target, metrics(alike), VALUES_ONLY)
-        values = source.measure(attrs.evolve(asked, by_fold=len(groups) > 1))
-        if self._plan.interval == "none":
-            return _Measured(values, None)
-        chosen = metrics(x for x in alike if x.tested)
-        return _Measured(
-            values, measure_paired(source, rival.paired, self._pair, chosen, self._plan)
+        metrics = self._metrics_of(baselines.values())
+        values = source.measure(
+            Request(predictions.alone, target, metrics, VALUES_ONLY, by_fold=True)
         )
+        of_model = source.measure(Request(rows, target, metrics, VALUES_ONLY)) if partly else None
+        if self._plan.interval == "none":
+            return _Scores(values, None, of_model)
+        refit_gaps = {
+            key: self._refits.over_baseline(key, place[1])
+            for place, baseline in baselines.items()
+            for key in self._keys(baseline)
+            if self._refits
+        }
+        to_test = self._metrics_of(baseline for baseline in baselines.values() if baseline.tested)
+        request = Request(
+            predictions.paired, self._pair, to_test, self._plan, refit_gaps=refit_gaps
+        )
+        return _Scores(values, measure_difference(source, request), of_model)
+
+    def _metrics_of(self, baselines: Iterable[Baseline]) -> list[Metric]:
+        return list(dict.fromkeys(self._metrics[key] for x in baselines for key in self._keys(x)))
 
     def judge(self, results: Results) -> list[Judged]:
-        return [self._judge(fit, results) for fit in self._fits]
+        return [self._judge(fitted, results) for fitted in self._fitted]
 
-    def _judge(self, fit: _Fit, results: Results) -> Judged:
-        key, confidence, refitted = results.texts[fit.key], self._plan.level, fit.refitted
+    def _judge(self, fitted: _Fitted, results: Results) -> Judged:
+        key, baseline, refitted, once, flips = fitted
+        text, confidence = results.texts[key], self._plan.level
         if refitted is None:
-            judged = against_chance(results, key, fit.baseline, confidence)
-            return over_folds(results, judged, fit.baseline.value) if results.resampled else judged
-        shown = fit.once if fit.once and fit.flips else refitted
-        gap = refitted.gap(fit.key)
-        gap = covering(gap, fit.once.gap(fit.key)) if fit.once else gap
-        level = plain(shown.levels(fit.key)[0])
-        judged = tested(results, key, fit.baseline, level, gap, confidence)
-        if results.resampled:
-            return over_folds(results, judged, refitted.levels(fit.key, by_fold=True))
-        if refitted.gaps and gap.method == "mcnemar" and not fit.key.label:
-            measured = refitted.gaps().measured
-            ours, theirs = successes_alone(next(x for x in measured.metrics if fit.key in x.keys))
+            judged = against_chance(results, text, baseline, confidence)
+            return over_folds(results, judged, baseline.value) if results.resampled else judged
+
+        gap = self._gap(refitted, key)
+        gap = covering(gap, self._gap(once, key)) if once else gap
+        level = _values_of(key, (once if once and flips else refitted).values().overall)[0]
+        value = _values_of(
+            key, refitted.of_model().overall if refitted.of_model else results.overall
+        )[0]
+        judged = tested(
+            results.metric(text), text, baseline, plain(value), plain(level), gap, confidence
+        )
+        if results.resampled and results.folds and (by_fold := refitted.values().folds):
+            return over_folds(
+                results, judged, _values_of(key, by_fold.including(results.folds.groups, ""))
+            )
+        if refitted.gaps and gap.method == "mcnemar" and not key.label:
+            ours, theirs = successes_alone(_estimates_of(key, refitted.gaps().overall))
             result = attrs.evolve(judged.result, only_model=ours, only_baseline=theirs)
             judged = attrs.evolve(judged, result=result)
         return judged
 
-
-def _placed(baselines: Iterable[Baseline]) -> Placed:
-    placed, earlier = {}, Counter[str]()
-    for baseline in baselines:
-        earlier[baseline.metric] += 1
-        placed[baseline.metric, earlier[baseline.metric]] = baseline
-    return placed
+    def _gap(self, scores: _Scores, key: Key) -> Difference:
+        gaps = scores.gaps and differences(
+            scores.gaps().overall, self._pair, [*self._metrics.values()]
+        )
+        return (gaps or {}).get(key, Difference(None, reason="no test was made"))
 
 
-def _predictions(baseline: Baseline) -> object:
-    return baseline.arrays and [(name, id(array)) for name, array in baseline.arrays.items()]
+def _estimates_of(key: Key, measured: Measured) -> Estimates:
+    return next(estimates for estimates in measured.metrics if key in estimates.keys)
 
 
-def _choice(baseline: Baseline) -> tuple[bytes, ...] | None:
+def _values_of(key: Key, measured: Measured) -> Array:
+    estimates = _estimates_of(key, measured)
+    return np.asarray(estimates.value[:, estimates.keys.index(key)])
+
+
+def _with_the_same_predictions(place: Place, offers: Sequence[_Offer]) -> list[Place]:
+    def predictions(place: Place) -> list[object]:
+        each = (offer.baselines.get(place) for offer in offers)
+        return [
+            x and x.arrays and [(name, id(array)) for name, array in x.arrays.items()] for x in each
+        ]
+
+    others = next(offer.baselines for offer in offers if place in offer.baselines)
+    return [other for other in others if predictions(other) == predictions(place)]
+
+
+def _constant_choice(baseline: Baseline) -> tuple[bytes, ...] | None:
     """The class or labels that it gives every row, if it is of that kind."""
     arrays = list((baseline.arrays or {}).values())
     constant = (
         not isinstance(x, str) and x.dtype.kind in "biu" and not x.strides[0] for x in arrays
     )
     return tuple(x[:1].tobytes() for x in arrays) if arrays and all(constant) else None
-
-
-def _fold_groups(design: Design, folds: Array) -> list[Array]:
-    """Each fold alone or, since refitting costs folds × rows, very many dealt into groups.
-
-    The rows outside a group are training rows of every fold in it, so no test row is fitted on.
-    """
-    count, repeat = len(design.repeat_of_folds), design.repeat_of_folds[folds]
-    rows = design.rows if design.sizes is None else int(design.sizes.sum())
-    few = count <= _FOLD_GROUPS * len(design.repeats or [0])
-    if count * (rows + _ROWS_PER_REFIT) <= _MOST_REFITTED_ROWS or few or design.lists_training:
-        return list(folds[:, None])
-    group = repeat * _FOLD_GROUPS + folds % _FOLD_GROUPS
-    return [folds[group == number] for number in np.unique(group)]

@@ -5,20 +5,15 @@ from html import escape
 
 import attrs
 
-from heldout.evaluation.documents import Summary, leakage_overall
+from heldout.evaluation.documents import Summary
 from heldout.kernel.results import Finding
 from heldout.review.layout import Grid, gate_line
 from heldout.review.phrases import size
+from heldout.review.status import IN_WORDS
 from heldout.support.wording import number, span
 
 _MOST_METRICS = 12
 _MOST_WARNINGS = 5
-_LEAKAGE = {
-    "passed": "No leakage was found.",
-    "allowed": "There is leakage.",
-    "failed": "There is leakage.",
-    "unchecked": "Leakage is not ruled out.",
-}
 
 
 @attrs.frozen
@@ -58,9 +53,7 @@ def brief(summary: Summary) -> Brief:
         summary.verdict,
         warnings,
         " ".join(
-            filter(
-                None, (sample, _LEAKAGE[leakage_overall(summary)], summary.details.get("decision"))
-            )
+            filter(None, (sample, IN_WORDS[summary.leakage], summary.details.get("decision")))
         ),
         metric_grid(summary, keys, methods=False),
         list(map(gate_line, summary.gates)),

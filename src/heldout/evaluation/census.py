@@ -1,17 +1,20 @@
-"""Count a target's rows: by fold and class, and by why they were left out."""
+"""Count a target's rows: by model and class, and by why they were left out."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from heldout.design.design import Design, Role
-from heldout.evaluation.documents import Counts
-from heldout.evaluation.source import Piece
+from heldout.design.design import Design
+from heldout.design.fits import Role
 from heldout.kernel.target import Target
 from heldout.kernel.task import Task
+from heldout.measure.answering import fewest_units
 from heldout.measure.selection import usable
+from heldout.measure.source import Piece
+from heldout.measure.transformed import has_fit
 from heldout.review.case import Census
+from heldout.review.document import Counts
 from heldout.support import limits
 from heldout.support.arrays import Array
 from heldout.tables.labels import Labels
@@ -19,22 +22,26 @@ from heldout.tables.labels import Labels
 
 def _classes(task: Task[Any], target: Target, design: Design) -> Labels | None:
     labels = task.classes(target)
-    return labels if labels and len(design.folds or [0]) * len(labels) <= limits.RESULTS else None
+    return labels if labels and len(design.fits) * len(labels) <= limits.RESULTS else None
 
 
 def count_rows(task: Task[Any], number: int, piece: Piece) -> dict[str, Array]:
     whole, design = piece.targets[number], piece.design
-    labels, folds = _classes(task, whole, design), len(design.folds or [0])
+    labels, models = _classes(task, whole, design), design.fits.models
     width = len(labels or ()) + 1  # the last column is for the rows of no class
     if labels is None:
         cell = np.zeros(design.rows, np.intp)
     else:
         cell = labels.codes if labels.first_missing is None else labels.codes % width
-    cell = cell if design.folds is None else design.folds.codes * width + cell
+    cell = cell if models is None else models.codes * width + cell
 
     def count(rows: Array | None) -> Array:
-        counts = np.bincount(cell if rows is None else cell[rows], minlength=folds * width)
-        return counts.reshape(folds, -1).astype(np.int32 if folds > 1000 else np.intp, copy=False)
+        counts = np.bincount(
+            cell if rows is None else cell[rows], minlength=len(design.fits) * width
+        )
+        return counts.reshape(-1, width).astype(
+            np.int32 if len(design.fits) > 1000 else np.intp, copy=False
+        )
 
     training = design.having(Role.TRAIN)
     if training.any():
@@ -42,7 +49,7 @@ def count_rows(task: Task[Any], number: int, piece: Piece) -> dict[str, Array]:
         training &= True if design.redrawn is None else ~design.redrawn
     left, reasons = design.having(design.scored), []
     weighed = None if design.weight is None else design.weight > 0
-    for known in (whole.has_truth, whole.has_prediction, weighed):
+    for known in (whole.has_truth, weighed, has_fit(whole), whole.has_prediction):
         reasons.append(0 if known is None else np.count_nonzero(left & ~known))
         left = left if known is None else left & known
     test = count(piece.select(number).rows)
@@ -51,10 +58,11 @@ def count_rows(task: Task[Any], number: int, piece: Piece) -> dict[str, Array]:
 
 def census_of(task: Task[Any], target: Target, design: Design, counted: dict[str, Array]) -> Census:
     test, training = counted["test"], counted["training"]
-    if not design.having(Role.TRAIN).any():  # each fold trains on the others of its repetition
-        totals = np.zeros((design.repeat_of_folds.max() + 1, test.shape[1]), test.dtype)
-        np.add.at(totals, design.repeat_of_folds, test)
-        training = totals[design.repeat_of_folds]
+    fits = design.fits
+    if not design.having(Role.TRAIN).any() and fits.train_each_other(None):
+        totals = np.zeros((fits.repeat_of_models.max() + 1, test.shape[1]), test.dtype)
+        np.add.at(totals, fits.repeat_of_models, test)
+        training = totals[fits.repeat_of_models]
         training -= test
     tested, labels = test.any(axis=1), _classes(task, target, design)
     if not tested.all():
@@ -65,24 +73,33 @@ def census_of(task: Task[Any], target: Target, design: Design, counted: dict[str
 
 
 def counts_of(counted: dict[str, Array], units: int) -> Counts:
-    truth, prediction, weight = counted["left_out"].tolist()
+    truth, weight, fit, prediction = counted["left_out"].tolist()
     return Counts(
         rows=int(counted["test"].sum()),
         units=units,
         without_truth=truth,
         without_prediction=prediction,
         without_weight=weight,
+        without_fit=fit,
     )
 
 
 def scored_for_any(numbers: Sequence[int], piece: Piece) -> list[Any]:
-    """How many rows some target scores, and a mask of their units if there are any."""
+    """How many rows some target scores, and a mask of their units in each clustering."""
     design, mask = piece.design, np.zeros(piece.design.rows, bool)
     for rows in (piece.select(number).rows for number in numbers):
         mask[slice(None) if rows is None else rows] = True
-    labels = design.sampled()
-    units = labels and np.bincount(labels.codes[mask], minlength=len(labels)) > 0
-    return [np.count_nonzero(mask), units]
+    units = (
+        np.bincount(x.codes[mask], minlength=len(x)) > 0 for x in design.dependence.clusterings
+    )
+    return [np.count_nonzero(mask), *units]
+
+
+def size_of(scored: Sequence[Any]) -> tuple[int, int]:
+    """The rows and units of what `scored_for_any` gave."""
+    rows, *masks = scored
+    units = np.array([np.count_nonzero(mask) for mask in masks] or [rows])
+    return int(rows), int(fewest_units(units))
 
 
 def rows_to_score(piece: Piece) -> list[Array]:

@@ -6,11 +6,11 @@ from typing import Any, Literal
 
 import attrs
 
-from heldout.design.leakage import Status
 from heldout.kernel.key import Key, spell
 from heldout.kernel.results import Crosstab, Difference, Estimate, Finding
 from heldout.review.case import Fitting
-from heldout.review.document import BaselineResult, Gate
+from heldout.review.document import BaselineResult, Counts, Gate
+from heldout.review.status import State, Status
 from heldout.support.structuring import structure
 
 
@@ -31,17 +31,6 @@ class Config:
     """Those that were given as Python objects, and so cannot be recomputed."""
     noticed: tuple[Finding, ...] | None = None
     """The findings on columns that were not stored. Format 1 did not list them."""
-
-
-@attrs.frozen(kw_only=True)
-class Counts:
-    """How many of one target's rows were scored, and why the others were not."""
-
-    rows: int
-    units: int
-    without_truth: int = 0
-    without_prediction: int = 0
-    without_weight: int = 0
 
 
 @attrs.frozen(kw_only=True)
@@ -88,9 +77,11 @@ class Revisions:
     """How rows are linked into units."""
     parts: int = 1
     """How a table in parts is audited, given intervals and reviewed."""
+    fits: int = 1
+    """Which rows a model's baselines and transforms are fitted on, and which folds a mean takes."""
 
 
-STEPS = {"design": 2, "parts": 2}
+STEPS = {"design": 2, "parts": 2, "fits": 2}
 
 FIXED_PREDICTIONS = (
     "Intervals are conditional on these fixed predictions: "
@@ -117,7 +108,9 @@ class Summary:
     baselines: tuple[BaselineResult, ...] = ()
     findings: tuple[Finding, ...] = ()
     gates: tuple[Gate, ...] = ()
-    leakage: Status
+    leakage: State
+    """Whether the result may be believed: the audit's status, unless the review knows worse."""
+    leakage_reasons: tuple[str, ...] = ()
     counts: dict[str, Counts] = attrs.field(factory=dict)
     """By target name; "all" for a task with one target."""
     details: dict[str, Any] = attrs.field(factory=dict)
@@ -130,6 +123,10 @@ class Summary:
         known = spell(key for series in self.series for key in series.keys)
         return {text: known.get(text) or Key(text) for text in self.metrics}
 
+    @property
+    def status(self) -> Status:
+        return Status(self.leakage, self.leakage_reasons)
+
     def with_unit(self, key: str) -> str:
         """A key as tables show it: with its unit, where the task's details give `units`."""
         unit = self.details.get("units", {}).get(key)
@@ -141,31 +138,7 @@ class Summary:
         return structure(declared, Crosstab, "the task's crosstab") if declared else None
 
 
-def leaks(summary: Summary) -> list[Finding]:
-    """Those that the audit of the split does not show."""
-    codes = ("NO_TEST_SET", "TUNED_ON_TEST", "CALIBRATION_LEAKAGE")
-    return [finding for finding in summary.findings if finding.code in codes]
-
-
-def doubts(summary: Summary) -> list[Finding]:
-    """Overlap that may be leakage, and that passes the audit."""
-    codes = ("POSSIBLE_COPIES", "IDENTITY_CROSSES", "UNDECLARED_UNIT", "CALIBRATION_IDS_RECUR")
-    return [x for x in summary.findings if x.code in codes and x.severity == "warning"]
-
-
-def has_leaked(summary: Summary) -> bool:
-    """Whether the scored rows had a part in training, tuning or calibration."""
-    return summary.leakage == "allowed" or bool(leaks(summary))
-
-
-def leakage_overall(summary: Summary) -> str:
-    """The audit's status, unless the review knows worse."""
-    if has_leaked(summary):
-        return "allowed"
-    return "unchecked" if summary.leakage == "passed" and doubts(summary) else summary.leakage
-
-
 @attrs.frozen
-class Input:
+class InputFile:
     name: str
     sha256: str

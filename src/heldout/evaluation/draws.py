@@ -8,7 +8,7 @@ import pandas as pd
 from heldout.evaluation.prepare import Prepared
 from heldout.measure.intervals.bootstrap import block_size, draw_counts
 from heldout.measure.results import Results
-from heldout.measure.selection import unit_ranks
+from heldout.measure.selection import ranks_by_name
 from heldout.support.errors import InputError, suggest
 
 
@@ -39,9 +39,11 @@ def drawn_units(prepared: Prepared, draw: int, name: str) -> "pd.Series[int]":
     counts = draw_counts(units, options.seed, start, min(start + size, options.draws))[
         draw - 1 - start
     ]
-    if (labels := design.sampled() or design.ids) is None:
+    if (labels := design.dependence.units or design.ids) is None:
         rows = np.arange(units) if selection.rows is None else selection.rows
         return pd.Series(counts, pd.Index(rows + 1, name="row"), name="times")
-    codes = labels.take(selection.rows).codes if selection.units is None else selection.units
+    codes = (
+        labels.take(selection.rows).codes if selection.unit_codes is None else selection.unit_codes
+    )
     names = pd.Index(labels.values.take(codes).to_pylist(), name="unit")
-    return pd.Series(counts[unit_ranks(labels, codes)], names, name="times").sort_index()
+    return pd.Series(counts[ranks_by_name(labels, codes)], names, name="times").sort_index()

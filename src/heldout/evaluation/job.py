@@ -9,7 +9,7 @@ import attrs
 from heldout.design.copies import with_contents
 from heldout.design.leakage import Leakage
 from heldout.design.options import DesignOptions
-from heldout.evaluation.documents import Config, Input
+from heldout.evaluation.documents import Config, InputFile
 from heldout.evaluation.metrics import Given
 from heldout.kernel.documents import as_data, from_json
 from heldout.kernel.linking import with_default_unit
@@ -36,7 +36,7 @@ class Job:
     parts: Sequence[Part] = ()
     """In place of a table that is held whole."""
     scheduler: Any = None
-    inputs: tuple[Input, ...] = ()
+    inputs: tuple[InputFile, ...] = ()
     calibration: Any = None
     """A frozen calibration to apply, in place of fitting one."""
     fitting: Fitting | None = None
@@ -113,7 +113,7 @@ def gather(source: Any, task: Task[Any], options: Options) -> Job:
     return attrs.evolve(
         job,
         table=with_contents(table, design.content, design.root),
-        inputs=tuple(Input(PurePath(t.source).name, t.digest) for t in tables if t.digest),
+        inputs=tuple(InputFile(PurePath(t.source).name, t.digest) for t in tables if t.digest),
     )
 
 

@@ -9,15 +9,16 @@ import numpy as np
 
 from heldout.design.audit import Evidence, audit, enforce
 from heldout.design.copies import read_features
-from heldout.design.design import Design, Role
-from heldout.design.layout import layout_of
+from heldout.design.design import Design
+from heldout.design.fits import Role
+from heldout.design.layout import training_layout
 from heldout.design.leakage import Leakage
 from heldout.design.options import DesignOptions
+from heldout.evaluation.binding import bind, refuse_missing_predictions
 from heldout.evaluation.job import Job
 from heldout.evaluation.metrics import Given, chosen_metrics
 from heldout.evaluation.other_task import other_task
-from heldout.evaluation.source import Piece, Source, Whole, bind, refuse_missing_predictions
-from heldout.evaluation.stacking import refuse_stacked, refuse_stacked_parts
+from heldout.evaluation.stacking import refuse_stacked
 from heldout.kernel.inputs import check_shapes
 from heldout.kernel.linking import read_design, with_identities
 from heldout.kernel.metric import Metric
@@ -27,6 +28,8 @@ from heldout.kernel.results import Finding
 from heldout.kernel.target import Target
 from heldout.kernel.task import Task
 from heldout.measure.selection import Selection
+from heldout.measure.source import InMemory, Piece, Source
+from heldout.measure.transformed import ranked_as
 from heldout.support.errors import InputError
 from heldout.tables.labels import Labels
 from heldout.tables.layout import is_number
@@ -80,9 +83,10 @@ def with_prepared(job: Job, use: Callable[[Prepared], T]) -> T:
     with np.errstate(all="ignore"):
         if job.table is None:
             from heldout.evaluation.parts.divided import with_parts
+            from heldout.evaluation.parts.stacking import refuse_stacked_parts
 
-            def prepare_and_use(source: Source) -> T:
-                stacked = refuse_stacked_parts(source, job.options)
+            def prepare_and_use(source: Any) -> T:
+                stacked = refuse_stacked_parts(source, job.task, job.options)
                 return use(attrs.evolve(_prepare(job, source), noticed=stacked))
 
             return with_parts(job.task, job.options, job.parts, job.scheduler, prepare_and_use)
@@ -97,7 +101,7 @@ def with_prepared(job: Job, use: Callable[[Prepared], T]) -> T:
             raise type(error)(f"{error} {hint}") if hint else error from None
         piece = Piece(table, design, targets, job.options.pool_folds)
         refuse_missing_predictions(piece, job.options)
-        prepared = _prepare(job, Whole(design, piece, table.names))
+        prepared = _prepare(job, InMemory(design, piece, table.names))
         return use(attrs.evolve(prepared, reshaped=reshaped is not job.table, noticed=stacked))
 
 
@@ -111,7 +115,8 @@ def _prepare(job: Job, source: Source) -> Prepared:
     leakage = job.leakage or audit_of(job, source)
     fitted = fit_transforms(job.task, source, job.options, job.calibration)
     options = fitted.options if fitted else job.options
-    source = source.then(partial(_complete, job.task, options, fitted and fitted.apply))
+    by_model = bool(fitted and job.calibration is None and len(source.design.fits) > 1)
+    source = source.then(partial(_complete, job.task, options, fitted and fitted.apply, by_model))
     return Prepared(
         task=job.task,
         options=options,
@@ -123,7 +128,7 @@ def _prepare(job: Job, source: Source) -> Prepared:
 
 
 def _refuse_fine_slices(design: Design) -> None:
-    rows = design.rows if design.sizes is None else int(design.sizes.sum())
+    rows = design.table_rows
     for column, labels in design.slices:
         measured = len(labels) > max(0.8 * rows, 20) and all(map(is_number, labels.names[:20]))
         if measured:
@@ -143,12 +148,12 @@ def audit_of(job: Job, source: Source) -> Leakage:
     evidence = Evidence.of(
         design,
         features,
-        ids=design.cases,
+        ids=design.ids,
         labels=_true_classes(job.task, piece.targets[0]) if job.table is not None else None,
         allow_leakage=job.options.allow_leakage,
         time_option="timestamp",
     )
-    return enforce(audit([layout_of(design)], evidence))
+    return enforce(audit([training_layout(design.fits)], evidence))
 
 
 def _true_classes(task: Task[Any], target: Target) -> Labels | None:
@@ -159,15 +164,25 @@ def _true_classes(task: Task[Any], target: Target) -> Labels | None:
 
 
 def _complete(
-    task: Task[Any], options: Options, transform: Any, bound: Sequence[Target], design: Design
+    task: Task[Any],
+    options: Options,
+    transform: Any,
+    by_model: bool,
+    bound: Sequence[Target],
+    design: Design,
 ) -> list[Target]:
+    """With `by_model`, each model's predictions have a calibrator of their own."""
     targets: list[Target] = []
     for raw, target in zip(bound, transform(bound, design) if transform else bound, strict=True):
-        targets += task.complete(target, options)
+        completed = list(task.complete(target, options))
         if target.facts.get("calibrated") and not raw.facts.get("calibrated"):
-            for before in task.complete(raw, options):
-                variant = f"{before.variant},raw".lstrip(",")
-                targets.append(attrs.evolve(before, variant=variant, paired=not before.variant))
+            before = task.complete(attrs.evolve(raw, has_prediction=target.has_prediction), options)
+            if options.pool_folds and by_model:
+                completed[0] = ranked_as(completed[0], before[0])
+            for variant in before:
+                name = f"{variant.variant},raw".lstrip(",")
+                completed.append(attrs.evolve(variant, variant=name, paired=not variant.variant))
+        targets += completed
     for target in (target for target in targets if target not in bound):
         check_shapes(target, task.inputs, task.name)
     return targets

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from heldout.design.leakage import Leakage
 from heldout.evaluation.brief import brief
-from heldout.evaluation.documents import Config, Input, Summary
+from heldout.evaluation.documents import Config, InputFile, Summary
 from heldout.evaluation.draws import drawn_units
 from heldout.evaluation.job import Job, stored_options
 from heldout.evaluation.metrics import Given, without_metrics
@@ -86,7 +86,7 @@ class Evaluation:
     documents: Mapping[str, Any] = attrs.field(factory=dict)
     """Further documents by name, such as "calibration"."""
     plugins: tuple[Plugin, ...] = ()
-    inputs: tuple[Input, ...] = ()
+    inputs: tuple[InputFile, ...] = ()
     parts: Sequence[Part] = ()
     """Where the rows are, if they were evaluated in parts."""
     given: Given = attrs.field(factory=dict)

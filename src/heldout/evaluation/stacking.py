@@ -4,12 +4,10 @@ import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import reduce
-from itertools import product
 from typing import Any
 
 import numpy as np
 
-from heldout.evaluation.source import Source
 from heldout.kernel.options import Options
 from heldout.kernel.results import Finding
 from heldout.kernel.task import Task
@@ -29,13 +27,25 @@ def stackers(names: Sequence[str]) -> list[str]:
     return [name for name in names if named_as("model", name) or named_as("repeat", name)]
 
 
+def columns_read(
+    table: Table, names: Sequence[str], task: Task[Any], options: Options
+) -> list[str]:
+    """Those among `names` that `refuse_stacked` looks at. The `table` has those that options name."""
+    keys = filter(
+        None, (options.id, *options.unit_keys(), *options.by, truth_column(table, task, options))
+    )
+    declared = {table.find(x) for key in keys for x in [key, *key.split("+")] if x in table}
+    telling = {*declared, *stackers(names), *row_numbers(names)}
+    return [x for x in names if x in telling or named_as("case", x) or named_as("identity", x)]
+
+
 def row_numbers(names: Sequence[str]) -> list[str]:
     return [name for name in names if name.casefold() in _ROW_NUMBERS]
 
 
 def refuse_stacked(table: Table, task: Task[Any], options: Options) -> list[Finding]:
     """Refuses what the columns' names confirm. Gives findings on what only looks stacked."""
-    declared, truth = table.named_by(options), _truth(table, task, options)
+    declared, truth = table.named_by(options), truth_column(table, task, options)
     named = [name for name in stackers(table.names) if len(_text(table, name)) > 1]
     keys = [options.id, *options.unit_keys()] if named else []
     keys += [
@@ -76,27 +86,6 @@ def _pooled(name: str, count: int) -> Finding:
     return Finding("STACKED_MODELS", "warning", message, advice)
 
 
-def refuse_stacked_parts(source: Source, options: Options) -> list[Finding]:
-    """Of a table in parts, only the number of each column's values is known."""
-    table = source.sample.table  # which holds just the columns that are read
-    declared = {*table.used, *table.named_by(options)}
-    free = [name for name in source.columns if name not in declared]
-    sliced = [table.find(x) for x in options.by if x in table and named_as("model", x)]
-    if not (named := [*stackers(free), *sliced]) and not row_numbers(free):
-        return []
-    values = source.values_of([*named, *(x for x in source.columns if named_as("case", x))])
-    cases = {x: own for x, own in values.items() if x not in named and 1 < len(own) < own.rows}
-    findings = {}
-    for name, case in product(named, cases):
-        if (count := len(values[name])) > 1 and cases[case].rows % (len(cases[case]) * count) == 0:
-            if name not in sliced:
-                raise _refusal(table, name, count, case, options)
-            findings[name] = _pooled(name, count)
-    for name in row_numbers(list(cases)) if not (options.id or options.unit_keys()) else ():
-        raise _recurring(table, name, cases[name].rows / len(cases[name]))
-    return list(findings.values())
-
-
 def _text(table: Table, name: str) -> Labels:
     with suppress(InputError):  # a matrix tells nothing
         return table.text(name)
@@ -109,7 +98,7 @@ def _key(table: Table, key: str) -> Labels | None:
     return reduce(Labels.crossed, (_text(table, part) for part in parts)) if known else None
 
 
-def _truth(table: Table, task: Task[Any], options: Options) -> str | None:
+def truth_column(table: Table, task: Task[Any], options: Options) -> str | None:
     """The column of what happened, where there is one."""
     name = getattr(options, task.observed[0], None) if task.observed else None
     if not (isinstance(name, str) and name in table):

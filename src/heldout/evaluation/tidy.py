@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from heldout.kernel.key import Key
-from heldout.measure.engine import Measured
+from heldout.measure.estimates import Measured
 from heldout.measure.results import Results
 from heldout.support.arrays import Array
 
@@ -51,17 +51,20 @@ def _columns(
     listed = [estimates for estimates in measured.metrics if estimates.listed]
     keys = np.array([texts[key] for estimates in listed for key in estimates.keys], object)
     size = len(keys) * len(measured.groups)
-    per_group = {
-        "group": np.array(names, object)[measured.groups],
-        "rows": measured.rows,
-        "units": measured.units,
-    }
+    groups = np.array(names, object)[measured.groups]
+    sizes = np.repeat(
+        [x.sizes or (measured.rows, measured.units) for x in listed],
+        [len(x.keys) for x in listed],
+        axis=0,
+    )
     return {
         **{
             name: np.full(size, x, object)
             for name, x in (("split", split), ("scope", scope), ("by", by))
         },
-        **{name: np.repeat(values, len(keys)) for name, values in per_group.items()},
+        "group": np.repeat(groups, len(keys)),
+        "rows": sizes[:, 0].T.ravel(),
+        "units": sizes[:, 1].T.ravel(),
         "metric": np.tile(keys, len(measured.groups)),
         **{name: np.hstack([getattr(x, name) for x in listed]).ravel() for name in _FIELDS},
     }

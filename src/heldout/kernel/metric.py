@@ -48,7 +48,28 @@ class Classical:
     by_default: bool = True
 
 
-class Traits(TypedDict, total=False):
+class IntervalHints(TypedDict, total=False):
+    """Keywords that sharpen a metric's interval in small samples. Few metrics need any.
+
+    Parameters:
+        classical: Its own interval for independent, unweighted rows.
+        outcomes: For counts: what each kind of row adds to each tally, in its class's slot.
+        bias: (the first tally's sums of squares by unit, *totals) -> how far noise may have raised
+            the value.
+        shortfall: The share of its range that a perfect value loses if a share of units go wrong.
+
+    >>> hints: IntervalHints = {"classical": "t"}
+    >>> Metric.mean_of("gap", np.subtract, task="regression", better="zero", **hints).hints
+    {'classical': 't'}
+    """
+
+    classical: Classical | Literal["binomial", "t"]
+    outcomes: Sequence[Sequence[int]]
+    bias: Callable[..., Array]
+    shortfall: Callable[[Array], Array]
+
+
+class Traits(IntervalHints, total=False):
     """The keywords that every constructor of a Metric takes. Metric describes them.
 
     >>> LOSS: Traits = {"task": "regression", "better": "lower", "range": (0, np.inf)}
@@ -67,10 +88,6 @@ class Traits(TypedDict, total=False):
     per: str
     undefined: str | Callable[..., str]
     given: Sequence[str]
-    outcomes: Sequence[Sequence[int]]
-    bias: Callable[..., Array]
-    shortfall: Callable[[Array], Array]
-    classical: Classical | Literal["binomial", "t"]
     interval: bool
     within_folds: bool
     threads: bool
@@ -128,13 +145,7 @@ class Metric:
     finish: Callable[..., Any] | None = None
     given: Sequence[str] = ()
     """Facts that `finish` gets as keywords."""
-    outcomes: Sequence[Sequence[int]] = ()
-    """For counts: what each kind of row adds to each tally, in its class's slot."""
-    bias: Callable[..., Array] | None = None
-    """(the first tally's sums of squares by unit, *totals) -> how far noise may have raised it."""
-    shortfall: Callable[[Array], Array] | None = None
-    """The share of its range that a perfect value loses if a share of the units go wrong."""
-    classical: Classical | Literal["binomial", "t"] | None = None
+    hints: IntervalHints = attrs.field(factory=IntervalHints)
     then: Callable[[Array], Array] | None = None
     """The rising function that `mean_of` applies to the mean and its bounds."""
 
@@ -161,7 +172,7 @@ class Metric:
         cls, name: str, finish: Callable[..., Any], *tallies: Tally, **traits: Unpack[Traits]
     ) -> Metric:
         """`finish` gets one total per tally, and must broadcast over leading axes."""
-        return cls(name=name, finish=finish, tallies=tallies, **traits)
+        return cls(name=name, finish=finish, tallies=tallies, **_fields(traits))
 
     @classmethod
     def share_of(cls, name: str, part: Tally, whole: Tally, **traits: Unpack[Traits]) -> Metric:
@@ -200,14 +211,14 @@ class Metric:
             return mean if then is None else then(mean)
 
         traits.setdefault("classical", "t")
-        return cls(name=name, finish=finish, tallies=(tally, count), then=then, **traits)
+        return cls(name=name, finish=finish, tallies=(tally, count), then=then, **_fields(traits))
 
     @classmethod
     def from_ranking(
         cls, name: str, ranking: Callable[[Target], Ranking], **traits: Unpack[Traits]
     ) -> Metric:
         """`ranking` prepares the statistic for one set of rows."""
-        return cls(name=name, ranking=ranking, **traits)
+        return cls(name=name, ranking=ranking, **_fields(traits))
 
     @classmethod
     def from_function(
@@ -220,7 +231,7 @@ class Metric:
         needs = traits.setdefault("needs", ("truth", "prediction"))
         traits.setdefault("threads", False)
         ranking = _calling(function, lambda target: ([*map(target.plain, needs)], {}), needs)
-        return cls(name=name, ranking=ranking, function=function, **traits)
+        return cls(name=name, ranking=ranking, function=function, **_fields(traits))
 
     @classmethod
     def with_parameters(cls, build: Callable[[Any], Metric], example: Any) -> Metric:
@@ -244,7 +255,7 @@ class Metric:
         """This plain function, handed what `arguments` gives: an array for each of its `needs`."""
         assert self.function is not None
         ranking = _calling(self.function, arguments, traits.get("needs", self.needs))
-        return attrs.evolve(self, ranking=ranking, origin=self.origin or self, **traits)
+        return attrs.evolve(self, ranking=ranking, origin=self.origin or self, **_fields(traits))
 
     def __attrs_post_init__(self) -> None:
         if (self.finish is None) == (self.ranking is None):
@@ -280,6 +291,13 @@ class Metric:
         return [
             Key(self.name, self.parameters, target.name, str(x), target.variant) for x in labels
         ]
+
+
+def _fields(traits: Traits) -> dict[str, Any]:
+    """A constructor's keywords as the fields of a Metric."""
+    fields: dict[str, Any] = dict(traits)
+    hints = {name: fields.pop(name) for name in traits if name in IntervalHints.__annotations__}
+    return fields | {"hints": hints} if hints else fields
 
 
 def _calling(

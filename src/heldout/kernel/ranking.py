@@ -1,7 +1,6 @@
 """Rankings: statistics that are prepared once, then evaluated under any row counts."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -49,10 +48,6 @@ class Ranking(ABC):
 
     def influence(self) -> Array | None:
         """Per row, the derivative of `under` by its count. Without it, intervals are drawn."""
-        return None
-
-    def influence_by_side(self) -> Sequence[Array] | None:
-        """For rows without weights: that of each side's rows, in any order that costs less."""
         return None
 
     def sides(self) -> Array | None:

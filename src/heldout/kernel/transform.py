@@ -25,6 +25,8 @@ class Transform:
         facts: Those, such as the classes, that new predictions must share with the fitted ones.
         options: Those, such as an abstention threshold, that a frozen calibration carries.
         unfitted: The state for one of several targets that has no fitting row. None refuses.
+        confined_to: The arrays that it sets, if it leaves the prediction itself alone. A fold with
+            no rows to fit on is then left out only of the metrics that need one of these.
         bind: (table, options, frozen facts) -> targets, for new predictions that may have no
             truth. By default, the task binds them.
 
@@ -45,6 +47,7 @@ class Transform:
     facts: Sequence[str] = ()
     options: Sequence[str] = ()
     unfitted: State | None = attrs.field(default=None, kw_only=True)
+    confined_to: Sequence[str] = attrs.field(default=(), kw_only=True)
     bind: Callable[[Table, Any, State], Sequence[Target]] | None = attrs.field(
         default=None, kw_only=True
     )

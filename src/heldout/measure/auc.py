@@ -11,8 +11,6 @@ from heldout.kernel.target import Target
 from heldout.support.arrays import Array, by_rising
 from heldout.support.threads import in_threads
 
-_PAIR_MATRIX_UNITS = 1000
-
 
 class Contest:
     """The scores of the positive and of the negative rows, each sorted.
@@ -30,7 +28,7 @@ class Contest:
     """Whether several statistics will want the rows' order, which is as large as the scores."""
 
     def __init__(self, score: Array, positive: Array, negative: Array | None = None) -> None:
-        self._score, self._positive, self._negative = score, positive, negative
+        self.score, self._positive, self._negative = score, positive, negative
         self.positive_scores, negatives = in_threads(
             lambda mask: _sorted(score, mask), self._masks(), len(score)
         )
@@ -50,7 +48,7 @@ class Contest:
 
     def sort_rows(self) -> tuple[Array, Array]:
         """The positive and the negative rows, by rising score."""
-        score = self._score
+        score = self.score
         positives, negatives = in_threads(
             lambda mask: by_rising(score, mask.nonzero()[0]), self._masks(), len(score)
         )
@@ -68,7 +66,7 @@ class Contest:
 
     def by_row(self, sides: Sequence[Array]) -> Array:
         """Values of the sorted positives and negatives, in the rows' own order; 0 for neither."""
-        total = np.zeros(len(self._score))
+        total = np.zeros(len(self.score))
         kept = self.shared or "rows" in vars(self)
         for rows, values in zip(self.rows if kept else self.sort_rows(), sides, strict=True):
             total[rows] = values
@@ -110,7 +108,6 @@ class Auc(Ranking):
     def __init__(self, target: Target, contest: Contest, weight: Array | None = None) -> None:
         super().__init__(target)
         self.contest, self._weight = contest, target.weight if weight is None else weight
-        self._pairs: tuple[Array, Array, Array] | None = None
         if weight is not None:
             self.classical = None
         if not (contest.positives and contest.negatives):
@@ -134,8 +131,8 @@ class Auc(Ranking):
             return below.take(contest.beaten)
         return np.asarray((below.take(contest.beaten) + below.take(contest.reached)) / 2)
 
-    def _in_order(self) -> list[Array]:
-        """Each side's influence by rising score: the share that a row outranks, less the AUC."""
+    def influence(self) -> Array:
+        """The share of the other side that a row is ranked rightly against, less the AUC."""
         contest = self.contest
         if self._weight is None:
             weights: list[Any] = [None, None]
@@ -153,63 +150,7 @@ class Auc(Ranking):
         for placement, start, weight in zip(sides, (0, 1), weights, strict=True):
             placement += start - self.value
             placement *= 1 / len(placement) if weight is None else weight / weight.sum()
-        return sides
-
-    def influence(self) -> Array:
-        return self.contest.by_row(self._in_order())
-
-    def influence_by_side(self) -> list[Array] | None:
-        return self._in_order() if self._weight is None else None
+        return contest.by_row(sides)
 
     def sides(self) -> Array:
         return self.contest.sides()
-
-    def expect_draws(self, draws: int) -> None:
-        unit, units = self.target.unit, self.target.units
-        sides = self.contest.rows
-        if unit is None or self.reason or units > _PAIR_MATRIX_UNITS or units**2 > 4 * len(unit):
-            return
-        owners = [unit[rows] for rows in sides]
-        weights = [
-            np.ones(len(rows)) if self._weight is None else self._weight[rows] for rows in sides
-        ]
-        ends = [self.contest.beaten]
-        ends += [] if self.contest.reached is self.contest.beaten else [self.contest.reached]
-        wins = sum(_won_pairs(owners, weights, end, units) for end in ends) / len(ends)
-        positive, negative = (
-            np.bincount(*side, units) for side in zip(owners, weights, strict=True)
-        )
-        self._pairs = np.asarray(wins), positive, negative
-
-    def draws(self, counts: Array) -> Array:
-        if self._pairs is None:
-            return super().draws(counts)
-        wins, positive, negative = self._pairs
-        counts = counts.astype(float)
-        won = ((counts @ wins) * counts).sum(axis=1)
-        return np.asarray(won / ((counts @ positive) * (counts @ negative)))
-
-
-def _won_pairs(owners: list[Array], weights: list[Array], beaten: Array, units: int) -> Array:
-    """Units × units: the weight of pairs that one unit's positives win over another's negatives.
-
-    The sorted negatives are cut into blocks. Whole blocks are won through one matrix product, and
-    the few negatives left over for each positive are added one offset at a time.
-    """
-    (winner, loser), (winner_weight, loser_weight) = owners, weights
-    width = max(units // 12, 2)
-    block, left_over = np.divmod(beaten, width)
-    blocks = len(loser) // width + 1
-    held = np.bincount(
-        (np.arange(len(loser)) // width + 1) * units + loser, loser_weight, (blocks + 1) * units
-    )
-    before = held.reshape(-1, units).cumsum(axis=0)[:-1]
-    reach = np.bincount(block * units + winner, winner_weight, blocks * units).reshape(-1, units)
-    wins = (reach.T @ before).ravel()
-    order = np.argsort(left_over.astype(np.uint8), kind="stable")
-    row, start, weight = winner[order] * units, block[order] * width, winner_weight[order]
-    for offset, skip in enumerate(np.bincount(left_over, minlength=width).cumsum()[:-1]):
-        if len(at := start[skip:]):
-            pairs = row[skip:] + loser[offset:].take(at)
-            wins += np.bincount(pairs, weight[skip:] * loser_weight[offset:].take(at), units**2)
-    return np.asarray(wins.reshape(units, units))

@@ -1,6 +1,7 @@
 """Rankings made of others: one per class, a mean over classes or folds, a difference."""
 
 from collections.abc import Callable, Sequence
+from functools import cache
 from itertools import compress
 from typing import Any, NamedTuple
 
@@ -13,7 +14,7 @@ from heldout.measure.grouping import Grouping
 from heldout.support.arrays import Array
 
 
-class Part(NamedTuple):
+class Component(NamedTuple):
     ranking: Ranking
     rows: Array | None = None
     units: Array | None = None
@@ -38,20 +39,22 @@ class Combination(Ranking):
     def __init__(
         self,
         target: Target,
-        rankings: Sequence[Ranking | Part],
+        rankings: Sequence[Ranking | Component],
         weights: Sequence[float] | None = None,
     ) -> None:
         super().__init__(target)
-        self.parts = [x if isinstance(x, Part) else Part(x) for x in rankings]
+        self.components = [x if isinstance(x, Component) else Component(x) for x in rankings]
         self.weights = weights
-        self.value = self._combine(lambda part: part.ranking.value)
-        self.reason = next(filter(None, (part.ranking.reason for part in self.parts)), None)
-        self.threads = all(part.ranking.threads for part in self.parts)
+        self.value = self._combine(lambda component: component.ranking.value)
+        self.reason = next(
+            filter(None, (component.ranking.reason for component in self.components)), None
+        )
+        self.threads = all(component.ranking.threads for component in self.components)
 
-    def _combine(self, of: Callable[[Part], Any]) -> Any:
+    def _combine(self, of: Callable[[Component], Any]) -> Any:
         if self.weights is None:
-            return np.array([of(part) for part in self.parts]).T
-        return sum(weight * of(x) for weight, x in zip(self.weights, self.parts, strict=True))
+            return np.array([of(component) for component in self.components]).T
+        return sum(weight * of(x) for weight, x in zip(self.weights, self.components, strict=True))
 
     def under(self, counts: Array) -> Any:
         return self._combine(
@@ -59,56 +62,80 @@ class Combination(Ranking):
         )
 
     def expect_draws(self, draws: int) -> None:
-        for part in self.parts:
-            part.ranking.expect_draws(draws)
+        for component in self.components:
+            component.ranking.expect_draws(draws)
 
     def draws(self, counts: Array) -> Array:
-        def of(part: Part) -> Array:
-            return part.ranking.draws(counts if part.units is None else counts[:, part.units])
+        def of(component: Component) -> Array:
+            return component.ranking.draws(
+                counts if component.units is None else counts[:, component.units]
+            )
 
         return np.asarray(self._combine(of))
 
 
 class FoldMean(Combination):
-    """The plain mean of within-fold values."""
+    """The plain mean of a ranking over the folds that define it."""
 
-    def __init__(self, target: Target, parts: Sequence[Part]) -> None:
-        super().__init__(target, parts, [1 / len(parts)] * len(parts))
+    def __init__(self, target: Target, folds: Sequence[Component]) -> None:
+        defined = [not np.isnan(fold.ranking.value).all() for fold in folds]
+        self.has_every_fold = all(defined)
+        counted = list(compress(folds, defined)) or folds
+        super().__init__(target, counted, [1 / len(counted)] * len(counted))
         if self.reason:
-            self.reason = in_some_fold(self.reason)
+            self.reason = in_every_fold(self.reason)
 
 
-def in_some_fold(reason: str) -> str:
-    return f"in some fold, {reason}; pool_folds ranks all folds together"
+def in_every_fold(reason: str) -> str:
+    return f"no fold defines it, as {reason}; pool_folds ranks all folds together"
 
 
-def rank(metric: Metric, target: Target, *, lenient: bool = False) -> Ranking:
-    """A metric's statistic for these rows: within their folds, if it asks for that.
-
-    With `lenient`, each value is the mean over those folds that define it.
-    """
+def rank(metric: Metric, target: Target) -> Ranking:
+    """A metric's statistic for these rows: within their folds, if it asks for that."""
     assert metric.ranking is not None
     pooled = not metric.within_folds or target.fold is None
-    if pooled or len(folds := target.cached(_folds)) == 1:
+    if pooled or len(subsets := target.cached(_folds)) == 1:
         return metric.ranking(target)
-    parts = [Part(metric.ranking(of_fold), *place) for of_fold, *place in folds]
-    if not (lenient and any(np.isnan(part.ranking.value).any() for part in parts)):
-        return FoldMean(target, parts)
-    if not all(isinstance(x.ranking, Combination) and x.ranking.weights is None for x in parts):
-        return _where_defined(target, parts)
-    columns = zip(*(_side_by_side(part) for part in parts), strict=True)
-    return Combination(target, [_where_defined(target, column) for column in columns])
+    folds = [Component(metric.ranking(rows), *place) for rows, *place in subsets]
+    if not metric.per or not any(np.isnan(fold.ranking.value).any() for fold in folds):
+        return FoldMean(target, folds)
+    # Each class or horizon is averaged over its own folds, whatever the others lack.
+    columns = zip(*map(_each_value, folds), strict=True)
+    return Combination(target, [FoldMean(target, column) for column in columns])
 
 
-def _side_by_side(whole: Any) -> list[Part]:
-    return [whole._replace(ranking=part.ranking) for part in whole.ranking.parts]
+def _each_value(fold: Component) -> list[Component]:
+    ranking = fold.ranking
+    if isinstance(ranking, Combination) and ranking.weights is None:
+        return [fold._replace(ranking=component.ranking) for component in ranking.components]
+    influence = cache(ranking.influence)
+    positions = range(np.size(ranking.value))
+    return [fold._replace(ranking=_OneValue(ranking, at, influence)) for at in positions]
 
 
-def _where_defined(target: Target, parts: Sequence[Part]) -> FoldMean:
-    """Values that no fold defines do not count against a fold."""
-    undefined = np.array([np.isnan(np.ravel(part.ranking.value)) for part in parts])
-    kept = ~(undefined & ~undefined.all(axis=0)).any(axis=1)
-    return FoldMean(target, list(compress(parts, kept)) or parts)
+class _OneValue(Ranking):
+    """One class or horizon of a ranking that has several."""
+
+    def __init__(
+        self, whole: Ranking, position: int, influence: Callable[[], Array | None]
+    ) -> None:
+        super().__init__(whole.target)
+        self._whole, self._position, self._influence = whole, position, influence
+        self.value = np.ravel(whole.value)[position]
+        self.reason = whole.reason if np.isnan(self.value) else None
+        self.smooth, self.classical, self.threads = whole.smooth, whole.classical, whole.threads
+
+    def _column(self, by_row: Array | None) -> Array | None:
+        return by_row if by_row is None or by_row.ndim == 1 else by_row[:, self._position]
+
+    def under(self, counts: Array) -> Any:
+        return np.ravel(self._whole.under(counts))[self._position]
+
+    def influence(self) -> Array | None:
+        return self._column(self._influence())
+
+    def sides(self) -> Array | None:
+        return self._column(self._whole.sides())
 
 
 def _folds(target: Target) -> list[tuple[Target, Array | None, Array | None]]:
@@ -124,9 +151,15 @@ class Term(NamedTuple):
     units: Array | None = None
     averaged: bool = False
     """Whether it enters through a mean over classes or folds."""
-    folds: int = 1
-    lone: Any = None
-    """The deviation of a fold's only unit."""
+    fold_means: int = 1
+    """How many means of folds the deviations are taken from, each costing a degree of freedom."""
+    lone_deviation: Any = None
+    """That of a fold's only unit."""
+
+    @property
+    def has_independent_rows(self) -> bool:
+        rows = self.statistic.target
+        return rows.unit is None and rows.weight is None and self.lone_deviation is None
 
 
 def lone_deviation(value: Any, mean: Any, folds: Any) -> Any:
@@ -134,7 +167,7 @@ def lone_deviation(value: Any, mean: Any, folds: Any) -> Any:
     return (value - mean) * np.sqrt(np.divide(folds, folds - 1))
 
 
-def own_means(folds: Any, lone: Any) -> Any:
+def fold_mean_count(folds: Any, lone: Any) -> Any:
     """From how many means the deviations are taken. Folds of a single unit share one."""
     return folds - lone + (lone > 0)
 
@@ -143,28 +176,30 @@ def terms_of(ranking: Ranking) -> list[list[Term]]:
     """The terms of each of the values that stand side by side."""
     if not isinstance(ranking, Combination):
         return [[Term(ranking)]]
-    inner = [terms_of(part.ranking) for part in ranking.parts]
+    inner = [terms_of(component.ranking) for component in ranking.components]
     if ranking.weights is None:
         return [column for columns in inner for column in columns]
     averaged = len(inner) > 1 and min(ranking.weights) > 0
     several = isinstance(ranking, FoldMean) and len(inner) > 1
-    is_lone = [several and part.ranking.target.units == 1 for part in ranking.parts]
-    folds = own_means(len(inner), sum(is_lone)) if isinstance(ranking, FoldMean) else 1
+    is_lone = [several and component.ranking.target.units == 1 for component in ranking.components]
+    folds = fold_mean_count(len(inner), sum(is_lone)) if isinstance(ranking, FoldMean) else 1
     merged: list[list[Term]] = [[] for _ in inner[0]]
-    for part, weight, own, lone in zip(ranking.parts, ranking.weights, inner, is_lone, strict=True):
+    for component, weight, columns, lone in zip(
+        ranking.components, ranking.weights, inner, is_lone, strict=True
+    ):
         if lone:
-            deviation = lone_deviation(part.ranking.value, ranking.value, len(inner))
-            shifts = deviation if len(own) > 1 else [deviation]
-            own = [[Term(part.ranking, lone=shift)] for shift in shifts]
-        for column, terms in zip(merged, own, strict=True):
+            deviation = lone_deviation(component.ranking.value, ranking.value, len(inner))
+            shifts = deviation if len(columns) > 1 else [deviation]
+            columns = [[Term(component.ranking, lone_deviation=shift)] for shift in shifts]
+        for column, terms in zip(merged, columns, strict=True):
             column += (
                 Term(
                     x.statistic,
                     weight * x.weight,
-                    x.units if part.units is None else part.units[_all_if_none(x.units)],
+                    x.units if component.units is None else component.units[_all_if_none(x.units)],
                     averaged or x.averaged,
-                    max(folds, x.folds),
-                    x.lone,
+                    max(folds, x.fold_means),
+                    x.lone_deviation,
                 )
                 for x in terms
             )

@@ -1,11 +1,11 @@
-"""Paired differences between two sets of predictions for the same rows.
+"""Differences between two sets of predictions.
 
-A difference is itself a metric, of a target that holds both, so it is measured as any other is.
+A difference is itself a metric, of a target that holds both sides. Leaving a unit out takes it
+from both, so the difference's deviations are those of the first side less those of the second.
 """
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Sequence
 from functools import cache, partial
 from typing import Any
@@ -13,46 +13,45 @@ from typing import Any
 import attrs
 import numpy as np
 
-from heldout.kernel.key import Key
 from heldout.kernel.metric import Classical, Metric
 from heldout.kernel.ranking import Ranking
-from heldout.kernel.results import Difference
 from heldout.kernel.tally import Binned, Tally, count
 from heldout.kernel.target import Target
-from heldout.measure.combination import Combination, rank
-from heldout.measure.engine import Measured
+from heldout.measure.combination import Combination, Component, rank
 from heldout.measure.estimates import Estimates
 from heldout.measure.formulas import clipped, critical_value, exact_mcnemar
+from heldout.measure.grouping import Grouping
 from heldout.support.arrays import Array
-
-_DIFFERENCE = attrs.fields_dict(Difference)
 
 
 @attrs.frozen(eq=False, kw_only=True)
-class Pair(Target):
+class PairedTarget(Target):
     """It has the first side's names, weights and units. Each side keeps its own folds."""
 
     both: tuple[Target, Target]
+    side: Array | None = None
+    """Where the sides have rows of their own, whose each row is: 0 or 1."""
 
     @classmethod
-    def of(cls, first: Target, second: Target) -> Pair:
+    def of(cls, first: Target, second: Target, *, side: Array | None = None) -> PairedTarget:
         fields = {x.name: getattr(first, x.name) for x in attrs.fields(Target) if x.init}
         fields["fold"] = None
-        return cls(**fields, both=(first, second))
+        return cls(**fields, both=(first, second), side=side)
 
     def take(self, rows: Array | slice | None) -> Target:
         if rows is None:
             return self
         taken: Any = Target.take(self, rows)
-        return attrs.evolve(taken, both=tuple(side.take(rows) for side in self.both))  # type: ignore[no-any-return]
+        both = tuple(target.take(rows) for target in self.both)
+        return attrs.evolve(taken, both=both, side=None if self.side is None else self.side[rows])  # type: ignore[no-any-return]
 
 
 def sides_of(target: Target) -> Sequence[Target]:
-    """Both sides of a Pair, or else the target alone."""
-    return target.cached(_aligned) if isinstance(target, Pair) else [target]
+    """Both sides of a pair, or else the target alone."""
+    return target.cached(_in_the_pairs_units) if isinstance(target, PairedTarget) else [target]
 
 
-def _aligned(pair: Any) -> list[Target]:
+def _in_the_pairs_units(pair: Any) -> list[Target]:
     return [
         side
         if side.unit is pair.unit and side.weight is pair.weight
@@ -61,9 +60,15 @@ def _aligned(pair: Any) -> list[Target]:
     ]
 
 
-def contrasts(metrics: Sequence[Metric], pair: Pair, *, ratios: bool = False) -> list[Metric]:
+def contrasts(
+    metrics: Sequence[Metric], pair: PairedTarget, *, ratios: bool = False
+) -> list[Metric]:
     """First minus second, or the log of their ratio, for each metric that applies to both."""
-    of_side = cache(lambda side, tally: count if tally is count else partial(_tally, side, tally))
+
+    @cache
+    def of_side(side: int, tally: Tally) -> Tally:
+        return count if tally is count and pair.side is None else partial(_tally, side, tally)
+
     contrast = _log_ratio if ratios else _difference
     return [
         contrast(metric, pair, [[of_side(side, x) for x in metric.tallies] for side in (0, 1)])
@@ -72,39 +77,24 @@ def contrasts(metrics: Sequence[Metric], pair: Pair, *, ratios: bool = False) ->
     ]
 
 
-def differences(measured: Measured, pair: Pair, group: int = 0) -> dict[Key, Difference]:
-    """From what was measured with `contrasts`."""
-    results = {}
-    for estimates in measured.metrics:
-        setting = estimates.metric.differing_fact(pair.both)
-        reason = f"the two were scored with different values of {setting!r}"
-        for key, record in estimates.records(group):
-            fields = {name: record[name] for name in _DIFFERENCE}
-            results[key] = Difference(None, reason=reason) if setting else Difference(**fields)
-    return results
-
-
-def tested_by_ratio(gap: Any, log_ratio: Any) -> Any:
-    """The ratio's test, and the difference's interval with its end near 0 moved to agree."""
-    if None in (gap.low, log_ratio.low, log_ratio.p_value) or abs(log_ratio.value) < 1e-9:
-        return gap
-    end = "low" if gap.value > 0 else "high"
-    near, ratio = getattr(gap, end) / gap.value, getattr(log_ratio, end) / log_ratio.value
-    if ratio <= 0:
-        near = min(near, ratio)
-    elif near <= 0:
-        near = min(ratio, math.exp(near - 1))  # on the scale of the difference's logarithm
-    return attrs.evolve(gap, p_value=log_ratio.p_value, **{end: near * gap.value})
-
-
 def successes_alone(estimates: Estimates) -> tuple[int, int]:
     """For a difference with McNemar's test: the rows that only each side succeeds on."""
     first, _, second, _, discordant, _ = (int(np.ravel(total)[0]) for total in estimates.totals)
     return (discordant + first - second) // 2, (discordant - first + second) // 2
 
 
+def _tally(side: int, tally: Tally, pair: Any) -> Array | Binned:
+    added = sides_of(pair)[side].cached(tally)
+    if pair.side is None:
+        return added
+    counts = pair.side == side
+    if isinstance(added, Binned):
+        return attrs.evolve(added, values=counts if added.values is None else added.values * counts)
+    return np.asarray((np.transpose(added) * counts).T)
+
+
 @attrs.frozen
-class _Ranked:
+class _RankingOf:
     """Equal for equal metrics, so that all of a model's pairs share its ranking."""
 
     metric: Metric
@@ -113,55 +103,61 @@ class _Ranked:
         return rank(self.metric, side)
 
 
-def _tally(side: int, tally: Tally, pair: Target) -> Array | Binned:
-    return sides_of(pair)[side].cached(tally)
-
-
-_UNBOUNDED: dict[str, Any] = {
-    "range": (-np.inf, np.inf),
-    "undefined": "it is undefined for at least one of the two",
-    **dict.fromkeys(("classical", "then", "bias")),
-    **dict.fromkeys(("given", "outcomes"), ()),
-}
-
-
-def _finish_both(metric: Metric, pair: Pair, combine: Callable[[Any, Any], Any]) -> Any:
-    facts, size = (
-        [{name: side[name] for name in metric.given} for side in pair.both],
-        len(metric.tallies),
+def _ranking_difference(metric: Metric, pair: Any) -> Combination:
+    if pair.side is None:
+        return Combination(
+            pair, [side.cached(_RankingOf(metric)) for side in sides_of(pair)], (1, -1)
+        )
+    by_side = Grouping.of(pair, pair.side)
+    subsets = (by_side.subset(side, number) for number, side in enumerate(sides_of(pair)))
+    return Combination(
+        pair, [Component(rank(metric, rows), *place) for rows, *place in subsets], (1, -1)
     )
-    finish: Any = metric.finish
-    return lambda *x: combine(finish(*x[:size], **facts[0]), finish(*x[size:], **facts[1]))
 
 
-def _log_ratio(metric: Metric, pair: Pair, tallies: list[list[Tally]]) -> Metric:
+def _unbounded(metric: Metric, **changes: Any) -> Metric:
+    """With none of what only holds for the metric's own values."""
+    undefined = "it is undefined for at least one of the two"
+    plain = attrs.evolve(
+        metric, range=(-np.inf, np.inf), undefined=undefined, hints={}, then=None, given=()
+    )
+    return attrs.evolve(plain, **changes)
+
+
+def _finish_both(metric: Metric, pair: PairedTarget, combine: Callable[[Any, Any], Any]) -> Any:
+    first, second = ({name: side[name] for name in metric.given} for side in pair.both)
+    size, finish = len(metric.tallies), metric.finish
+    assert finish is not None
+    return lambda *totals: combine(
+        finish(*totals[:size], **first), finish(*totals[size:], **second)
+    )
+
+
+def _log_ratio(metric: Metric, pair: PairedTarget, tallies: list[list[Tally]]) -> Metric:
     finish = _finish_both(metric, pair, lambda first, second: np.log(first / second))
-    return attrs.evolve(metric, **_UNBOUNDED, tallies=(*tallies[0], *tallies[1]), finish=finish)
+    return _unbounded(metric, tallies=(*tallies[0], *tallies[1]), finish=finish)
 
 
-def _difference(metric: Metric, pair: Pair, tallies: list[list[Tally]]) -> Metric:
-    base = attrs.evolve(metric, **_UNBOUNDED)
+def _difference(metric: Metric, pair: PairedTarget, tallies: list[list[Tally]]) -> Metric:
     if metric.ranking:
-
-        def ranking(rows: Target) -> Combination:
-            return Combination(
-                rows, [side.cached(_Ranked(metric)) for side in sides_of(rows)], (1, -1)
-            )
-
-        return attrs.evolve(base, ranking=ranking)
+        return _unbounded(metric, ranking=partial(_ranking_difference, metric))
     first, second = tallies
-    if metric.classical == "t" and metric.then is None and first[1] is count:
+    classical = metric.hints.get("classical") if pair.side is None else None
+    if classical == "t" and metric.then is None and first[1] is count:
 
         def gap(rows: Target) -> Array:
             one, other = (np.asarray(side_tallies[0](rows)) for side_tallies in tallies)
             return np.asarray(np.subtract(one, other, dtype=float))
 
-        return attrs.evolve(base, tallies=(gap, count), classical="t", given=metric.given)
-    rule, finish = None, _finish_both(metric, pair, np.subtract)
-    if metric.classical == "binomial":
+        return _unbounded(
+            metric, tallies=(gap, count), hints={"classical": "t"}, given=metric.given
+        )
+    hints = {}
+    if classical == "binomial":
         extra = partial(_discordant, first[0], second[0]), partial(_unpaired, first, second)
-        rule = Classical("mcnemar", _bonett_price, tallies=extra)
-    return attrs.evolve(base, tallies=(*first, *second), finish=finish, classical=rule)
+        hints["classical"] = Classical("mcnemar", _bonett_price, tallies=extra)
+    finish = _finish_both(metric, pair, np.subtract)
+    return _unbounded(metric, tallies=(*first, *second), finish=finish, hints=hints)
 
 
 def _as_binned(added: Array | Binned) -> tuple[Any, Any]:

@@ -11,6 +11,10 @@ from heldout.kernel.target import Target
 from heldout.support.arrays import Array
 from heldout.tables.labels import renumber
 
+FOLD_EFFECT = 1.5
+"""In cross-validation, each row trains the models that predict the others. That adds nothing to
+the variance of a stable learner's score, and about doubles that of one that only fits noise."""
+
 
 @attrs.frozen(eq=False)
 class Grouping:
@@ -27,6 +31,8 @@ class Grouping:
     """Each member's cell; None when every member is its own."""
     cell_unit: Array | None
     """Each cell's unit; None when the two are numbered alike."""
+    spans_folds: Array | None = None
+    """For each group, whether its rows come from several folds of a cross-validation."""
 
     @classmethod
     def of(cls, target: Target, codes: Array | None = None) -> Grouping:
@@ -53,6 +59,15 @@ class Grouping:
         return len(self.present)
 
     @cached_property
+    def fold_effect(self) -> Array:
+        """Groups × 1: what multiplies each variance."""
+        spans = np.zeros(len(self), bool) if self.spans_folds is None else self.spans_folds
+        return np.where(spans, FOLD_EFFECT, 1.0)[:, None]
+
+    def cells_of(self, group: int) -> slice:
+        return slice(*self.starts[group : group + 2])
+
+    @cached_property
     def starts(self) -> Array:
         """Where each group's cells begin, and the last one's end."""
         return np.concatenate([[0], self.units.cumsum()])
@@ -71,11 +86,11 @@ class Grouping:
     def subset(self, target: Target, group: int) -> tuple[Target, Array | None, Array | None]:
         """A group as a target of its own, with its rows and its units in the whole."""
         if self.cell_unit is None:
-            return target, None, None
-        start, stop = self.starts[group : group + 2]
-        units = self.cell_unit[start:stop]
+            same_units = target.unit is self.cell
+            return target if same_units else attrs.evolve(target, unit=self.cell), None, None
+        start, units = self.starts[group], self.cell_unit[self.cells_of(group)]
         if self.cell is None:
-            return target.take(units), units, units
+            return attrs.evolve(target.take(units), unit=None), units, units
         positions = self._members_by_group[group]
         rows = positions if self.members is None else self.members[positions]
         if len(rows) == len(units):

@@ -10,8 +10,10 @@ import attrs
 import numpy as np
 import scipy
 
+from heldout.design.fits import Role
 from heldout.kernel.tally import Tally
 from heldout.kernel.target import Target
+from heldout.measure.estimates import Plan
 from heldout.measure.grouping import Grouping
 from heldout.measure.selection import Selection
 from heldout.measure.totals import Matrix, UnitTotals
@@ -105,6 +107,24 @@ class Keyed:
         return Keyed.of(np.concatenate([self.keys, other.keys]), stacked)
 
 
+def fold_range(selection: Selection, groups: Array | None, plan: Plan) -> Keyed | None:
+    """Each group's first and last fold, where folds that share training rows widen intervals."""
+    design = selection.design
+    if design.folds is None or design.scored != Role.TEST or plan.interval != "auto":
+        return None
+    folds = design.folds.take(selection.rows).codes.astype(float)
+    if groups is None:
+        return Keyed(
+            np.zeros(1, int),
+            {"least": folds.min(keepdims=True), "greatest": folds.max(keepdims=True)},
+        )
+    return Keyed.of(groups[groups >= 0], dict.fromkeys(("least", "greatest"), folds[groups >= 0]))
+
+
+def spans_folds(folds: Keyed | None) -> Array | None:
+    return None if folds is None else np.asarray(folds["least"] < folds["greatest"])
+
+
 def _stacked(one: Any, other: Any) -> Any:
     if isinstance(one, Exception) or isinstance(other, Exception):
         return merge(one, other)
@@ -124,34 +144,46 @@ def add_up(selection: Selection, codes: Array | None, needs: Needs) -> Keyed | N
     source = UnitTotals(selection.target, grouping := Grouping.of(selection.target, codes))
     if not len(grouping):
         return None
-    if selection.units is None:
+    if selection.unit_codes is None:
         sums = {at: attempt(partial(source.summed, *need)) for at, need in enumerate(needs)}
         return Keyed(grouping.present, {"rows": grouping.rows, **sums})  # type: ignore[dict-item]
     places = {tally: at for at, (_, tally) in enumerate(needs)}
     cells: Any = {at: attempt(partial(source.cells, tally)) for tally, at in places.items()}
     cells["rows"] = None if grouping.cell is None else np.bincount(grouping.cell)
-    units = selection.units if grouping.cell_unit is None else selection.units[grouping.cell_unit]
+    units = (
+        selection.unit_codes
+        if grouping.cell_unit is None
+        else selection.unit_codes[grouping.cell_unit]
+    )
     return Keyed.of(grouping.present[grouping.cell_group] * UNITS + units, cells)
 
 
 class MergedTotals(UnitTotals):
     """Answers the engine from what `add_up` gave for all parts."""
 
+    unit_codes: Array | None = None
+
     def __init__(
-        self, target: Target, merged: Keyed, needs: Needs, units: Array | None, weighted: bool
+        self,
+        target: Target,
+        merged: Keyed,
+        needs: Needs,
+        *,
+        has_units: bool,
+        weighted: bool,
+        spans_folds: Array | None = None,
     ) -> None:
-        """`units` holds the code of every unit that has rows; None for independent rows."""
-        if units is None:
-            rows = merged["rows"].astype(int)
-            grouping = Grouping(merged.keys, rows, rows, None, None, None)
-        else:
+        if has_units:
             group, present = renumber(merged.keys // UNITS)
-            rows, unit = np.bincount(group, merged["rows"]).astype(int), merged.keys % UNITS
-            cells = np.arange(len(group)), units.searchsorted(unit)
-            grouping = Grouping(present, rows, np.bincount(group), None, *cells)
-            target = attrs.evolve(target, unit=np.arange(len(units)))
+            rows = np.bincount(group, merged["rows"]).astype(int)
+            cell_unit, self.unit_codes = renumber(merged.keys % UNITS)
+            cells = np.arange(len(group)), cell_unit
+            grouping = Grouping(present, rows, np.bincount(group), None, *cells, spans_folds)
+        else:
+            rows = merged["rows"].astype(int)
+            grouping = Grouping(merged.keys, rows, rows, None, None, None, spans_folds)
         super().__init__(target, grouping)
-        self.weighted, self.has_cells, self._merged = weighted, units is not None, merged
+        self.weighted, self.has_cells, self._merged = weighted, has_units, merged
         self._places: dict[Any, int] = {need: at for at, need in enumerate(needs)}
         self._places |= {tally: at for at, (_, tally) in enumerate(needs)}
 

@@ -1,86 +1,86 @@
 """Measure rows that come in parts: one pass for their totals, and one more for deviations."""
 
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, NamedTuple
 
-import attrs
 import numpy as np
 
 from heldout.design.design import Design
 from heldout.kernel.metric import Metric
 from heldout.kernel.sketch import Sketch
 from heldout.kernel.tally import Tally
-from heldout.measure.engine import VALUES_ONLY, Measured, finish, tally
-from heldout.measure.estimates import Plan
+from heldout.measure.engine import blank, finish, tally
+from heldout.measure.estimates import Measured
 from heldout.measure.grouping import Grouping
 from heldout.measure.histograms import OVERALL_BITS, SLICE_BITS
 from heldout.measure.intervals.jackknife import Jackknife
-from heldout.measure.intervals.methods import widen
-from heldout.measure.merging import UNITS, MergedTotals, Needs, add_up, attempt, outcome
+from heldout.measure.merging import (
+    MergedTotals,
+    Needs,
+    add_up,
+    attempt,
+    fold_range,
+    outcome,
+    spans_folds,
+)
 from heldout.measure.ranked import Ranked
-from heldout.measure.request import Answer, Request
-from heldout.measure.selection import Selection, unit_ranks
+from heldout.measure.request import Division, Passes, Request, groups_of
+from heldout.measure.selection import Selection
 from heldout.measure.sketched import Sketched
 from heldout.measure.sketches import SIZES, Lookup, blocks_of, histograms
-from heldout.measure.tallied import Tallied, sums_needed
+from heldout.measure.tallied import sums_needed
 from heldout.measure.totals import UnitTotals
 from heldout.support.arrays import Array
+from heldout.support.errors import needs_all_rows
 
-T = TypeVar("T")
-Passes: TypeAlias = Generator[Callable[[Any], Any], Any, T]
-"""Yields the work to do on each piece, and is sent its merged results."""
-_FOLDS = -1
-"""The place of the folds among the groupings, after the whole and the slice columns."""
 _NEEDS_ALL_ROWS = "it needs all rows at once, and the table was evaluated in parts"
 
 
-def measure_in_parts(request: Request, design: Design) -> Passes[Answer]:
-    first = yield partial(_first_pass, request)
-    if first is None:
-        return request.nothing()
-    units, plan = None, request.plan
-    if labels := design.sampled(request.grouping):
-        units = first[0]["tallies"].keys % UNITS
-        plan = attrs.evolve(plan, unit_ranks=partial(unit_ranks, labels, units))
-    groupings = {
-        at: _Grouped(request, at, grouping, units, design) for at, grouping in first.items()
-    }
-    asked = {at: grouping.asked() for at, grouping in groupings.items()}
-    if any(any(pair) for pair in asked.values()):
-        second = yield partial(_second_pass, request, asked)
-    else:
-        second = {}
-    for at, grouping in groupings.items():
-        grouping.finish(*second.get(at, ({}, {})))
-    tallied = [
-        job for at, grouping in groupings.items() if at != _FOLDS for job in grouping.tallied
+class _Questions(NamedTuple):
+    """What only the rows can tell, by the number of the job that asks."""
+
+    jackknives: dict[int, tuple[Jackknife, tuple[Tally, ...], Array]]
+    lookups: dict[int, tuple[Lookup, bool]]
+
+
+def measure_in_parts(
+    request: Request, divisions: Sequence[Division], design: Design
+) -> Passes[list[Measured] | None]:
+    if any(x.plan.interval == "bootstrap" and x.clustering.is_of_rows(design) for x in divisions):
+        raise needs_all_rows("A bootstrap of single rows")
+    totals = yield partial(_first_pass, request, divisions)
+    if totals is None:
+        return None
+    merged = {at: _Merged(request, divisions[at], sums, design) for at, sums in totals.items()}
+
+    questions, answers = {at: division.questions() for at, division in merged.items()}, {}
+    if any(x.jackknives or x.lookups for x in questions.values()):
+        answers = yield partial(_second_pass, request, divisions, questions)
+    for at, division in merged.items():
+        division.finish(*answers.get(at, ({}, {})))
+    return [
+        merged[at].measured
+        if at in merged
+        else Measured.of_no_rows(request.target, x.metrics).without_groups()
+        for at, x in enumerate(divisions)
     ]
-    finish(tallied, plan, len(units) if units is not None and plan.interval == "bootstrap" else 0)
-    none = np.zeros(0, int)
-    empty = Measured.blank(request.target, request.metrics, Grouping(none, none, none, *[None] * 3))
-    columns = range(1, 1 + len(design.slices) * request.by_slice)
-    slices = [groupings[at].measured if at in groupings else empty for at in columns]
-    folds = groupings[_FOLDS].measured if _FOLDS in groupings else None
-    return Answer(groupings[0].measured, slices, folds)
 
 
-def _groupings(request: Request, selection: Selection) -> dict[int, Array | None]:
-    """Those that have rows here."""
-    by_place = dict(enumerate(request.groupings(selection)))
-    if request.by_fold and selection.design.folds is not None:
-        by_place[_FOLDS] = selection.codes(selection.design.folds)
-    return {at: codes for at, codes in by_place.items() if codes is None or codes.max() >= 0}
+def _divided(
+    request: Request, divisions: Sequence[Division], piece: Any
+) -> Iterator[tuple[int, Selection, Array | None]]:
+    """Each division that has rows in this piece: its number, its rows and their groups."""
+    selection = request.select(piece)
+    for at, division in enumerate(divisions) if selection.target.rows else ():
+        groups = groups_of(selection, division.column)
+        if groups is None or groups.max() >= 0:
+            yield at, division.clustering.apply(selection, groups), groups
 
 
-def _plan(request: Request, grouping: int) -> Plan:
-    return VALUES_ONLY if grouping == _FOLDS else request.plan
-
-
-def _needs(request: Request, grouping: int) -> Needs:
-    plan = _plan(request, grouping)
-    needed = (x for metric in request.metrics for x in sums_needed(metric, plan))
+def _needs(division: Division) -> Needs:
+    needed = (x for metric in division.metrics for x in sums_needed(metric, division.plan))
     return list(dict.fromkeys([*SIZES, *needed]))
 
 
@@ -89,53 +89,48 @@ def _sketches(metrics: Sequence[Metric]) -> list[tuple[Sketch, bool]]:
     return list(dict.fromkeys((x.in_parts, x.within_folds) for x in metrics if x.in_parts))
 
 
-def _source(sketches: Sequence[tuple[Sketch, bool]], at: int) -> int:
+def _first_alike(sketches: Sequence[tuple[Sketch, bool]], at: int) -> int:
     """The first sketch with the same histograms."""
     kinds = [(sketch.strands, by_fold) for sketch, by_fold in sketches]
     return kinds.index(kinds[at])
 
 
-def _bits(grouping: int) -> int:
-    return SLICE_BITS if grouping > 0 else OVERALL_BITS
+def _bits(division: Division) -> int:
+    return SLICE_BITS if division.column >= 0 else OVERALL_BITS
 
 
-def _first_pass(request: Request, piece: Any) -> dict[int, dict[Any, Any]] | None:
-    selection, sketches = request.selection(piece), _sketches(request.metrics)
-    target, totals = selection.target, dict[int, dict[Any, Any]]()
-    for at, codes in _groupings(request, selection).items() if target.rows else ():
-        totals[at] = {"tallies": add_up(selection, codes, _needs(request, at))}
-        for number, (sketch, by_fold) in enumerate(sketches):
-            if _source(sketches, number) == number:
-                blocks = blocks_of(target, codes, by_fold)
-                work = partial(histograms, target, sketch.strands, blocks, _bits(at))
+def _first_pass(
+    request: Request, divisions: Sequence[Division], piece: Any
+) -> dict[int, dict[Any, Any]] | None:
+    totals: dict[int, dict[Any, Any]] = {}
+    for at, selection, groups in _divided(request, divisions, piece):
+        division, target = divisions[at], selection.target
+        totals[at] = {
+            "tallies": add_up(selection, groups, _needs(division)),
+            "folds": fold_range(selection, groups, division.plan),
+        }
+        for number, (sketch, by_fold) in enumerate(sketches := _sketches(division.metrics)):
+            if _first_alike(sketches, number) == number:
+                blocks = blocks_of(target, groups, by_fold)
+                work = partial(histograms, target, sketch.strands, blocks, _bits(division))
                 totals[at][number] = [attempt(work), add_up(selection, blocks, SIZES)]
     return totals or None
 
 
-Asked: TypeAlias = tuple[
-    dict[int, tuple[Jackknife, tuple[Tally, ...], Array]], dict[int, tuple[Lookup, bool]]
-]
-
-
-def _second_pass(request: Request, asked: dict[int, Asked], piece: Any) -> dict[int, Any]:
-    selection, squares = request.selection(piece), {}
-    target = selection.target
-    for at, codes in _groupings(request, selection).items() if target.rows else ():
-        jackknives, lookups = asked[at]
-        source = UnitTotals(target, Grouping.of(target, codes)) if jackknives else None
-        squares[at] = (
-            {
-                x: attempt(partial(_moments, source, *arguments))
-                for x, arguments in jackknives.items()
-            },
-            {
-                x: attempt(
-                    partial(lookup.second_pass, selection, blocks_of(target, codes, by_fold))
-                )
-                for x, (lookup, by_fold) in lookups.items()
-            },
-        )
-    return squares
+def _second_pass(
+    request: Request, divisions: Sequence[Division], questions: dict[int, _Questions], piece: Any
+) -> dict[int, Any]:
+    answers = {}
+    for at, selection, groups in _divided(request, divisions, piece):
+        (jackknives, lookups), target = questions[at], selection.target
+        source = UnitTotals(target, Grouping.of(target, groups)) if jackknives else None
+        moments = {job: attempt(partial(_moments, source, *x)) for job, x in jackknives.items()}
+        influences = {
+            job: attempt(partial(lookup.second_pass, selection, blocks_of(target, groups, by_fold)))
+            for job, (lookup, by_fold) in lookups.items()
+        }
+        answers[at] = moments, influences
+    return answers
 
 
 def _moments(source: Any, jackknife: Jackknife, tallies: Sequence[Tally], groups: Array) -> Array:
@@ -143,60 +138,64 @@ def _moments(source: Any, jackknife: Jackknife, tallies: Sequence[Tally], groups
     return jackknife.moments(cells, groups.searchsorted(source.grouping.present)[group], times)
 
 
-class _Grouped:
-    """One grouping, between the two passes."""
+class _Merged:
+    """One division, between the two passes."""
 
     def __init__(
-        self, request: Request, at: int, merged: dict[Any, Any], units: Array | None, design: Design
+        self, request: Request, division: Division, sums: dict[Any, Any], design: Design
     ) -> None:
-        def totals(keyed: Any, needs: Needs) -> MergedTotals:
-            return MergedTotals(request.target, keyed, needs, units, design.weight is not None)
+        has_units = not division.clustering.is_of_rows(design)
+        merged = partial(
+            MergedTotals, request.target, has_units=has_units, weighted=design.weight is not None
+        )
+        self._source = merged(
+            sums["tallies"], _needs(division), spans_folds=spans_folds(sums["folds"])
+        )
+        self._plan = division.plan
+        self._unit_ranks = partial(division.clustering.ranks, design, self._source.unit_codes)
+        self.measured = blank(self._source, division.metrics)
+        self._tallied = tally(self.measured, self._source, division.plan)
 
-        self._source, plan = totals(merged["tallies"], _needs(request, at)), _plan(request, at)
-        self.measured = Measured.blank(request.target, request.metrics, self._source.grouping)
-        self.tallied: list[Tallied] = tally(self.measured, self._source, plan)
         self._sketched: dict[int, tuple[Sketched, list[Ranked], bool]] = {}
-        rankings = [own for own in self.measured.metrics if own.metric.ranking]
-        for estimates in (own for own in rankings if not own.metric.in_parts):
+        rankings = [x for x in self.measured.metrics if x.metric.ranking]
+        for estimates in (x for x in rankings if not x.metric.in_parts):
             estimates.reason.fill(_NEEDS_ALL_ROWS)
-        for number, (sketch, by_fold) in enumerate(sketches := _sketches(request.metrics)):
+        for number, (sketch, by_fold) in enumerate(sketches := _sketches(division.metrics)):
             sharing = (x for x in rankings if _sketches([x.metric]) == [(sketch, by_fold)])
-            jobs = [Ranked(own, self._source, plan) for own in sharing]
-            binned, sizes = merged[_source(sketches, number)]
+            jobs = [Ranked(estimates, self._source, division.plan) for estimates in sharing]
+            binned, sizes = sums[_first_alike(sketches, number)]
             with _guarded(jobs):
-                read = Sketched(
-                    sketch, jobs, outcome(binned), totals(sizes, SIZES), _bits(at), at > 0
+                sketched = Sketched(
+                    sketch, jobs, outcome(binned), merged(sizes, SIZES), _bits(division)
                 )
-                self._sketched[number] = read, jobs, by_fold
+                self._sketched[number] = sketched, jobs, by_fold
 
-    def asked(self) -> Asked:
-        """What only the rows can tell."""
+    def questions(self) -> _Questions:
         jackknives = {
             number: (job.jackknife, job.metric.tallies, self.measured.groups)
-            for number, job in enumerate(self.tallied)
+            for number, job in enumerate(self._tallied)
             if job.jackknife and not self._source.has_cells
         }
-        waiting = (pair for pair in self._sketched.items() if pair[1][0].needs_rows)
-        return jackknives, {
-            number: (read.lookup, by_fold) for number, (read, _, by_fold) in waiting
+        lookups = {
+            number: (sketched.lookup, by_fold)
+            for number, (sketched, _, by_fold) in self._sketched.items()
+            if sketched.needs_rows
         }
+        return _Questions(jackknives, lookups)
 
-    def finish(self, squares: dict[int, Any], influences: dict[int, Any]) -> None:
-        for number, job in enumerate(self.tallied):
+    @np.errstate(all="ignore")
+    def finish(self, moments: dict[int, Any], influences: dict[int, Any]) -> None:
+        ranked: list[Ranked] = []
+        for number, job in enumerate(self._tallied):
             with job.estimates.guarded():
-                if number in squares:
-                    job.add_spread(outcome(squares[number]))
-                elif job.jackknife:
-                    job.add_spread(
-                        job.jackknife.moments(*self._source.distinct(job.metric.tallies))
-                    )
-        for number, (read, jobs, _) in self._sketched.items():
+                job.add_spread(outcome(moments.get(number)))
+        for number, (sketched, jobs, _) in self._sketched.items():
             with _guarded(jobs):
-                read.finish(outcome(influences.get(number)))
-                for ranked in jobs:
-                    ranked.add_intervals()
-                    finish([ranked], ranked.plan)
-                    widen(ranked.estimates)
+                sketched.finish(outcome(influences.get(number)))
+                for sketched_job in jobs:
+                    sketched_job.add_intervals()
+            ranked += jobs
+        finish([*ranked, *self._tallied], self._source.grouping, self._plan, self._unit_ranks)
 
 
 @contextmanager

@@ -19,8 +19,7 @@ class Sorted:
 
     Parameters:
         values: One for each row.
-        weight: Whole weights count as repeats. Others are scaled to a mean of 1, so that their
-            total does not matter.
+        weight: They are scaled to a mean of 1, so that their total does not matter.
         rows: How many the values stand for, where they are the bins of a histogram.
 
     >>> Sorted(np.array([4.0, 1.0, 2.0])).at(0.75)
@@ -29,7 +28,7 @@ class Sorted:
 
     def __init__(self, values: Array, weight: Array | None = None, rows: int = 0) -> None:
         self.values, self.ordered = values, np.sort(values)
-        if weight is not None and (weight % 1).any():
+        if weight is not None:
             weight = weight * ((rows or len(weight)) / weight.sum())
         self.weight = weight
 

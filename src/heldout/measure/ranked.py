@@ -6,11 +6,12 @@ import numpy as np
 
 from heldout.kernel.ranking import Ranking
 from heldout.kernel.target import Target
-from heldout.measure.combination import FoldMean, Part, rank
+from heldout.measure.combination import FoldMean, rank
 from heldout.measure.estimates import Estimates, Plan
 from heldout.measure.grouping import Grouping
-from heldout.measure.intervals import methods
-from heldout.measure.intervals.influence import Deviations
+from heldout.measure.intervals import ends, student
+from heldout.measure.intervals.closed_forms import add_woodruff
+from heldout.measure.intervals.influence import Spreads
 from heldout.measure.intervals.spread import Spread
 from heldout.measure.quantiles import Quantiles
 from heldout.measure.totals import UnitTotals
@@ -24,7 +25,7 @@ class Ranked:
     def __init__(self, estimates: Estimates, source: UnitTotals, plan: Plan) -> None:
         self.estimates, self.units, self.plan = estimates, source.grouping.units, plan
         self._source, self._rarest = source, np.full(estimates.value.shape, np.inf)
-        self.to_draw: dict[int, Part] = {}
+        self.groups_to_draw: dict[int, Ranking] = {}
         self._spreads: dict[int, Spread] = {}
 
     def add_value(self, group: int, ranking: Ranking) -> bool:
@@ -45,12 +46,10 @@ class Ranked:
 
     def add_spread(self, group: int, ranking: Ranking | None, spread: Spread) -> None:
         if isinstance(ranking, Quantiles) and list(ranking.terms.values()) == [1]:
-            units = (
-                self._source.effective_units[group, 0] if self.plan.interval == "auto" else np.inf
-            )
-            methods.add_woodruff(self.estimates, group, ranking, spread, self.plan, units)
+            add_woodruff(self.estimates, group, ranking, spread, self._source, self.plan)
         else:
-            self._spreads[group], self._rarest[group] = spread, spread.rarest * spread.apart
+            self._spreads[group] = spread
+            self._rarest[group] = spread.rarest * spread.disjoint_folds
 
     def add_intervals(self) -> None:
         self.estimates.round_to_ends()
@@ -65,56 +64,58 @@ class Ranked:
                 for gathered, field in zip(every, spread, strict=True):
                     gathered[group] = field
             where = every.method.astype(bool)
-        methods.add_bounds(self.estimates, where, every, self.plan, self._source.effective_units)
+        student.add_interval(self.estimates, where, every, self._source, self.plan)
 
-    def settle(self) -> None:
-        at_end = self._at_end if self.plan.interval == "auto" else None
-        methods.settle(self.estimates, self.units, self.plan, at_end)
+    def finalise(self) -> None:
+        other_end = self._other_end if self.plan.interval == "auto" else None
+        ends.finalise(self.estimates, self.units, self.plan, other_end)
 
-    def _at_end(self) -> Array:
+    def _other_end(self) -> Array:
         """Each unit of the rarer side can be paired with another, and all those pairs were won."""
         pairs = np.where((self._rarest > 1) & (self._rarest < np.inf), self._rarest, np.nan)
-        return methods.from_the_end(
-            self.estimates, methods.unseen_share(self._source.worth(pairs), self.plan)
-        )
+        share = ends.unseen_share(self._source.worth(pairs), self._source.grouping, self.plan)
+        return ends.from_the_end(self.estimates, share)
 
-    def draws(self, counts: Array, shared: object = None) -> Array:
-        """Draws × groups × values."""
-        drawn = np.full((len(counts), *self.estimates.value.shape), np.nan)
-        for group, part in self.to_draw.items():
-            of_group = counts if part.units is None else counts[:, part.units]
-            drawn[:, group] = part.ranking.draws(of_group).reshape(len(counts), -1)
-        return drawn
+    @property
+    def threads(self) -> bool:
+        return all(ranking.threads for ranking in self.groups_to_draw.values())
+
+    def draws(self, group: int, counts: Array, shared: dict[object, Array]) -> Array:
+        return self.groups_to_draw[group].draws(counts).reshape(len(counts), -1)
 
 
 def rank_groups(target: Target, grouping: Grouping, jobs: Sequence[Ranked]) -> None:
     for group in track(range(len(grouping)), "Ranking", len(grouping)) if jobs else ():
-        subset, rows, units = grouping.subset(target, group)
-        deviations = Deviations(lasting=jobs[0].plan.differences)
+        subset, rows, _ = grouping.subset(target, group)
+        spreads = Spreads(jobs[0].plan)
         for job in (job for job in jobs if not job.estimates.failure):
-            estimates, plan = job.estimates, job.plan
-            with estimates.guarded():
-                try:
-                    ranking = rank(estimates.metric, subset, lenient=rows is not None)
-                except ValueError as error:
-                    if rows is None or not estimates.metric.function:
-                        raise
-                    # scikit-learn's way of saying that a slice has too few rows or classes
-                    estimates.reason[group] = f"its function refuses these rows: {error}"
-                    continue
-                if isinstance(ranking, FoldMean) and rows is None:
-                    estimates.by_fold = np.array([np.ravel(x.ranking.value) for x in ranking.parts])
-                if not job.add_value(group, ranking):
-                    continue
-                # No unit can be left out of a histogram, and a table in parts must get the same.
-                exact = estimates.metric.in_parts is None
-                if plan.by_formula and (spread := deviations.spread(ranking, plan, exact=exact)):
-                    job.add_spread(group, ranking, spread)
-                else:
-                    ranking.expect_draws(plan.draws)
-                    job.to_draw[group] = Part(ranking, rows, units)
+            with job.estimates.guarded():
+                _rank_group(job, group, subset, spreads, is_slice=rows is not None)
         if subset is not target:
             subset.forget()  # what it caches points back at it, and would wait for the collector
     for job in jobs:
         if not job.estimates.failure:
             job.add_intervals()
+
+
+def _rank_group(job: Ranked, group: int, rows: Target, spreads: Spreads, *, is_slice: bool) -> None:
+    estimates, metric = job.estimates, job.estimates.metric
+    try:
+        ranking = rank(metric, rows)
+    except ValueError as error:
+        if not (is_slice and metric.function):
+            raise
+        # scikit-learn's way of saying that a slice has too few rows or classes
+        estimates.reason[group] = f"its function refuses these rows: {error}"
+        return
+    if isinstance(ranking, FoldMean) and ranking.has_every_fold and not is_slice:
+        estimates.by_fold = np.array([np.ravel(x.ranking.value) for x in ranking.components])
+    if not job.add_value(group, ranking):
+        return
+    # No unit can be left out of a histogram, and a table in parts must get the same.
+    exact = metric.in_parts is None
+    if job.plan.by_formula and (spread := spreads.of(ranking, exact=exact)):
+        job.add_spread(group, ranking, spread)
+    else:
+        ranking.expect_draws(job.plan.draws)
+        job.groups_to_draw[group] = ranking

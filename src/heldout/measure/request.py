@@ -2,50 +2,42 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from functools import partial
-from typing import Any
+from collections.abc import Callable, Generator, Mapping, Sequence
+from typing import Any, TypeAlias, TypeVar
 
 import attrs
-import numpy as np
 
+from heldout.design.design import Design
+from heldout.kernel.key import Key
 from heldout.kernel.metric import Metric
 from heldout.kernel.target import Target
-from heldout.measure.engine import Measured, measure, measure_folds
-from heldout.measure.estimates import Plan
-from heldout.measure.grouping import Grouping
-from heldout.measure.selection import Selection, unit_ranks
+from heldout.measure.clustering import Clustering
+from heldout.measure.estimates import Measured, Plan
+from heldout.measure.selection import Selection
 from heldout.support.arrays import Array
+
+T = TypeVar("T")
+Passes: TypeAlias = Generator[Callable[[Any], Any], Any, T]
+"""Work in steps. Each yields what to do with every piece of the table, and is sent the sum."""
+
+Select: TypeAlias = Callable[[Any], Selection]
+"""Finds some rows in a piece of the table."""
+
+OVERALL, FOLDS = -1, -2
+"""The columns that are no slices."""
 
 
 @attrs.frozen(eq=False)
 class Request:
-    select: Callable[[Any], Selection]
-    """Finds its rows in a piece of the table."""
+    select: Select
     target: Target
     """For the names and facts, which every piece shares."""
     metrics: Sequence[Metric]
     plan: Plan
     by_slice: bool = False
     by_fold: bool = False
-    grouping: int = 0
-    """Which of the design's gives the units."""
-
-    def selection(self, piece: Any) -> Selection:
-        selection = self.select(piece)
-        return selection.regrouped(self.grouping) if self.grouping else selection
-
-    def groupings(self, selection: Selection) -> list[Array | None]:
-        """Each row's group: overall, and then in each slice column."""
-        slices = selection.design.slices if self.by_slice else ()
-        return [None, *(selection.codes(labels) for _, labels in slices)]
-
-    def nothing(self) -> Answer:
-        zero = np.zeros(1, int)
-        blank = Measured.blank(self.target, self.metrics, Grouping(zero, zero, zero, *[None] * 3))
-        for estimates in blank.metrics:
-            estimates.reason.fill("no row has both truth and a prediction")
-        return Answer(blank)
+    refit_gaps: Mapping[Key, Array] = attrs.field(factory=dict)
+    """For each halving of the units: the value when trained on one half, less that on the other."""
 
 
 @attrs.frozen(eq=False)
@@ -58,18 +50,50 @@ class Answer:
     folds: Measured | None = None
 
 
-def measure_whole(request: Request, piece: Any) -> Answer:
-    """Where the piece holds every row."""
-    selection, plan = request.selection(piece), request.plan
-    design, target = selection.design, selection.target
-    if not target.rows:
-        return request.nothing()
-    if (labels := design.sampled(request.grouping)) and selection.units is not None:
-        plan = attrs.evolve(plan, unit_ranks=partial(unit_ranks, labels, selection.units))
-    elif (ids := design.ids) is not None:
-        plan = attrs.evolve(
-            plan, unit_ranks=lambda: unit_ranks(ids, ids.take(selection.rows).codes)
-        )
-    overall, *slices = measure(target, request.metrics, plan, request.groupings(selection))
-    folds = selection.codes(design.folds) if request.by_fold else None
-    return Answer(overall, slices, None if folds is None else measure_folds(target, overall, folds))
+@attrs.frozen(eq=False)
+class Division:
+    """A request's rows divided into groups, and each group into units."""
+
+    column: int
+    """OVERALL, FOLDS, or the number of a slice column."""
+    clustering: Clustering
+    metrics: Sequence[Metric]
+    plan: Plan
+
+
+def groups_of(selection: Selection, column: int) -> Array | None:
+    """Each row's group, or -1 for none. None stands for all rows together."""
+    if column == OVERALL:
+        return None
+    design = selection.design
+    return selection.codes(design.folds if column == FOLDS else design.slices[column][1])
+
+
+MeasureDivisions: TypeAlias = Callable[
+    [Request, Sequence[Division], Design], Passes[list[Measured] | None]
+]
+"""Measures each division apart from the others. It gives None where there is no row."""
+
+
+def together(each: Sequence[Passes[T]]) -> Passes[list[T]]:
+    """Run several side by side, so that they share their passes over the table."""
+    results: dict[int, T] = {}
+    sums: dict[int, Any] = dict.fromkeys(range(len(each)))
+    while True:
+        waiting = {}
+        for number, total in sums.items():
+            try:
+                waiting[number] = each[number].send(total)
+            except StopIteration as stop:
+                results[number] = stop.value
+        if not waiting:
+            return [results[number] for number in range(len(each))]
+        sums = yield _Each(waiting)
+
+
+@attrs.frozen(eq=False)
+class _Each:
+    works: Mapping[int, Callable[[Any], Any]]
+
+    def __call__(self, piece: Any) -> dict[int, Any]:
+        return {number: work(piece) for number, work in self.works.items()}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import attrs
@@ -14,7 +15,7 @@ from heldout.kernel.metric import Metric
 from heldout.kernel.results import Estimate
 from heldout.kernel.target import Target
 from heldout.kernel.task import Task
-from heldout.measure.engine import Measured
+from heldout.measure.estimates import Measured
 from heldout.measure.request import Answer
 from heldout.support.arrays import Array
 
@@ -32,6 +33,7 @@ class Results:
     """Per slice column: its name, the names of all its groups, and what was measured."""
     folds: Measured | None = None
     training: Results | None = None
+    ranks_within_folds: bool = False
 
     @classmethod
     def of(
@@ -84,6 +86,15 @@ class Results:
         for key in preferred or self.estimates:
             if self.estimates[key].value is not None and sense(self.metric(key)):
                 yield key
+
+    def headline(self, task: Task[Any]) -> str | None:
+        """The one key that the summary and the verdict lead with."""
+        named = [
+            key for key in map(self.target.key, task.leading(self.target)) if key in self.estimates
+        ]
+        candidates = named or list(self.estimates)
+        defined = (key for key in candidates if self.estimates[key].value is not None)
+        return next(chain(self.leading(task) if named else (), defined, candidates), None)
 
 
 def sense(metric: Metric) -> int:

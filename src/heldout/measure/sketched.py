@@ -8,11 +8,11 @@ import numpy as np
 
 from heldout.kernel.ranking import Ranking
 from heldout.kernel.sketch import Sketch
-from heldout.measure.combination import in_some_fold, lone_deviation, own_means
+from heldout.measure.combination import fold_mean_count, in_every_fold, lone_deviation
 from heldout.measure.contrasts import sides_of
 from heldout.measure.histograms import as_bins
 from heldout.measure.intervals.influence import choose_method
-from heldout.measure.intervals.spread import Spread, disjoint_folds
+from heldout.measure.intervals.spread import Spread, disjoint_fold_count
 from heldout.measure.merging import UNITS, Keyed, MergedTotals
 from heldout.measure.quantiles import Quantiles, Size
 from heldout.measure.ranked import Ranked
@@ -38,9 +38,7 @@ class Sketched:
         merged: Sequence[Keyed],
         sizes: MergedTotals,
         bits: int,
-        lenient: bool,
     ) -> None:
-        self._lenient = lenient
         self._jobs, self._sides = jobs, sides_of(sizes.target)
         blocks, units = sizes.grouping.present, sizes.grouping.units
         self._group = group = renumber(blocks // FOLDS)[0]
@@ -131,7 +129,7 @@ class Sketched:
             return np.asarray(terms.reshape(len(terms), -1, len(estimates.keys)).sum(axis=1))
 
         starts = group.searchsorted(np.arange(len(self._folds)))
-        counted = ~np.isnan(mixed(shares, self._values)) | (not self._lenient)
+        counted = ~np.isnan(mixed(shares, self._values))
         counted |= ~np.logical_or.reduceat(counted, starts)[group]
         folds = np.add.reduceat(counted.astype(int), starts)[group]
         shares = np.where(counted[:, column], shares / folds[:, column], 0)
@@ -146,7 +144,7 @@ class Sketched:
             reason = self._reasons[block, strand] or "it is undefined for these rows"
             several = self._folds[group[block]] > 1
             estimates.reason[group[block], column[strand]] = (
-                in_some_fold(reason) if several else reason
+                in_every_fold(reason) if several else reason
             )
         if estimates.metric.interval and job.plan.interval != "none":
             is_open[:] = (job.units > 1) & ~np.isnan(estimates.value).all(axis=1)
@@ -195,9 +193,11 @@ class Sketched:
                 )._replace(
                     rarest=fewest[blocks].reshape(-1, size).min(axis=0),
                     averaged=averaged,
-                    apart=disjoint_folds(
+                    disjoint_folds=disjoint_fold_count(
                         each.sum(axis=0), lookup.units[blocks] @ each, job.units[group]
                     ),
-                    folds=own_means(each.sum(axis=0), each[lookup.is_lone[blocks]].sum(axis=0)),
+                    fold_means=fold_mean_count(
+                        each.sum(axis=0), each[lookup.is_lone[blocks]].sum(axis=0)
+                    ),
                 )
                 job.add_spread(group, ranking, spread)

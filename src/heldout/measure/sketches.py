@@ -94,7 +94,7 @@ class Lookup:
             return entry, slots, self.influence[strand].take(self.keys[strand].searchsorted(slots))
 
         strands = enumerate(_slots(target, self.strands, blocks, self.bits))
-        if (unit := selection.numbered.unit) is not None:
+        if (unit := selection.with_design_codes.unit) is not None:
             cell, cells = renumber(block * (size := int(unit.max()) + 1) + unit[kept])
             keys = ((cells // size * UNITS + cells % size)[:, None] * 2 + [0, 1]).ravel()
             sums: Any = {}

@@ -10,7 +10,7 @@ from heldout.kernel.metric import Classical, Metric
 from heldout.kernel.tally import Tally, count
 from heldout.measure.estimates import Estimates, Plan
 from heldout.measure.formulas import moments_of
-from heldout.measure.intervals import methods
+from heldout.measure.intervals import closed_forms, ends, student
 from heldout.measure.intervals.jackknife import Jackknife
 from heldout.measure.intervals.spread import Spread
 from heldout.measure.intervals.unseen import with_each
@@ -25,12 +25,13 @@ def sums_needed(metric: Metric, plan: Plan) -> Iterator[tuple[str, Tally]]:
     """All that Tallied may ask of its totals."""
     kinds = ["totals", *(["occupied", "magnitudes"] if plan.interval != "none" else [])]
     yield from ((kind, tally) for tally in metric.tallies for kind in kinds)
-    if plan.interval != "none" and metric.classical == "t":
+    classical = metric.hints.get("classical")
+    if plan.interval != "none" and classical == "t":
         yield from ((kind, metric.tallies[0]) for kind in POWERS)
-    if plan.interval != "none" and metric.bias:
+    if plan.interval != "none" and "bias" in metric.hints:
         yield "squares", metric.tallies[0]
-    if plan.interval != "none" and isinstance(metric.classical, Classical):
-        yield from (("totals", tally) for tally in metric.classical.tallies)
+    if plan.interval != "none" and isinstance(classical, Classical):
+        yield from (("totals", tally) for tally in classical.tallies)
 
 
 def _finish(metric: Metric, given: Mapping[str, Any], size: int, totals: Sequence[Array]) -> Array:
@@ -45,12 +46,14 @@ def _finish(metric: Metric, given: Mapping[str, Any], size: int, totals: Sequenc
 class Tallied:
     """Values and classical intervals are found at once. The rest waits for `add_spread`."""
 
-    to_draw = None
+    threads = True
 
     def __init__(self, estimates: Estimates, source: UnitTotals, plan: Plan) -> None:
         self.estimates, self.source, self.plan = estimates, source, plan
         self.metric, self.units = estimates.metric, source.grouping.units
         metric = self.metric
+        self._outcomes = metric.hints.get("outcomes", ())
+        self.groups_to_draw = range(len(self.units) if plan.interval == "bootstrap" else 0)
         self._given = {name: source.target[name] for name in metric.given}
         self._finish = partial(_finish, metric, self._given, len(estimates.keys))
         self._totals = estimates.totals = [source.totals(tally) for tally in metric.tallies]
@@ -70,18 +73,21 @@ class Tallied:
                 formula = metric.tallies, self._finish, estimates.value
                 self.jackknife = Jackknife(source, *formula, self._open)
 
-    def add_spread(self, moments: Array) -> None:
-        """Given what `jackknife` found, summed over all cells."""
-        assert self.jackknife is not None
+    def add_spread(self, moments: Array | None = None) -> None:
+        """Leave each unit out. For rows that lie in parts, `moments` has the sum of doing so."""
+        if self.jackknife is None:
+            return
         estimates, source, where = self.estimates, self.source, self._open[:, None]
-        moments, adjusted = self.jackknife.scaled(moments), self.plan.interval == "auto"
-        if adjusted and self.metric.outcomes:
+        if moments is None:
+            moments = self.jackknife.moments(*source.distinct(self.metric.tallies))
+        moments = self.jackknife.scaled(moments)
+        if self.plan.interval == "auto" and self._outcomes:
             moments = self._with_unseen(moments)
+        if self.plan.interval == "auto" and (bias := self.metric.hints.get("bias")):
+            squares = source.summed("squares", self.metric.tallies[0])
+            estimates.set(where, bias=bias(squares, *self._totals).reshape(len(where), -1))
         spread = Spread(self.plan.jackknife, self._units_behind(), *moments)
-        methods.add_bounds(estimates, where, spread, self.plan, source.effective_units)
-        if adjusted and self.metric.bias:
-            bias = self.metric.bias(source.summed("squares", self.metric.tallies[0]), *self._totals)
-            methods.allow_for_bias(estimates, where, bias.reshape(len(where), -1), self.plan)
+        student.add_interval(estimates, where, spread, source, self.plan)
 
     def _with_unseen(self, moments: Array) -> Array:
         value, source = self.estimates.value, self.source
@@ -101,37 +107,48 @@ class Tallied:
 
     def _with_each(self, rows: Array) -> Array:
         size = len(self.estimates.keys)
-        return with_each(self.metric.outcomes, self._totals, self._finish, size, rows)
+        return with_each(self._outcomes, self._totals, self._finish, size, rows)
 
     def _add_classical(self) -> Array:
         """Gives a mask of the groups that got their interval."""
-        estimates, rule, grouping = self.estimates, self.metric.classical, self.source.grouping
+        estimates, source, plan = self.estimates, self.source, self.plan
+        rule, grouping = self.metric.hints.get("classical"), source.grouping
         suited: Array = grouping.rows == grouping.units
-        if rule is None or self.source.weighted or not suited.any():
+        if rule is None or source.weighted or not suited.any():
             return np.zeros(len(suited), bool)
         if isinstance(rule, Classical):
-            suited &= rule.by_default or self.plan.interval == "classical"
-            estimates.totals = [*self._totals, *map(self.source.totals, rule.tallies)]
-            worth = (total / self.plan.design_effect for total in estimates.totals)
-            ends = rule.bounds(self.plan.level, *worth, **self._given)
-            low, high, se, *tested = (np.reshape(x, (len(suited), -1)) for x in ends)
-            suited &= ~np.isnan(low).all(axis=1)
-            estimates.set_interval(suited[:, None], rule.method, low, high, se)
-            for p_value in tested:
-                np.copyto(estimates.p_value, p_value, where=suited[:, None])
-            return suited
+            return self._add_own(rule, suited & (rule.by_default or plan.interval == "classical"))
+        where, tally = suited[:, None], self.metric.tallies[0]
         total, rows = (total.reshape(len(suited), -1) for total in self._totals)
         if rule == "binomial":
-            methods.add_binomial(estimates, suited[:, None], total, rows, self.plan)
-        elif self.plan.interval == "auto":
-            sums = (self.source.summed(x, self.metric.tallies[0]) for x in POWERS)
-            powers = (x.reshape(total.shape) for x in sums)
-            spread = methods.spread_of_mean(self.metric, rows, total, *powers)
-            methods.add_bounds(estimates, suited[:, None], spread, self.plan, rows)
+            closed_forms.add_binomial(
+                estimates, where, total / grouping.fold_effect, rows / grouping.fold_effect, plan
+            )
+        elif plan.interval == "auto":
+            powers = (source.summed(kind, tally).reshape(total.shape) for kind in POWERS)
+            spread = closed_forms.spread_of_mean(self.metric, rows, total, *powers)
+            student.add_interval(estimates, where, spread, source, plan)
         else:
-            squares = self.source.summed("squares", self.metric.tallies[0]).reshape(total.shape)
-            methods.add_t(estimates, suited[:, None], total, squares, rows, self.plan)
+            squares = source.summed("squares", tally).reshape(total.shape)
+            closed_forms.add_t(estimates, where, total, squares, rows, plan)
         return suited
+
+    def _add_own(self, rule: Classical, suited: Array) -> Array:
+        estimates = self.estimates
+        estimates.totals = [*self._totals, *map(self.source.totals, rule.tallies)]
+        # Rows of several folds count for fewer.
+        totals = (
+            (total.T / self.source.grouping.fold_effect[:, 0]).T for total in estimates.totals
+        )
+        given = rule.bounds(self.plan.level, *totals, **self._given)
+        low, high, se, *tested = (np.reshape(x, (len(suited), -1)) for x in given)
+        suited = suited & ~np.isnan(low).all(axis=1)
+        where, degrees = suited[:, None], np.maximum(self.units[:, None] - 1, 1)
+        estimates.set(where, method=rule.method, low=low, high=high, se=se, degrees=degrees)
+        for p_value in tested:
+            estimates.set(where, p_value=p_value)
+            student.agree_with_test(estimates, where, self.plan)
+        return np.asarray(suited)
 
     def _units_behind(self, *, rarest: bool = False) -> Array:
         """How many units bear on each value: for sensitivity, only those with a positive row."""
@@ -147,20 +164,22 @@ class Tallied:
             behind = np.maximum(behind, units)
         return behind
 
-    def settle(self) -> None:
-        methods.settle(self.estimates, self.units, self.plan, self._at_end)
+    def finalise(self) -> None:
+        ends.finalise(self.estimates, self.units, self.plan, self._other_end)
 
-    def _at_end(self) -> Array:
-        """The value if as many units differed as chance could have hidden."""
-        value, share = (
-            self.estimates.value,
-            methods.unseen_share(self.source.worth(self._units_behind(rarest=True)), self.plan),
+    def _unseen_share(self, units: Array) -> Array:
+        return np.asarray(
+            ends.unseen_share(self.source.worth(units), self.source.grouping, self.plan)
         )
+
+    def _other_end(self) -> Array:
+        """The value if as many units differed as chance could have hidden."""
+        value, share = self.estimates.value, self._unseen_share(self._units_behind(rarest=True))
         classes = self._totals[0][0].size
-        if len(self.metric.outcomes) and len(self._totals) == 2 and classes > value.shape[1]:
-            return self._at_end_of_mean(share)
-        if not (self.metric.outcomes and classes == value.shape[1]):
-            return methods.from_the_end(self.estimates, share)
+        if len(self._outcomes) and len(self._totals) == 2 and classes > value.shape[1]:
+            return self._other_end_of_mean(share)
+        if not (self._outcomes and classes == value.shape[1]):
+            return ends.from_the_end(self.estimates, share)
         # The second tally holds the rows that the value is a share of.
         behind = np.where(self._totals[1] > 0, self._totals[1], self._totals[-1]).reshape(
             value.shape
@@ -168,24 +187,20 @@ class Tallied:
         shifts = self._with_each(behind * share / (1 - share)) - value
         return np.asarray(value + shifts.max(axis=0) + shifts.min(axis=0))
 
-    def _at_end_of_mean(self, share: Array) -> Array:
+    def _other_end_of_mean(self, share: Array) -> Array:
         """Of the classes' shares. What chance hid may be spread over all classes, or lie in one."""
         value, whole = self.estimates.value, self._totals[1]
         units = self._units_behind(rarest=True) * np.count_nonzero(whole, axis=1)[:, None]
-        units = self.source.worth(np.minimum(units, self.units[:, None]))
-        spread = methods.unseen_share(units, self.plan)
-        ends = [
-            methods.from_the_end(self.estimates, spread),
+        spread = self._unseen_share(np.minimum(units, self.units[:, None]))
+        bounds = [
+            ends.from_the_end(self.estimates, spread),
             *self._with_each(whole * share / (1 - share)),
         ]
-        return np.asarray(np.where(value > 0, np.fmin.reduce(ends), np.fmax.reduce(ends)))
+        return np.asarray(np.where(value > 0, np.fmin.reduce(bounds), np.fmax.reduce(bounds)))
 
-    def draws(self, counts: Array, shared: dict[object, Array]) -> Array:
-        """Draws × groups × values. `shared` keeps this block's totals for other metrics."""
-        totals = []
-        for tally in self.metric.tallies:
-            if (self.source, tally) not in shared:
-                drawn = self.source.drawn(tally, counts)
-                shared[self.source, tally] = drawn.reshape(-1, *drawn.shape[2:])
-            totals.append(shared[self.source, tally])
-        return self._finish(totals).reshape(len(counts), *self.estimates.value.shape)
+    def draws(self, group: int, counts: Array, shared: dict[object, Array]) -> Array:
+        if "counts" not in shared:
+            shared["counts"] = counts.astype(float, order="F")
+        for tally in (tally for tally in self.metric.tallies if tally not in shared):
+            shared[tally] = self.source.drawn(tally, group, shared["counts"])
+        return self._finish([shared[tally] for tally in self.metric.tallies])

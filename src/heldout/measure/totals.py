@@ -58,6 +58,11 @@ class UnitTotals:
     def totals(self, tally: Tally) -> Array:
         return self.summed("totals", tally)
 
+    @property
+    def weight(self) -> Array:
+        """Of each group."""
+        return self.totals(count) if self.weighted and len(self.grouping) else self.grouping.rows
+
     @cached_property
     def effective_units(self) -> Array:
         """Groups × 1: how many units of equal weight would be as precise (Kish)."""
@@ -107,20 +112,12 @@ class UnitTotals:
             digits.append((values if values.dtype == bool and values.ndim == 1 else None, 2))
         return digits
 
-    def drawn(self, tally: Tally, counts: Array) -> Array:
-        """Draws × groups of totals, given draws × units of counts."""
-        shape = (len(counts), *self.totals(tally).shape)
-        if self.grouping.cell_unit is None and not scipy.sparse.issparse(self.cells(tally)):
-            return np.asarray(counts @ self.cells(tally)).reshape(shape)
-        by_unit = self._once(("by_unit", tally), lambda: self._by_unit(tally))
-        return np.asarray(by_unit @ counts.T).T.reshape(shape)
-
-    def _by_unit(self, tally: Tally) -> Matrix:
-        grouping, entries = self.grouping, scipy.sparse.coo_array(as_matrix(self.cells(tally)))
-        unit = entries.row if grouping.cell_unit is None else grouping.cell_unit[entries.row]
-        slot = grouping.cell_group[entries.row] * entries.shape[1] + entries.col
-        shape = (len(grouping) * entries.shape[1], self.target.units)
-        return scipy.sparse.csc_array((entries.data, (slot, unit)), shape)
+    def drawn(self, tally: Tally, group: int, counts: Array) -> Array:
+        """A group's totals in each draw, given draws × its units of counts."""
+        cells = self.cells(tally)
+        return np.asarray(
+            counts @ (cells if len(self.grouping) == 1 else cells[self.grouping.cells_of(group)])
+        )
 
     def add_rows(self, added: Array | Binned) -> Matrix:
         values = added.values if isinstance(added, Binned) else np.asarray(added)

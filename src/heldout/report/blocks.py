@@ -15,7 +15,7 @@ MOST_ROWS = 200
 _MOST_FIGURES = 20
 _TONES = {
     **dict.fromkeys(("passed", "better", "valid"), "good"),
-    **dict.fromkeys(("warning", "unchecked", "undefined", "indistinguishable"), "warn"),
+    **dict.fromkeys(("warning", "unchecked", "doubtful", "undefined", "indistinguishable"), "warn"),
     **dict.fromkeys(
         ("failed", "allowed", "worse", "invalid", "found", "leakage found", "wrong audit"), "bad"
     ),

@@ -27,6 +27,7 @@ from heldout.report.blocks import (
 from heldout.report.glossary import Term, term
 from heldout.report.metrics import interval_name
 from heldout.report.review import gate_blocks
+from heldout.review.status import worst
 from heldout.support.wording import BETTER, chance, number, span
 
 _MOST_DRAWN = 24
@@ -48,15 +49,16 @@ def comparison_page(comparison: Comparison) -> Page:
             )
         )
     tiles.append(Tile("Rows", f"{comparison.rows:,}", f"in {comparison.units:,} units"))
-    states = [x.summary.leakage for x in comparison.evaluations.values()]
-    if unchecked := states.count("unchecked"):
-        tiles.append(Tile("Leakage check", State("unchecked"), f"for {unchecked} of the models"))
+    states = list(comparison.leakage.values())
+    if states and (state := worst(states)) != "passed":
+        word = "found" if state == "allowed" else state
+        tiles.append(Tile("Leakage check", State(word), f"for {states.count(state)} of the models"))
     adjusted = " p-values are Holm-adjusted over the pairs." * bool(comparison.adjustment)
     return Page(
         title=f"Comparison of {len(comparison.models)} {comparison.task} models",
         subtitle=f"On the same rows, aligned by {comparison.aligned_by}.{adjusted}",
         verdict=comparison.verdict,
-        alarming=bool(_leaked(comparison)),
+        alarming=bool(_leaked(comparison)) or "doubtful" in states,
         tiles=tiles,
         sections={
             "Leaderboard": list(_boards(comparison)),

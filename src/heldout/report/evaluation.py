@@ -1,10 +1,11 @@
 """The page of an evaluation, from top to bottom."""
 
 from functools import partial
+from textwrap import shorten
 
 from matplotlib.figure import Figure
 
-from heldout.evaluation.documents import Summary, has_leaked
+from heldout.evaluation.documents import Summary
 from heldout.evaluation.result import Evaluation
 from heldout.kernel.registry import registry
 from heldout.report.blocks import MOST_ROWS, Bullets, Findings, Page, State, Tile, pictures
@@ -30,7 +31,7 @@ def evaluation_page(evaluation: Evaluation) -> Page:
         title=f"Held-out evaluation: {summary.task}",
         subtitle=", ".join(source.name for source in evaluation.inputs[:3]),
         verdict=summary.verdict,
-        alarming=has_leaked(summary),
+        alarming=summary.status.alarming,
         tiles=_tiles(evaluation),
         sections={
             "Findings": [Findings(summary.findings[:MOST_ROWS])] if summary.findings else [],
@@ -41,7 +42,7 @@ def evaluation_page(evaluation: Evaluation) -> Page:
             "Baselines": list(baseline_blocks(summary.baselines, summary.level)),
             "Fit": list(fit_blocks(review, summary.level)),
             "Sample": list(sample_blocks(review)),
-            "Leakage": list(leakage_blocks(evaluation.leakage)),
+            "Leakage": list(leakage_blocks(evaluation.leakage, summary.status)),
             "Provenance": list(provenance_blocks(evaluation)),
             "Limitations": [Bullets(review.limitations)] if review.limitations else [],
         },
@@ -50,16 +51,14 @@ def evaluation_page(evaluation: Evaluation) -> Page:
 
 def _tiles(evaluation: Evaluation) -> list[Tile]:
     summary, splits = evaluation.summary, len(evaluation.leakage.each)
-    audited = f"No unit is on both sides of {counted(splits, 'split')}"
-    audited = "It needs folds or a split, and a unit" if summary.leakage == "unchecked" else audited
-    leaked = "The scored rows were not all held out"
-    leaked = "Test rows overlap with training rows" if summary.leakage == "allowed" else leaked
+    reason = next(
+        iter(summary.leakage_reasons), f"No unit is on both sides of {counted(splits, 'split')}"
+    )
+    word = "found" if summary.status.leaked else summary.leakage
     tiles = [
         *_headline(evaluation),
         _size(summary),
-        Tile("Leakage", State("found"), leaked)
-        if has_leaked(summary)
-        else Tile("Leakage check", State(summary.leakage), audited),
+        Tile("Leakage check", State(word), shorten(reason, 90, placeholder="…")),
     ]
     if summary.gates:
         passed = sum(gate.status == "passed" for gate in summary.gates)

@@ -5,15 +5,8 @@ from collections.abc import Iterator, Sequence
 
 from heldout.design.leakage import Leakage, SplitAudit
 from heldout.report.blocks import MOST_ROWS, Block, Bullets, Cell, Grid, State, Text, rest
+from heldout.review.status import Status
 
-MEANING = {
-    "passed": "No leakage was found at the levels that were checked.",
-    "failed": "Held-out rows share an identity with training rows. The scores are optimistic.",
-    "allowed": "Held-out rows share an identity with training rows, and the run was allowed to "
-    "go on. The scores are optimistic.",
-    "unchecked": "Leakage was not checked in full, so it is not ruled out. The check needs folds "
-    "or a split, and the independent units to hold apart.",
-}
 _LEVELS = {
     "unit": "units",
     "id": "ids",
@@ -30,8 +23,8 @@ _MOST_SPLITS = 1000
 _MOST_OVERLAPS = 40
 
 
-def leakage_blocks(leakage: Leakage) -> Iterator[Block]:
-    yield Text(" ".join([MEANING[leakage.status], *_scope(leakage)]))
+def leakage_blocks(leakage: Leakage, status: Status) -> Iterator[Block]:
+    yield Text(" ".join([str(status), *_scope(leakage)]))
     if leakage.warnings:
         yield Bullets(leakage.warnings[:_MOST_OVERLAPS])
     if not leakage.splits:

@@ -9,11 +9,11 @@ import pyarrow as pa
 from heldout.bundle.sheets import as_arrow, write_csv
 from heldout.comparison.document import Comparison
 from heldout.evaluation.brief import featured
-from heldout.evaluation.documents import doubts, leakage_overall, leaks
 from heldout.evaluation.result import Evaluation
 from heldout.kernel.results import Estimate
 from heldout.review.layout import Grid
 from heldout.review.phrases import size
+from heldout.review.status import worst
 from heldout.support.wording import number, span
 
 _METHODS = {
@@ -47,6 +47,14 @@ _ADDITIONS = {
     "refits": (
         "The variation from training was measured by refitting on disjoint halves of the units "
         "(Nadeau and Bengio 2003)."
+    ),
+}
+_LEAKAGE = {
+    "unchecked": "Leakage between training and held-out rows was not ruled out.",
+    "doubtful": "There may be leakage between training and held-out rows.",
+    **dict.fromkeys(
+        ("allowed", "failed"),
+        "The scored rows were not all held out, so some results are optimistic.",
     ),
 }
 _REFERENCES = (
@@ -213,8 +221,11 @@ def _treatment(model: Evaluation) -> Iterator[str | None]:
         yield "This was fitted on other rows than those scored."
     if model.config.options.get("pool_folds"):
         yield "Metrics of ranks, such as the AUC, were computed over all folds together."
-    left_out = (x for x in summary.findings if x.code.startswith("ROWS_WITHOUT_"))
-    yield from (finding.message for finding in (*left_out, *leaks(summary), *doubts(summary)))
+    left_out = (
+        x for x in summary.findings if x.code.startswith(("ROWS_WITHOUT_", "FOLDS_LEFT_OUT"))
+    )
+    yield from (finding.message for finding in left_out)
+    yield from summary.leakage_reasons if summary.status.alarming else ()
 
 
 def _intervals(result: Result, each: list[Evaluation]) -> Iterator[str]:
@@ -248,12 +259,10 @@ def _intervals(result: Result, each: list[Evaluation]) -> Iterator[str]:
 
 
 def _checks(each: list[Evaluation]) -> Iterator[str]:
-    states = {leakage_overall(x.summary) for x in each}
-    if any(x.leakage.status == "allowed" for x in each):
-        yield "Held-out rows overlap with training rows, so some results are optimistic."
-    elif "allowed" in states:
-        yield "The scored rows were not all held out, so some results are optimistic."
-    elif states == {"passed"}:
+    state = worst(x.summary.leakage for x in each) if each else None
+    if state in _LEAKAGE:
+        yield _LEAKAGE[state]
+    elif state:
         passed = [
             {x.level for x in own.leakage.splits[0].checks if x.status == "passed"} for own in each
         ]
@@ -262,5 +271,3 @@ def _checks(each: list[Evaluation]) -> Iterator[str]:
             f"The splits were audited for leakage, and none was found at these levels: "
             f"{', '.join(levels)}."
         )
-    elif states:
-        yield "Leakage between training and held-out rows was not ruled out."

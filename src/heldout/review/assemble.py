@@ -13,14 +13,15 @@ from heldout.kernel.key import Key
 from heldout.kernel.options import Options
 from heldout.kernel.results import Finding
 from heldout.kernel.target import Target
-from heldout.review import performance, sample
+from heldout.review import left_out, performance, sample
 from heldout.review.baselines import baseline_findings
 from heldout.review.case import Case, Subject
 from heldout.review.document import Performance, Review, Sample, Tuning
 from heldout.review.gates import check_field, check_gates, locate, parse_gate
 from heldout.review.holding_out import design_findings
 from heldout.review.phrases import MOST_ALIKE, condensed
-from heldout.review.slices import slice_findings, unscored_slices
+from heldout.review.slices import slice_findings
+from heldout.review.status import Status, decide
 from heldout.review.tuning import parse_grid, tuning, tuning_findings
 from heldout.review.verdict import UNTESTED, verdict
 
@@ -88,10 +89,12 @@ _TARGET_RULES: list[Callable[[Case, _Reviewed], Iterable[Finding]]] = [
         target.subject.results, target.subject.judged, case.options.level
     ),
     _overfitting,
-    lambda _, target: performance.carrier_findings(target.subject.results, target.leading[:1]),
-    lambda _, target: unscored_slices(target.subject.results),
+    lambda _, target: performance.contributor_findings(target.subject.results, target.leading[:1]),
+    lambda _, target: left_out.fold_findings(target.subject.results),
+    lambda _, target: left_out.slice_findings(target.subject.results),
 ]
 _RULES: list[Callable[[Case, Sequence[_Reviewed]], Iterable[Finding]]] = [
+    lambda case, _: left_out.row_findings(case.counts),
     lambda case, _: case.findings,
     lambda case, targets: design_findings(
         [target.sample for target in targets], case.leakage, case.fitting, case.held_out
@@ -129,25 +132,21 @@ def review(case: Case) -> Review:
     baselines = tuple(judged.result for subject in case.subjects for judged in subject.judged)
     leading = [(reviewed.subject.results, reviewed.leading) for reviewed in each]
     in_time = bool(DesignOptions.of(options).timestamp)
-    telling = [
+    headlines = {keys[0] for _, keys in leading if keys}
+    deciding = [
         judged.result
         for subject in case.subjects
         for judged in subject.judged
-        if judged.telling and judged.result.verdict
+        if judged.result.verdict and (judged.use_in_verdict or judged.result.metric in headlines)
+    ]
+    status = decide(case.leakage.status, findings)
+    sentences = [
+        str(status) * status.alarming,
+        verdict(leading, samples, table, deciding or baselines, options.level, in_time),
+        left_out.rows_in_words(case.counts),
     ]
     return Review(
-        verdict=verdict(
-            leading,
-            samples,
-            table,
-            telling or baselines,
-            findings,
-            options.level,
-            in_time,
-            case.leakage,
-        )
-        if held_out
-        else UNTESTED,
+        verdict=" ".join(filter(None, sentences)) if held_out else UNTESTED,
         algorithm=fitting.algorithm if fitting else None,
         samples=tuple(samples),
         performance=tuple(table if held_out else map(_as_training, table)),
@@ -161,7 +160,11 @@ def review(case: Case) -> Review:
         gates=check_gates(
             options.require, case.results, baselines, case.differences, options.level
         ),
-        limitations=(*_STANDING_LIMITATIONS, *_unchecked(samples, case.leakage), *case.limitations),
+        limitations=(
+            *_STANDING_LIMITATIONS,
+            *_unchecked(samples, case.leakage, status),
+            *case.limitations,
+        ),
     )
 
 
@@ -169,9 +172,9 @@ def _as_training(row: Performance) -> Performance:
     return Performance(metric=row.metric, test=None, training=row.test, training_sd=row.test_sd)
 
 
-def _unchecked(samples: Sequence[Sample], leakage: Leakage) -> Iterator[str]:
-    if leakage.status == "unchecked":
-        yield "Leakage is not ruled out: checking it takes a fold or split, and a unit."
+def _unchecked(samples: Sequence[Sample], leakage: Leakage, status: Status) -> Iterator[str]:
+    if status.state == "unchecked":
+        yield str(status)
     yield from leakage.warnings[:MOST_ALIKE]
     if all(sample.cases_per_predictor is None for sample in samples):
         lacking = "predictors (--predictors)" if samples[0].predictors is None else "training rows"

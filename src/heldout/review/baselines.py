@@ -26,7 +26,7 @@ class Judged:
     result: BaselineResult
     code: str | None
     """The finding that states the verdict, if there is one."""
-    telling: bool
+    use_in_verdict: bool
     fold_means: BaselineResult | None = None
     """The same with means over the folds as its values, as rtemis reports them."""
 
@@ -38,19 +38,19 @@ def against_chance(results: Results, key: str, baseline: Baseline, confidence: f
         x if x is None else x - level for x in (estimate.value, estimate.low, estimate.high)
     )
     gap = Difference(value, low, high, method=estimate.method, reason=estimate.reason)
-    return tested(results, key, baseline, level, gap, confidence)
+    return tested(results.metric(key), key, baseline, estimate.value, level, gap, confidence)
 
 
 def tested(
-    results: Results,
+    metric: Metric,
     key: str,
     baseline: Baseline,
+    value: float | None,
     level: float | None,
     gap: Difference,
     confidence: float,
 ) -> Judged:
-    """`level` is the baseline's value, and `gap` the model's minus that."""
-    metric, value = results.metric(key), results.estimates[key].value
+    """`value` is the model's, `level` the baseline's, and `gap` the first minus the second."""
     if value is not None and level is not None and 0 < abs(value - level) <= _ROUNDING * abs(level):
         level = value  # rounding must pass no gate
         if (
@@ -114,11 +114,11 @@ def over_folds(results: Results, judged: Judged, levels: Any) -> Judged:
         judged.result, folds_won=int(won.sum()), folds_compared=int(compared.sum())
     )
     if not compared.all():
-        return Judged(result, None, judged.telling)
+        return Judged(result, None, judged.use_in_verdict)
     value, level = plain(ours.mean()), plain(levels.mean())
     skill = _skill(results.metric(key), value, level)
     means = attrs.evolve(result, value=value, baseline=level, skill=skill)
-    return Judged(result, None, judged.telling, means)
+    return Judged(result, None, judged.use_in_verdict, means)
 
 
 def _skill(metric: Metric, value: float | None, level: float | None) -> float | None:

@@ -4,13 +4,16 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import attrs
+import numpy as np
 
 from heldout.design.leakage import Leakage
+from heldout.kernel.key import Key
 from heldout.kernel.options import Options
 from heldout.kernel.results import Difference, Finding
 from heldout.kernel.task import Task
 from heldout.measure.results import Results
 from heldout.review.baselines import Judged
+from heldout.review.document import Counts
 from heldout.support.arrays import Array
 
 
@@ -35,6 +38,20 @@ class Refits:
     """A digest of the halvings. Two methods can be compared where theirs agree."""
     gaps: dict[str, tuple[float | None, ...]]
     """By key: for each halving, the first half's value minus the second's."""
+
+    def of(self, key: Key) -> Array:
+        return self._named(key.explicit())
+
+    def over_baseline(self, key: Key, number: int) -> Array:
+        return self._named(lead_over_baseline(key, number))
+
+    def _named(self, name: str) -> Array:
+        return np.array(self.gaps.get(name, [None]), float)
+
+
+def lead_over_baseline(key: Key, number: int) -> str:
+    """What `Refits` calls a value less that of its metric's first, second or later baseline."""
+    return f"{key.explicit()}.vs_baseline.{number}"
 
 
 @attrs.frozen(kw_only=True)
@@ -87,6 +104,7 @@ class Case:
     """The main targets that have rows."""
     results: Sequence[Results]
     """Of every target and variant."""
+    counts: Mapping[str, Counts]
     differences: Mapping[str, Difference] = attrs.field(factory=dict)
     """Main target minus each paired variant."""
     fitting: Fitting | None = None

@@ -11,6 +11,19 @@ Verdict = Literal["better", "worse", "indistinguishable"]
 
 
 @attrs.frozen(kw_only=True)
+class Counts:
+    """How many of one target's rows were scored, and why the others were not."""
+
+    rows: int
+    units: int
+    without_truth: int = 0
+    without_prediction: int = 0
+    without_weight: int = 0
+    without_fit: int = 0
+    """Those with no earlier rows to fit a transform on. They count for what needs no fit."""
+
+
+@attrs.frozen(kw_only=True)
 class ClassCount:
     name: str
     test: int

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from heldout.kernel.results import Estimate
-from heldout.measure.engine import Measured
+from heldout.measure.estimates import Measured
 from heldout.measure.formulas import critical_value
 from heldout.measure.results import Results
 
@@ -24,7 +24,8 @@ def gap(results: Results, key: str, slices: Measured, level: float) -> Estimate:
         return Estimate(None, reason="it needs two slices or more, and a value in each")
     if np.isnan(low).any():
         return Estimate(float(np.ptp(value)), reason="no interval: a slice has none")
-    degrees, pairs = np.maximum(slices.units - 1, 1), len(value) * (len(value) - 1) / 2
+    degrees = np.fmax(np.fmin(results.across(slices, key, "degrees"), slices.units - 1), 1)
+    pairs = len(value) * (len(value) - 1) / 2
     joint = critical_value(1 - (1 - level) / pairs, degrees) / critical_value(level, degrees)
     below, above = value - low, high - value
 

@@ -36,9 +36,8 @@ def design_findings(
         yield Finding(
             "LEAKAGE_ALLOWED",
             "warning",
-            "Held-out rows share identities with training rows, so the result is likely too good. "
-            + overlap_in(leakage),
-            "Split by unit. leakage.json lists the overlap.",
+            overlap_in(leakage),
+            "The result is likely too good. Split by unit. leakage.json lists the overlap.",
         )
     yield from _copy_findings(leakage)
     if fitting and fitting.tuned_on_test:

@@ -7,13 +7,13 @@ import numpy as np
 
 from heldout.kernel.options import Options
 from heldout.kernel.results import Finding
-from heldout.measure.engine import Measured
+from heldout.measure.estimates import Measured
 from heldout.measure.results import Results, plain, sense
 from heldout.review.document import BaselineResult, Performance
 from heldout.review.phrases import size, with_interval
 from heldout.support.wording import counted, number
 
-_FEW_CARRIERS = 6
+_FEW_CONTRIBUTORS = 6
 
 
 def performance(results: Results, options: Options) -> list[Performance]:
@@ -141,15 +141,15 @@ def gap_findings(results: Results, key: str, level: float) -> Iterator[Finding]:
         )
 
 
-def carrier_findings(results: Results, keys: Sequence[str]) -> Iterator[Finding]:
+def contributor_findings(results: Results, keys: Sequence[str]) -> Iterator[Finding]:
     for key in keys:
-        carriers = results.across(results.overall, key, "carriers")[0]
-        if carriers < min(_FEW_CARRIERS, 1.2 + results.units / 20) and results.units >= 10:
+        contributors = results.across(results.overall, key, "effective_contributors")[0]
+        if contributors < min(_FEW_CONTRIBUTORS, 1.2 + results.units / 20) and results.units >= 10:
             kind = "row" if results.rows == results.units else "unit"
             yield Finding(
                 "FEW_CARRY_THE_VALUE",
                 "warning",
-                f"About {counted(round(carriers), kind)} of {results.units:,} can account for the "
+                f"About {counted(round(contributors), kind)} of {results.units:,} can account for the "
                 f"uncertainty of {key}. Its interval is widened for that, but may still be too "
                 "narrow: a new sample could hold worse.",
                 f"Look at the largest errors and {kind}s, and test on more {kind}s.",

@@ -6,15 +6,14 @@ from typing import Any
 import attrs
 import numpy as np
 
-from heldout.design.bins import NO_VALUE
 from heldout.kernel.results import Finding
 from heldout.kernel.task import Task
-from heldout.measure.engine import Measured
-from heldout.measure.formulas import holm, two_sided_p
+from heldout.measure.estimates import Measured
+from heldout.measure.formulas import holm
+from heldout.measure.intervals.student import p_of_difference
 from heldout.measure.results import Results, sense
-from heldout.review.phrases import MOST_ALIKE, of_target
+from heldout.review.phrases import MOST_ALIKE
 from heldout.support.arrays import Array
-from heldout.support.errors import listing
 from heldout.support.wording import chance, number, span
 
 _FEWEST_UNITS = 5
@@ -86,26 +85,23 @@ def _test(
     metric, value = results.metric(key), results.across(slices, key)
     overall, overall_se = (results.across(results.overall, key, x)[0] for x in ("value", "se"))
     # A small slice's own error can be far too small, so it is at least what its size implies.
-    variance = np.maximum(
-        np.nan_to_num(results.across(slices, key, "se")) ** 2,
-        overall_se**2 * results.units / slices.units,
-    )
+    implied = overall_se**2 * results.units / slices.units
+    variance = np.maximum(np.nan_to_num(results.across(slices, key, "se")) ** 2, implied)
+    degrees = np.fmin(results.across(slices, key, "degrees"), slices.units - 1)
+
     defined = ~np.isnan(value)
-    variance[~defined] = np.nan
     rest, rest_variance = np.full(len(value), overall), np.full(len(value), overall_se**2)
-    degrees_of_freedom = slices.units - 1
+    rest_units = np.full(len(value), results.units)
     if defined.sum() > 1:
-        weight = slices.rows * defined
+        weight = slices.weight / slices.weight.sum() * defined
+        rest = _of_others(weight * value) / _of_others(weight)
+        rest_variance = _of_others(weight**2 * variance) / _of_others(weight) ** 2
+        rest_units = _of_others(slices.units * defined)
 
-        def others(values: Array) -> Array:
-            return np.asarray(np.nansum(values) - np.nan_to_num(values))
-
-        rest = others(weight * value) / others(weight)
-        rest_variance = others(weight.astype(float) ** 2 * variance) / others(weight) ** 2
-        degrees_of_freedom = np.minimum(slices.units, others(slices.units * defined)) - 1
-    p_value = two_sided_p((value - rest) / np.sqrt(variance + rest_variance), degrees_of_freedom)
+    p_value = p_of_difference(value - rest, [variance, rest_variance], [degrees, rest_units - 1])
     withheld = np.isnan(results.across(slices, key, "low"))
-    p_value[withheld | (degrees_of_freedom < _FEWEST_UNITS - 1)] = np.nan
+    p_value[withheld | (np.minimum(slices.units, rest_units) < _FEWEST_UNITS)] = np.nan
+
     shortfall, (floor, ceiling) = (rest - value) * sense(metric), metric.range
     best = ceiling if sense(metric) > 0 else floor
     least = (_LEAST_RATIO - 1) * np.abs(rest - best) if np.isfinite(best) else 0
@@ -115,13 +111,7 @@ def _test(
     return _Column(key, name, labels, slices.groups, value, ends, rest, p_value, shortfall > least)
 
 
-def unscored_slices(results: Results) -> Iterator[Finding]:
-    unscored = (
-        f"{column}={names[group]}"
-        for column, names, slices in results.slices
-        for group in np.setdiff1d(np.arange(len(names)), slices.groups[slices.rows > 0])
-        if names[group] != NO_VALUE or group in slices.groups
-    )
-    if named := listing(unscored):
-        message = f"No row{of_target(results.target.name)} is scored in {named}."
-        yield Finding("UNSCORED_SLICES", "note", message, "Claim nothing about those slices.")
+def _of_others(values: Array) -> Array:
+    """For each slice, the sum over the others."""
+    known = np.where(np.isfinite(values), values, 0)
+    return np.asarray(known.sum() - known)

@@ -2,10 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from heldout.design.audit import overlap_in
-from heldout.design.leakage import Leakage
 from heldout.kernel.metric import Metric
-from heldout.kernel.results import Finding
 from heldout.measure.results import Results
 from heldout.review.document import BaselineResult, Performance, Sample
 from heldout.review.performance import overfits
@@ -28,17 +25,14 @@ def verdict(
     samples: Sequence[Sample],
     rows: Sequence[Performance],
     baselines: Sequence[BaselineResult],
-    findings: Sequence[Finding],
     level: float,
     dependent: bool,
-    leakage: Leakage,
 ) -> str:
     """Each target comes with its leading keys."""
     leading = [key for _, keys in targets for key in keys]
     rank = {key: place for place, key in enumerate(leading)}
     ranked = sorted(baselines, key=lambda result: rank.get(result.metric, len(rank)))
     sentences = [
-        _not_held_out(leakage, findings),
         _against_baseline([results for results, _ in targets], ranked, level),
         _overfitting(targets, rows),
         _support(samples, dependent),
@@ -53,10 +47,12 @@ def _against_baseline(
     if decided := [result for result in baselines if result.verdict]:
         first = decided[0]
         results = owners[first.metric]
+        estimate = results.estimates[first.metric]
+        same_rows = first.value == estimate.value
         text = (
             f"{_disagreement(decided, owners)}{_OPENING[str(first.verdict)]}"
             f"{_folds_won(first, results)}: {first.metric} is "
-            f"{with_interval(results.estimates[first.metric], level)}, "
+            f"{with_interval(estimate, level) if same_rows else number(first.value)}, "
             f"against {number(first.baseline)} for {first.reference}."
         )
         for other, relation in _RELATIONS.items():
@@ -129,15 +125,6 @@ def _is_wide(row: Performance, metric: Metric) -> bool:
     """Whether the training value is over twice as near to a perfect score."""
     perfect = metric.range[metric.better == "higher"]
     return 2 * abs(perfect - (row.training or 0)) < abs(perfect - (row.test or 0))
-
-
-def _not_held_out(leakage: Leakage, findings: Sequence[Finding]) -> str:
-    if leakage.status == "allowed":
-        return f"There is leakage, so the result is likely too good. {overlap_in(leakage)}"
-    for finding in (x for x in findings if x.code in ("TUNED_ON_TEST", "CALIBRATION_LEAKAGE")):
-        step = "tuning" if finding.code == "TUNED_ON_TEST" else "calibration"
-        return f"The test rows took part in {step}, so the result is likely too good."
-    return ""
 
 
 def _support(samples: Sequence[Sample], dependent: bool) -> str:

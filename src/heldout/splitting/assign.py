@@ -6,7 +6,8 @@ from typing import Any
 import attrs
 import numpy as np
 
-from heldout.design.design import Design, Role
+from heldout.design.design import Design
+from heldout.design.fits import Role
 from heldout.design.units import numbered
 from heldout.kernel.registry import registry
 from heldout.kernel.splitter import Assignment, Population, SplitOptions, Splitter

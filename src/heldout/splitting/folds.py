@@ -8,7 +8,7 @@ from functools import cached_property
 import attrs
 import numpy as np
 
-from heldout.design.design import Role
+from heldout.design.fits import Role
 from heldout.design.layout import Layout
 from heldout.kernel.splitter import Assignment
 from heldout.support.arrays import Array

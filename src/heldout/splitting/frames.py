@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from heldout.design.design import Design, Role
+from heldout.design.design import Design
+from heldout.design.fits import Role
 from heldout.splitting.folds import Division
 
 _ROLE_NAMES = pa.array([role.name.lower() for role in Role])

@@ -5,7 +5,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from heldout.design.design import Role
+from heldout.design.fits import Role
 from heldout.kernel.splitter import Assignment, SplitOptions
 from heldout.splitting.folds import Division
 from heldout.splitting.make import designed

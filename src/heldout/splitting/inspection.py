@@ -9,8 +9,9 @@ import numpy as np
 
 from heldout.design.audit import Evidence, audit
 from heldout.design.copies import read_features
-from heldout.design.design import Level, Role
-from heldout.design.layout import Layout, layout_of
+from heldout.design.design import Level
+from heldout.design.fits import Role
+from heldout.design.layout import Layout, training_layout
 from heldout.design.leakage import Leakage
 from heldout.design.options import HoldOutOptions, IdentityOptions, time_option
 from heldout.design.units import numbered
@@ -50,14 +51,14 @@ def inspect(source: Any, options: AuditOptions, cv: Any = None) -> Leakage:
     if options.stored:
         return _restored(table, options).audit(features, labels)
     table, design = designed(table, options, recurring=True)
-    ids = design.cases if cv is None else design.ids or numbered(table.rows)
+    ids = design.ids if cv is None else design.ids or numbered(table.rows)
     evidence = Evidence.of(
         design, features, ids=ids, labels=labels, allow_leakage=options.allow_leakage
     )
     if cv is None:
         if design.scored != Role.TEST:
             raise table.error("no row is held out. Mark some as test.", options.split)
-        leakage = audit(layouts := [layout_of(design)], evidence)
+        leakage = audit(layouts := [training_layout(design.fits)], evidence)
         more = identity_warnings(table, design, options, layouts)
         return attrs.evolve(leakage, warnings=(*leakage.warnings, *more))
     if isinstance(cv, Split):

@@ -13,7 +13,8 @@ import pyarrow as pa
 from heldout.bundle.folder import new_folder
 from heldout.bundle.sheets import write_csv
 from heldout.design.audit import Evidence, audit
-from heldout.design.design import Design, Role
+from heldout.design.design import Design
+from heldout.design.fits import Role
 from heldout.design.leakage import Leakage
 from heldout.design.units import numbered
 from heldout.kernel.documents import to_json

@@ -10,7 +10,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from heldout.design.design import Design, Role
+from heldout.design.design import Design
+from heldout.design.fits import Role
 from heldout.kernel.documents import from_json
 from heldout.kernel.splitter import Assignment, SplitOptions
 from heldout.splitting.document import SplitDocument, StoredAssignment, StoredRepeat

@@ -29,6 +29,13 @@ class NeedsAllRowsError(InputError):
     """This cannot be done for a table that is read in parts."""
 
 
+def needs_all_rows(what: str) -> NeedsAllRowsError:
+    return NeedsAllRowsError(
+        f"{what} needs all rows at once, and cannot be done in parts. "
+        "Do without it, or give the table as one file or frame."
+    )
+
+
 class PluginError(HeldoutError):
     """A plugin broke its contract.
 

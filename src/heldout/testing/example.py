@@ -14,8 +14,9 @@ from heldout.kernel.metric import Metric
 from heldout.kernel.options import Options
 from heldout.kernel.results import Estimate
 from heldout.kernel.target import Target
-from heldout.measure.engine import VALUES_ONLY, measure
-from heldout.measure.estimates import Estimates, Plan
+from heldout.measure.engine import measure
+from heldout.measure.estimates import VALUES_ONLY, Estimates, Plan
+from heldout.measure.grouping import Grouping
 from heldout.support.arrays import Array
 from heldout.tables.labels import renumber
 
@@ -91,7 +92,7 @@ def estimate(
     groups: Array | None = None,
 ) -> Estimates:
     """Measure as the engine does. `case` describes the rows, should the metric raise on them."""
-    estimates = measure(target, [metric], plan, [groups])[0].metrics[0]
+    estimates = measure(target, [metric], plan, Grouping.of(target, groups)).metrics[0]
     if estimates.failure:
         raise ConformanceError(
             f"{metric.name} failed on {case}: {estimates.failure}. "

@@ -12,8 +12,9 @@ from heldout.kernel.ranking import Ranking
 from heldout.kernel.registry import registry
 from heldout.kernel.target import Target
 from heldout.measure.combination import terms_of
-from heldout.measure.engine import VALUES_ONLY, measure
-from heldout.measure.estimates import Plan
+from heldout.measure.engine import measure
+from heldout.measure.estimates import VALUES_ONLY, Plan
+from heldout.measure.quantiles import Quantiles
 from heldout.support.arrays import Array
 from heldout.testing.example import (
     TOLERANCE,
@@ -57,12 +58,26 @@ def row_order(example: Example, metric: Metric) -> None:
 
 
 def weights_as_repeats(example: Example, metric: Metric) -> None:
+    """A percentile interpolates between rows, and so cannot keep both this and `scale_of_weights`."""
     for target in _unweighted(example, metric):
+        if metric.ranking and isinstance(metric.ranking(target), Quantiles):
+            continue
         times = shuffled(target.rows) % 3 + 1
         require_equal(
             values(metric, [attrs.evolve(target, weight=times.astype(float))], "weighted rows"),
             values(metric, [_repeated(target, times)], "repeated rows"),
             "{} is {} with whole weights, but {} when each row is repeated that often.",
+        )
+
+
+def scale_of_weights(example: Example, metric: Metric) -> None:
+    for target in _unweighted(example, metric):
+        weight = shuffled(target.rows) % 3 + 1.0
+        plain, doubled = (attrs.evolve(target, weight=weight * x) for x in (1, 2))
+        require_equal(
+            values(metric, [plain], "weighted rows"),
+            values(metric, [doubled], "weighted rows"),
+            "{} is {}, but {} when every weight is doubled.",
         )
 
 
@@ -187,8 +202,8 @@ def inputs_unchanged(example: Example, metric: Metric) -> None:
                 except AssertionError:
                     raise ConformanceError(f"{metric.name} changed {name!r}. Copy it.") from None
             require_equal(
-                numbers(measure(before, others, VALUES_ONLY)[0].estimates()),
-                numbers(measure(target, others, VALUES_ONLY)[0].estimates()),
+                numbers(measure(before, others, VALUES_ONLY).estimates()),
+                numbers(measure(target, others, VALUES_ONLY).estimates()),
                 f"{{}} is {{}}, but {{}} after {metric.name} has run. Copy what is cached.",
             )
 
@@ -273,6 +288,7 @@ def checks_of(metric: Metric) -> list[Callable[[Example, Metric], None]]:
         has_a_value,
         row_order,
         weights_as_repeats,
+        *([scale_of_weights] if metric.ranking and metric.interval and not metric.function else []),
         class_names,
         slices_as_subsets,
         *([draws_as_repeats] if metric.ranking and metric.interval else []),

@@ -22,15 +22,15 @@ from heldout.support.paths import user_path
 from heldout.support.structuring import unstructure
 from heldout.tables.table import to_arrow
 from heldout.training.preparation import Setup
-from heldout.training.study import Pair, Result
-from heldout.training.workers import Piece, Store, complete, runner
+from heldout.training.study import Result, SplitRows
+from heldout.training.workers import Store, WorkItem, complete, runner
 
 _FEW_FOLDS = 10
 _MOST_TRAINING_PREDICTIONS = 2_000_000
 
 
 @attrs.frozen(eq=False)
-class Whole:
+class AllRows:
     """Every row that some fold uses, for the fit to save. The outer folds are its inner ones."""
 
     train: Array
@@ -47,7 +47,7 @@ class Whole:
 class Trained:
     """One outer fold's model, and what it predicted."""
 
-    fold: Fold | Whole
+    fold: Fold | AllRows
     chosen: int
     scores: Array | None
     """Tuning splits × candidates."""
@@ -76,7 +76,7 @@ class Trained:
 def train_folds(setup: Setup, scheduler: Any) -> list[Trained]:
     """One result per outer fold and then, where it is to be saved, one for all rows."""
     settings, study = setup.settings, setup.study
-    folds: list[Fold | Whole] = [fold for fold in setup.split.folds if len(setup.tested(fold))]
+    folds: list[Fold | AllRows] = [fold for fold in setup.split.folds if len(setup.tested(fold))]
     if settings.save_fit and len(folds) > 1:
         folds.append(_whole(setup.split))
     store = Store(user_path(settings.resume), _digest(setup)) if settings.resume else None
@@ -85,7 +85,7 @@ def train_folds(setup: Setup, scheduler: Any) -> list[Trained]:
         chosen = [0] * len(folds)
         if study.criterion is not None:
             splits = [tuning_splits(setup, fold) for fold in folds]
-            pieces = (Piece(s.label, "tune", pair(setup, s)) for own in splits for s in own)
+            pieces = (WorkItem(s.label, "tune", pair(setup, s)) for own in splits for s in own)
             scored = iter(complete(pieces, sum(map(len, splits)), "Tuning", run, store))
             for at, own in enumerate(splits):
                 scores[at] = table = np.array([next(scored)["scores"] for _ in own])
@@ -95,19 +95,23 @@ def train_folds(setup: Setup, scheduler: Any) -> list[Trained]:
     return [Trained(*parts) for parts in zip(folds, chosen, scores, rows, results, strict=True)]
 
 
-def _whole(split: Split) -> Whole:
+def _whole(split: Split) -> AllRows:
     first = [fold for fold in split.folds if fold.repeat == split.folds[0].repeat]
     used = np.zeros(split.rows, bool)
     for fold in first:
         used[fold.train] = used[fold.test] = True
-    return Whole(np.flatnonzero(used), first)
+    return AllRows(np.flatnonzero(used), first)
 
 
-def tuning_splits(setup: Setup, fold: Fold | Whole) -> Sequence[Fold]:
-    return fold.inner if isinstance(fold, Whole) or setup.settings.tune_on == "inner" else [fold]
+def tuning_splits(setup: Setup, fold: Fold | AllRows) -> Sequence[Fold]:
+    return (
+        setup.inner(fold.inner)
+        if isinstance(fold, AllRows) or setup.settings.tune_on == "inner"
+        else [fold]
+    )
 
 
-def pair(setup: Setup, fold: Fold) -> Pair:
+def pair(setup: Setup, fold: Fold) -> SplitRows:
     return learnable(setup, fold.drawn, fold.label), learnable(setup, fold.test, fold.label)
 
 
@@ -119,8 +123,8 @@ def learnable(setup: Setup, rows: Array, label: str) -> Array:
     return rows
 
 
-def _rows(setup: Setup, fold: Fold | Whole) -> dict[str, Array]:
-    if isinstance(fold, Whole):
+def _rows(setup: Setup, fold: Fold | AllRows) -> dict[str, Array]:
+    if isinstance(fold, AllRows):
         return {}
     rows, wanted = {"test": setup.tested(fold)}, setup.settings.training_scores
     if wanted is None:  # leave-one-out would predict rows² of them
@@ -130,26 +134,28 @@ def _rows(setup: Setup, fold: Fold | Whole) -> dict[str, Array]:
     if wanted:
         rows["train"] = learnable(setup, fold.drawn, fold.label)
     if setup.study.calibrates:
-        rows["calibration"] = np.concatenate([pair(setup, inner)[1] for inner in fold.inner])
+        rows["calibration"] = np.concatenate(
+            [pair(setup, inner)[1] for inner in setup.inner(fold.inner)]
+        )
     return rows
 
 
 def _finishes(
     setup: Setup,
-    folds: Sequence[Fold | Whole],
+    folds: Sequence[Fold | AllRows],
     chosen: Sequence[int],
     rows: Sequence[dict[str, Array]],
-) -> Iterator[Piece]:
+) -> Iterator[WorkItem]:
     settings, study = setup.settings, setup.study
     for fold, number, by_role in zip(folds, chosen, rows, strict=True):
         refit: tuple[Array, Array | None] = learnable(setup, fold.drawn, fold.label), None
         if settings.early_stopping:
             refit = pair(setup, tuning_splits(setup, fold)[-1])
         nested = study.ensemble or study.calibrates
-        inner = [pair(setup, inner) for inner in fold.inner] if nested else []
+        inner = [pair(setup, inner) for inner in setup.inner(fold.inner)] if nested else []
         wanted = {role: x for role, x in by_role.items() if role != "calibration"}
         keep = bool(settings.save_fit) and (settings.save_fold_fits or fold is folds[-1])
-        yield Piece(fold.label, "finish", (number, refit, inner, wanted, keep))
+        yield WorkItem(fold.label, "finish", (number, refit, inner, wanted, keep))
 
 
 def libraries(setup: Setup) -> dict[str, str]:

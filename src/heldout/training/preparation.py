@@ -52,6 +52,12 @@ class Setup:
     half: Array | None = None
     """A mask of the only rows to use, in a refit."""
 
+    def inner(self, folds: Sequence[Fold]) -> list[Fold]:
+        """Half of the units may leave an inner fold with nothing on one side."""
+        if self.half is None:
+            return list(folds)
+        return [x for x in folds if self.learnable[x.test].any() and self.learnable[x.train].any()]
+
     def tested(self, fold: Fold) -> Array:
         return fold.test if self.half is None else fold.test[self.half[fold.test]]
 

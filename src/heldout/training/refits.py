@@ -1,6 +1,7 @@
 """Repeat a run on halves of the units, to see how much training moves its scores."""
 
 import hashlib
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
@@ -8,7 +9,7 @@ import attrs
 import numpy as np
 
 from heldout.evaluation.driver import assess
-from heldout.review.case import Refits
+from heldout.review.case import Refits, lead_over_baseline
 from heldout.splitting.assign import population_of
 from heldout.splitting.split import Split
 from heldout.support.arrays import Array
@@ -62,4 +63,10 @@ def _values(setup: Setup, rows: Array, scheduler: Any) -> dict[str, float]:
     )
     summary = assess(as_job(half, train_folds(half, scheduler))).summary
     values = {key.explicit(): summary.metrics[text].value for text, key in summary.keys.items()}
+    baselines_seen = Counter[str]()
+    for baseline in summary.baselines:
+        baselines_seen[baseline.metric] += 1
+        name = lead_over_baseline(summary.keys[baseline.metric], baselines_seen[baseline.metric])
+        if baseline.value is not None and baseline.baseline is not None:
+            values[name] = baseline.value - baseline.baseline
     return {key: value for key, value in values.items() if value is not None}

@@ -14,7 +14,7 @@ from heldout.support.paths import user_path
 from heldout.training.documents import Contract, FittedCalibrator, Identity
 from heldout.training.fit import CONTRACT, HELD_OUT, MODEL
 from heldout.training.model import blamed_on
-from heldout.training.nested import Trained, Whole, libraries
+from heldout.training.nested import AllRows, Trained, libraries
 from heldout.training.preparation import Setup
 from heldout.training.protection import held_out_of, identity_of
 from heldout.training.workers import has_pieces
@@ -63,7 +63,7 @@ def _write(setup: Setup, fitted: Trained, folder: Path) -> None:
     contract = Contract(
         task=setup.job.task.name,
         fitted_on=fitted.fold.label
-        if isinstance(fitted.fold, Whole)
+        if isinstance(fitted.fold, AllRows)
         else f"training rows of {fitted.fold.label}",
         inputs=study.inputs,
         output_space=fitted.about["space"] if study.learning.rebuilds else None,
@@ -82,7 +82,7 @@ def _write(setup: Setup, fitted: Trained, folder: Path) -> None:
 
 def _held_out(setup: Setup, fitted: Trained, identity: Identity) -> bytes:
     """The identities of every row that was scored, or kept from this fit by an embargo."""
-    folds = setup.split.folds if isinstance(fitted.fold, Whole) else [fitted.fold]
+    folds = setup.split.folds if isinstance(fitted.fold, AllRows) else [fitted.fold]
     sink = pa.BufferOutputStream()
     parquet.write_table(held_out_of(setup.split, fitted.fold.train, folds, identity), sink)
     return bytes(sink.getvalue())

@@ -5,9 +5,10 @@ from typing import Any
 import attrs
 import numpy as np
 
-from heldout.design.design import Design, Role
+from heldout.design.design import Design
+from heldout.design.fits import Role
+from heldout.evaluation.binding import bind
 from heldout.evaluation.metrics import Given, lacking, metrics_named
-from heldout.evaluation.source import bind
 from heldout.kernel.estimator import Axis, Facts, Outputs
 from heldout.kernel.key import Key, find, spell
 from heldout.kernel.metric import Metric
@@ -15,7 +16,8 @@ from heldout.kernel.options import Options
 from heldout.kernel.registry import registry
 from heldout.kernel.target import Target
 from heldout.kernel.task import Task
-from heldout.measure.engine import VALUES_ONLY, measure
+from heldout.measure.engine import measure
+from heldout.measure.estimates import VALUES_ONLY
 from heldout.measure.selection import Selection, usable
 from heldout.support.arrays import Array
 from heldout.support.errors import InputError
@@ -90,7 +92,7 @@ class Scorer:
                 x for x in registry().all("metric", self.task) if x.title in titles and not x.per
             ]
             metrics += [criterion.metric] if criterion and criterion.metric not in metrics else []
-            measured = measure(target, [x for x in metrics if x.applies_to(target)], VALUES_ONLY)[0]
+            measured = measure(target, [x for x in metrics if x.applies_to(target)], VALUES_ONLY)
             values |= {str(key): x.value for key, x in measured.estimates().items()}
         return values
 
@@ -99,7 +101,7 @@ class Scorer:
         estimates = {
             key: estimate
             for target in filter(metric.applies_to, targets)
-            for key, estimate in measure(target, [metric], VALUES_ONLY)[0].estimates().items()
+            for key, estimate in measure(target, [metric], VALUES_ONLY).estimates().items()
         }
         if not estimates:
             raise InputError(

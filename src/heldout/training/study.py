@@ -24,7 +24,7 @@ from heldout.training.workflow import Candidate
 from heldout.training.wrapped import fit_weighted, with_groups
 
 Result = dict[str, Array]
-Pair = tuple[Array, Array]
+SplitRows = tuple[Array, Array]
 """The rows to fit on, and those held out from that fit."""
 
 
@@ -74,7 +74,7 @@ class Study:
         self,
         number: int,
         refit: tuple[Array, Array | None],
-        inner: Sequence[Pair],
+        inner: Sequence[SplitRows],
         wanted: dict[str, Array],
         keep: bool,
     ) -> Result:

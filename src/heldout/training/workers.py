@@ -23,18 +23,18 @@ _SUFFIX = ".heldout-piece.npz"
 
 
 @attrs.frozen(eq=False)
-class Piece:
+class WorkItem:
     label: str
     method: str
     arguments: tuple[Any, ...]
 
 
-Numbered = tuple[int, Piece]
+Numbered = tuple[int, WorkItem]
 Runner = Callable[[Iterable[Numbered]], Iterable[tuple[int, Result]]]
 """Gives each result as soon as it is ready."""
 
 
-def _work(study: Study, number: int, piece: Piece) -> tuple[int, Result]:
+def _work(study: Study, number: int, piece: WorkItem) -> tuple[int, Result]:
     with blamed_on(f"Training failed in {piece.label}"):
         return number, getattr(study, piece.method)(*piece.arguments)
 
@@ -93,7 +93,7 @@ class Store:
     folder: Path
     digest: str
 
-    def path(self, piece: Piece) -> Path:
+    def path(self, piece: WorkItem) -> Path:
         name = joblib.hash((self.digest, piece.method, piece.arguments), "sha1")
         return self.folder / f"{name}{_SUFFIX}"
 
@@ -131,7 +131,7 @@ def clear(folder: Path) -> None:
 
 
 def complete(
-    pieces: Iterable[Piece], total: int, stage: str, run: Runner, store: Store | None
+    pieces: Iterable[WorkItem], total: int, stage: str, run: Runner, store: Store | None
 ) -> list[Result]:
     """Every piece's result, in order. Those in the store are not run again."""
     results: dict[int, Result] = {}

@@ -1,7 +1,7 @@
-"""Apply fitted transforms, each to the rows of its own turn."""
+"""Apply fitted transforms, each to the rows of its own model."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import attrs
 import numpy as np
@@ -10,12 +10,20 @@ from heldout.design.design import Design
 from heldout.kernel.target import Target
 from heldout.kernel.transform import State, Transform
 from heldout.measure.grouping import Grouping
+from heldout.measure.transformed import known_only_where
 from heldout.support.arrays import Array
 from heldout.support.threads import in_threads
 
 Chain: TypeAlias = Sequence[tuple[Transform, State]]
-Applied: TypeAlias = Sequence[tuple[Array | None, Chain]]
-"""Each chain, with the codes of the folds that it is applied to; None for all rows."""
+
+
+class Chains(NamedTuple):
+    """What was fitted for one target."""
+
+    fitted: Sequence[tuple[Array | None, Chain]]
+    """Each chain, with the codes of the models whose rows it is for; None for all rows."""
+    unfitted: Sequence[int] = ()
+    """The models that had no earlier rows to fit on."""
 
 
 def apply_chain(calibrator: Transform | None, chain: Chain, target: Target) -> Target:
@@ -33,43 +41,60 @@ def _changed(target: Target, arrays: Mapping[str, Array | None], calibrated: boo
 
 def apply_all(
     calibrator: Transform | None,
-    chains: Mapping[int, Applied],
+    chains: Mapping[int, Chains],
     targets: Sequence[Target],
     design: Design,
 ) -> list[Target]:
-    done = list(targets)
-    for number, applied in chains.items():
-        for at, (step, _) in enumerate(applied[0][1]):
-            states = [(folds, chain[at][1]) for folds, chain in applied]
-            arrays = _by_turn(step, states, done[number], design)
+    done, models = list(targets), design.fits.models
+    for number, (fitted, unfitted) in chains.items():
+        steps = [step for step, _ in fitted[0][1]]
+        for position, step in enumerate(steps):
+            states = [(codes, chain[position][1]) for codes, chain in fitted]
+            arrays = _by_model(step, states, unfitted, done[number], design)
             done[number] = _changed(done[number], arrays, step is calibrator)
+        if unfitted and models is not None:
+            done[number] = _leaving_out(done[number], steps, ~np.isin(models.codes, unfitted))
     return done
 
 
-def _by_turn(
-    step: Transform, states: Sequence[tuple[Any, State]], target: Target, design: Design
+def _leaving_out(target: Target, steps: Sequence[Transform], has_fit: Array) -> Target:
+    """Rows without a fit have no prediction, unless every step leaves that alone."""
+    if all(step.confined_to for step in steps):
+        return known_only_where(target, [name for x in steps for name in x.confined_to], has_fit)
+    predicted = has_fit if target.has_prediction is None else has_fit & target.has_prediction
+    return attrs.evolve(known_only_where(target, (), has_fit), has_prediction=predicted)
+
+
+def _by_model(
+    step: Transform,
+    states: Sequence[tuple[Any, State]],
+    unfitted: Sequence[int],
+    target: Target,
+    design: Design,
 ) -> Mapping[str, Array | None]:
-    """Rows of a fold that has no turn keep what they had."""
-    if design.folds is None or states[0][0] is None:
+    """The rows of a model that has none to score keep what they had."""
+    models = design.fits.models
+    if models is None or states[0][0] is None:
         return step.arrays(states[0][1], target)
     whole: dict[str, Any] = dict(step.arrays(states[0][1], target.take(slice(1))))
-    for name, first in whole.items():
-        if first is not None:
-            blank = name not in target.arrays or target[name].shape[1:] != first.shape[1:]
-            shape = (target.rows, *first.shape[1:])
-            whole[name] = (
-                np.zeros(shape, first.dtype) if blank else target[name].astype(first.dtype)
-            )
-    grouping = Grouping.of(Target({"fold": design.folds.codes}), design.folds.codes)
+    for name, first in ((name, x) for name, x in whole.items() if x is not None):
+        is_new = name not in target.arrays or target[name].shape[1:] != first.shape[1:]
+        shape = (target.rows, *first.shape[1:])
+        whole[name] = np.zeros(shape, first.dtype) if is_new else target[name].astype(first.dtype)
+        if unfitted and first.dtype.kind == "f":
+            whole[name][np.isin(models.codes, unfitted)] = np.nan
+
+    grouping = Grouping.of(Target({"model": models.codes}), models.codes)
     assert grouping.members is not None
-    members = dict(
+    rows_of = dict(
         zip(grouping.present, np.split(grouping.members, grouping.starts[1:]), strict=False)
     )
 
-    def fill(turn: tuple[Array, State]) -> None:
-        if of_folds := [members[fold] for fold in turn[0] if fold in members]:
-            rows = np.concatenate(of_folds)
-            for name, values in step.arrays(turn[1], target.take(rows)).items():
+    def fill(fitted: tuple[Array, State]) -> None:
+        codes, state = fitted
+        if pieces := [rows_of[code] for code in codes if code in rows_of]:
+            rows = np.concatenate(pieces)
+            for name, values in step.arrays(state, target.take(rows)).items():
                 if values is not None:
                     whole[name][rows] = values
 

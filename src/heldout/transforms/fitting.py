@@ -7,8 +7,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from heldout.design.design import Role, Subset
-from heldout.evaluation.source import Piece, Rows, Source
+from heldout.design.fits import Fit, Role, Subset
 from heldout.kernel.options import Options
 from heldout.kernel.registry import registry
 from heldout.kernel.results import Finding
@@ -17,19 +16,20 @@ from heldout.kernel.task import Task
 from heldout.kernel.transform import State, Transform
 from heldout.measure.merging import Collected
 from heldout.measure.selection import Selection
+from heldout.measure.source import Piece, Source, TargetRows
 from heldout.support.errors import InputError, LeakageError, listing
 from heldout.support.structuring import structure, unstructure
 from heldout.support.threads import in_threads
-from heldout.transforms.applying import Applied, Chain, apply_all, apply_chain
+from heldout.transforms.applying import Chain, Chains, apply_all, apply_chain
 from heldout.transforms.document import Calibration, States, TargetCalibration
 from heldout.transforms.fitted_rows import prediction_hashes, recognise, remember
-from heldout.transforms.splits import Turn, Turns, plan_turns, straddling
+from heldout.transforms.splits import fits_to_transform, leak_into_calibration
 
 
 @attrs.frozen(eq=False)
 class Fitted:
     calibrator: Transform | None
-    chains: Mapping[int, Applied]
+    chains: Mapping[int, Chains]
     """By the number of the target."""
     options: Options
     """With any that a frozen calibration fixes."""
@@ -62,29 +62,35 @@ def fit_transforms(
         )
     if frozen is not None:
         return _frozen(frozen, calibrator, steps, chosen, source, options)
-    turns, findings = plan_turns(source.design), list[Finding]()
-    if shared := straddling(source.design, turns.role):
-        problem = f"The calibrator would be fitted on {shared}, and then score them."
-        findings.append(_leak(problem, "Keep each unit on one side", options))
-    if turns.in_blocks:
+    design, findings = source.design, list[Finding]()
+    fits = fits_to_transform(design)
+    if leak := leak_into_calibration(design):
+        findings.append(
+            _leak(
+                f"The calibrator would be fitted on {leak}.",
+                "Keep each unit on one side, and calibrate on the past",
+                options,
+            )
+        )
+    if len(fits) < np.count_nonzero(design.fits.rows_per_model(Role.TEST)):
         message = "With this many folds, blocks of them were calibrated from the other blocks."
         findings.append(Finding("CALIBRATION_IN_BLOCKS", "note", message))
     # One of several targets may lack labels, and should not cost the others their calibration.
-    fits = {at: _fit(calibrator, steps, at, source, turns, len(chosen) > 1) for at in chosen}
+    fitted = {at: _fit(calibrator, steps, at, source, fits, len(chosen) > 1) for at in chosen}
     carried = {name: getattr(options, name) for step in steps for name in step.options}
     document = Calibration(
         task=task.name,
         calibrator=calibrator.name if calibrator else None,
-        scheme="cross_fitted" if turns.role == Role.TEST else "calibration_rows",
+        scheme="calibration_rows" if design.fits.lists_calibration else "cross_fitted",
         options={
             name: value for name, value in unstructure(carried).items() if value not in (None, [])
         },
-        targets=tuple(record for _, record in fits.values()),
+        targets=tuple(record for _, record in fitted.values()),
     )
     for record in document.targets:
         for own in list[TargetCalibration | States]([record, *record.transforms.values()]):
             findings += _warnings(record.name, own.folds or {"": own.parameters})
-    return Fitted(calibrator, {at: x for at, (x, _) in fits.items()}, options, document, findings)
+    return Fitted(calibrator, {at: x for at, (x, _) in fitted.items()}, options, document, findings)
 
 
 def with_frozen_options(options: Options, frozen: Calibration | None) -> Options:
@@ -103,37 +109,41 @@ def _fit(
     steps: Sequence[Transform],
     number: int,
     source: Source,
-    turns: Turns,
+    fits: Sequence[Fit],
     lenient: bool,
-) -> tuple[Applied, TargetCalibration]:
-    target, everything = source.sample.targets[number], Subset(turns.role)
+) -> tuple[Chains, TargetCalibration]:
+    target, design = source.sample.targets[number], source.design
+    everything = Subset(Role.CALIBRATION if design.fits.lists_calibration else Role.TEST)
 
-    def fit(turn: Turn) -> Chain:
+    def fit_chain(fit: Fit) -> Chain:
         chain: list[tuple[Transform, State]] = []
         for step in steps:
             through = partial(apply_chain, calibrator, tuple(chain)) if chain else None
-            rows = source.view(Rows(number, turn.fitted, through=through), gathering=True)
+            rows = source.view(TargetRows(number, fit.calibration, through=through), gathering=True)
             if rows.rows:
                 chain.append((step, dict(step.fit(rows))))
             elif lenient and step.unfitted is not None:
                 chain.append((step, dict(step.unfitted)))
             else:
-                where = f" for fold {turn.name!r}" if turn.name else ""
+                where = (
+                    f" for {'fold' if design.folds else 'repeat'} {fit.name!r}" if fit.name else ""
+                )
                 raise InputError(
                     f"No calibration row{where} has both truth and a prediction"
                     f"{target.name and f' of {target.name}'}. Add some, or leave calibrate out."
                 )
         return chain
 
-    hashed = source.add_up(partial(_hashes, Rows(number, everything), steps[0].array))
-    # With folds, one more fit on all the rows gives the calibration for new predictions.
-    final = [] if source.design.folds is None else [Turn(None, everything, None)]
-    chains = list(in_threads(fit, [*turns.each, *final], source.design.rows * source.whole))
-    each = list(zip(turns.each, chains, strict=False))
+    hashed = source.add_up(partial(_hashes, TargetRows(number, everything), steps[0].array))
+    # With several models, one more fit on all the rows gives the calibration for new predictions.
+    final = [Fit("", everything, None, everything)] if design.fits.models else []
+    possible = [fit for fit in fits if fit.calibration]
+    chains = list(in_threads(fit_chain, [*possible, *final], design.rows * source.in_memory))
+    each = list(zip(possible, chains, strict=False))
     states = {
         step: States(
             parameters=dict(chains[-1][at][1]),
-            folds={turn.name: dict(chain[at][1]) for turn, chain in each if turn.name},
+            folds={fit.name: dict(chain[at][1]) for fit, chain in each if fit.name},
         )
         for at, step in enumerate(steps)
     }
@@ -147,7 +157,13 @@ def _fit(
         fitted_on=remember(predictions, source.design, entries),
         transforms={step.name: fitted for step, fitted in states.items()},
     )
-    return [(turn.folds, chain) for turn, chain in each], record
+    unfitted = [
+        code
+        for fit in fits
+        if not fit.calibration and fit.models is not None
+        for code in fit.models
+    ]
+    return Chains([(fit.models, chain) for fit, chain in each], unfitted), record
 
 
 def _hashes(select: Any, array: str, piece: Piece) -> Collected:
@@ -173,7 +189,7 @@ def _frozen(
     options: Options,
 ) -> Fitted:
     records = {record.name: record for record in frozen.targets}
-    chains, findings = dict[int, Applied](), list[Finding]()
+    chains, findings = dict[int, Chains](), list[Finding]()
     for number, target in targets.items():
         record = _matching(records, steps, target)
         hashed = source.add_up(partial(_hashes, partial(_predicted, number), steps[0].array))
@@ -194,7 +210,7 @@ def _frozen(
                 f"The calibration's parameters do not suit {listing(x.name for x in steps)} "
                 f"({str(error).rstrip('.')}). Use the file as it was written."
             ) from None
-        chains[number] = [(None, chain)]
+        chains[number] = Chains([(None, chain)])
         findings += (x for _, state in chain for x in _warnings(record.name, {"": state}))
     fields = attrs.fields_dict(type(options))
     for name in dict.fromkeys(name for step in steps for name in step.options):

@@ -11,6 +11,7 @@ from heldout.bundle.sheets import read_blocks, unguard
 from heldout.evaluation.documents import Config, Summary
 from heldout.evaluation.job import stored_options
 from heldout.kernel.registry import registry
+from heldout.review.status import decide
 from heldout.support.errors import InputError
 from heldout.support.problem import Problem
 from heldout.support.structuring import unstructure
@@ -33,7 +34,8 @@ def disagreements(contents: Contents, sound_tables: set[str]) -> Iterator[Proble
         shared = {key: config.options.get(key) for key in ("level", "interval")}
         repeated["config.json"] = {"task": config.task, **shared}
     if leakage := contents.documents.get("leakage"):
-        repeated["leakage.json"] = {"leakage": leakage.status}
+        status = decide(leakage.status, summary.findings)
+        repeated["leakage.json"] = {"leakage": status.state}
     if review := contents.documents.get("review"):
         keys = ("verdict", "baselines", "findings", "gates")
         repeated["review.json"] = {key: getattr(review, key) for key in keys}

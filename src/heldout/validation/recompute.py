@@ -1,7 +1,7 @@
 """Derive a bundle's results again from its stored inputs, and name each that differs."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import attrs
@@ -24,10 +24,21 @@ from heldout.kernel.results import Finding
 from heldout.kernel.schema import PlainDocument
 from heldout.support.errors import HeldoutError, InputError, listing
 from heldout.support.problem import Problem, ProblemError
-from heldout.validation.revisions import METRIC_KEYS, Revised, left
+from heldout.support.wording import counted
+from heldout.validation.revisions import METRIC_KEYS, Revised, keys_of, left
 
 _OF_THE_MACHINE = ("PLUGIN_FAILED", "NAME_CLASH", "NAME_TAKEN")
-_PROSE = ("message", "suggestion", "verdict", "reason", "note", "interval_note", "limitations")
+_FROM_THE_VALUES = ("summary.json", "review.json", "metrics.csv")
+_PROSE = (
+    "message",
+    "suggestion",
+    "verdict",
+    "reason",
+    "note",
+    "interval_note",
+    "limitations",
+    "leakage_reasons",
+)
 
 
 def recomputed_differences(contents: Contents) -> Iterator[Problem]:
@@ -142,9 +153,37 @@ class _Comparison:
     def _same_review(self) -> bool:
         """Whether its wording and findings rest on the same code and the same numbers."""
         revised = self.revised
-        return self.same_release and not (revised.metrics or revised.intervals or revised.step)
+        return self.same_release and not (revised.metrics or revised.intervals)
 
     def problems(self) -> Iterator[Problem]:
+        problems = list(self._everything())
+        if self.revised.step and any(problem.kind == "error" for problem in problems):
+            yield from self._values_alone(problems)
+        else:
+            yield from problems
+
+    def _values_alone(self, problems: Sequence[Problem]) -> Iterator[Problem]:
+        """Where results differ, and a step that they went through has been revised since."""
+        ours, theirs = self.revised.settled_values(), self.fresh.tables["metrics"]
+        ours = ours[~ours["metric"].map(self._is_ignored).astype(bool)]
+        theirs = theirs[keys_of(theirs).isin(keys_of(ours))]
+        ours = ours[(ours["scope"] != "fold") | keys_of(ours).isin(keys_of(theirs))]
+        values = (as_arrow(table[[*METRIC_KEYS, "value"]]) for table in (ours, theirs))
+        yield from table_differences("metrics.csv", *values, keys=METRIC_KEYS)
+        for name, reason in self.revised.metrics.items():
+            yield left("summary.json", f"$.metrics.{name}", reason)
+        yield from (
+            x
+            for x in problems
+            if x.file not in _FROM_THE_VALUES
+            and (x.kind != "error" or (len(ours) and x.file.endswith(".parquet")))
+        )
+        rest = "its intervals, audit and review"
+        if unsettled := len(self.stored.tables["metrics"]) - len(ours):
+            rest += f", and {counted(unsettled, 'value')}"
+        yield left("summary.json", "", f"{rest}: {self.revised.step} has a newer revision.")
+
+    def _everything(self) -> Iterator[Problem]:
         kinds: list[tuple[str, Any, Any]] = [("csv", self.stored.tables, self.fresh.tables)]
         if not self.stored.config.in_parts:  # parts hold inputs alone
             kinds.append(("parquet", self.stored.stored, self.fresh.stored))
@@ -197,9 +236,6 @@ class _Comparison:
             yield left("review.json", "", f"its wording, since {cause}.")
         if self.stored.summary.revisions.design != self.fresh.summary.revisions.design:
             skip += ("fitted_on",)
-        if self.revised.step:
-            data = {name: pair for name, pair in data.items() if name not in ("review", "leakage")}
-            skip += ("units", "leakage", "baselines", "findings", "gates", "error_bound")
         for expression in sorted(self._opened):
             yield left("review.json", "$.gates", f"{expression!r}, which is now undefined.")
         was, now = (set(filter(self._passed_over, x.findings)) for x in (self.stored, self.fresh))
@@ -274,18 +310,6 @@ class _Comparison:
 
     def _table(self, file: str, ours: Any, theirs: Any) -> Iterator[Problem]:
         if file == "metrics.csv":
-            if not self.same_release and "rows" in ours and ours["rows"].all():
-                theirs = theirs[theirs["rows"] > 0]  # format 1 left out slices without rows
-            by_fold = [
-                x.loc[x["scope"] == "fold", "metric"] for x in (ours, theirs) if "scope" in x
-            ]
-            if not self.same_release and len(by_fold) == 2:
-                dropped = by_fold[0][
-                    ~by_fold[0].isin(by_fold[1]) & by_fold[0].isin(theirs["metric"])
-                ]
-                if len(dropped) and len(by_fold[1]):
-                    ours = ours.drop(dropped.index)
-                    yield left(file, "", "each class's values by fold, which are too many now.")
             theirs = self.revised.reconciled(ours, theirs)
         if not isinstance(ours, pa.Table):
             ours, theirs = as_arrow(ours), as_arrow(theirs)

@@ -1,4 +1,4 @@
-"""Set aside what another revision of a metric or method rightly gives otherwise."""
+"""Set aside what another revision of a metric, a method or a step rightly gives otherwise."""
 
 from collections.abc import Iterator, Mapping
 from functools import cached_property
@@ -10,14 +10,12 @@ import pandas as pd
 
 from heldout.bundle.differences import ABSOLUTE, RELATIVE, data_differences
 from heldout.evaluation.result import Evaluation
-from heldout.support.arrays import Array
 from heldout.support.problem import Problem
 
 METRIC_KEYS = ["split", "scope", "by", "group", "metric"]
 _NUMBERS = ("low", "high", "se", "invalid_draws")
 _INTERVAL = (*_NUMBERS, "method", "reason", "p_value", "verdict", "only_model", "only_baseline")
-_GAVE_WAY = ("class_binomial", "delong", "infinitesimal_jackknife", "paired_t", "t")
-"""Format 1's defaults. The method that replaced them may give no interval at all."""
+_BEARING_ON_FITS = ("fold", "repeat", "timestamp", "cluster", "features", "weight", "by")
 
 
 def left(file: str, path: str, message: str) -> Problem:
@@ -43,37 +41,50 @@ class Revised:
 
     @property
     def step(self) -> str | None:
-        """What now gives this result other units or another review, and so other intervals."""
-        was, now = self.stored.summary, self.fresh.summary
-        if self.stored.config.in_parts and was.revisions.parts != now.revisions.parts:
+        """A step of the evaluation that this result went through, and that has been revised."""
+        was, now, config = (
+            self.stored.summary.revisions,
+            self.fresh.summary.revisions,
+            self.stored.config,
+        )
+        if config.in_parts and was.parts != now.parts:
             return "the evaluation of parts"
-        units = [
-            (summary.units, [x.units for x in summary.counts.values()]) for summary in (was, now)
-        ]
-        relinked = was.revisions.design != now.revisions.design and units[0] != units[1]
-        return "the linking of units" if relinked else None
+        if was.design != now.design and self.stored.units != self.fresh.units:
+            return "the linking of units"
+        if was.fits != now.fits and any(map(config.options.get, _BEARING_ON_FITS)):
+            return "the treatment of folds, slices and dependent rows"
+        return None
+
+    def settled_values(self) -> pd.DataFrame:
+        """The stored values that no revision of a step has moved."""
+        table, options = self.stored.tables["metrics"], self.stored.config.options
+        if "calibration" in self.stored.documents:
+            in_blocks = any(x.code == "CALIBRATION_IN_BLOCKS" for x in self.stored.findings)
+            seeds = options.get("repeat") and not options.get("fold")
+            if in_blocks or seeds or options.get("timestamp") or options.get("pool_folds"):
+                return table[:0]
+        weighted_percentile = table["method"].fillna("").str.startswith("woodruff") & bool(
+            options.get("weight")
+        )
+        moved = table["metric"].isin(table["metric"][weighted_percentile])
+        if options.get("fold"):  # a slice's mean over folds now takes each label's own folds
+            moved |= (table["scope"] == "slice") & table["metric"].str.contains("[", regex=False)
+        return table[~moved & table["value"].notna() & table["error_bound"].isna()]
 
     @cached_property
     def _methods(self) -> set[str]:
         was, now = (result.summary.revisions.methods for result in (self.stored, self.fresh))
         return {name for name, revision in now.items() if was.get(name, 1) != revision}
 
-    @property
-    def _of_format_1(self) -> bool:
-        """Its upgrade gives the methods that came later the revision 0."""
-        return self.stored.summary.revisions.methods.get("adjusted_jackknife") == 0
-
     def _revised(self, method: str) -> str | None:
         """Of a method and what was added to it, as in jackknife+folds, one that was revised."""
-        if method in _GAVE_WAY and self._of_format_1:
-            return "adjusted_jackknife"
         return min(self._methods.intersection(str(method).split("+")), default=None)
 
     def has_table(self, name: str) -> bool:
         was, now = (result.summary.revisions.tables for result in (self.stored, self.fresh))
         if name == "gaps" and (self.metrics or self.intervals):  # it rests on those
             return True
-        return was.get(name) != now.get(name) or bool(self.step and name != "metrics")
+        return was.get(name) != now.get(name)
 
     def reconcile(self, stored: Mapping[str, Any], fresh: dict[str, Any]) -> None:
         """Give a recomputed summary or review the stored intervals whose method was revised."""
@@ -83,24 +94,13 @@ class Revised:
             for key, estimate in fresh[part].items()
             if key in stored[part]
         ]
-        each = zip(stored["baselines"], fresh["baselines"], strict=False)
-        for key, was, now in [*pairs, *((now["metric"], was, now) for was, now in each)]:
-            revised = self.step or self._revised(now["method"]) or self._revised(was["method"])
-            if was.get("folds_compared") is not None and self._of_format_1:
-                # Format 1 gave means of folds, and no test.
-                if any(data_differences("", now, was, skip=["reason"])):
-                    self.intervals.setdefault(key, "folds")
-                now.update(was)
-            if revised:
+        baselines = zip(stored["baselines"], fresh["baselines"], strict=False)
+        for key, was, now in [*pairs, *((now["metric"], was, now) for was, now in baselines)]:
+            if revised := self._revised(now["method"]) or self._revised(was["method"]):
                 interval = {name: was[name] for name in _INTERVAL if name in was}
                 if any(data_differences("", {**now, **interval}, now, skip=["reason"])):
                     self.intervals[key] = revised
                 now.update(interval)
-                if self.step and was.get("error_bound") and now["value"] is not None:
-                    reach = was["error_bound"] + (now["error_bound"] or 0)
-                    now["value"] = (
-                        was["value"] if abs(was["value"] - now["value"]) <= reach else now["value"]
-                    )
         for was, now in zip(
             stored.get("performance", ()), fresh.get("performance", ()), strict=False
         ):
@@ -109,64 +109,32 @@ class Revised:
 
     def reconciled(self, stored: pd.DataFrame, fresh: pd.DataFrame) -> pd.DataFrame:
         """The same for the table of metrics."""
-        if not (self._methods or self.step) or not set(fresh) <= set(stored):
+        if not self._methods or not set(fresh) <= set(stored) or not keys_of(stored).is_unique:
             return fresh
-        was, now = (
-            pd.MultiIndex.from_frame(x[METRIC_KEYS].astype(object).fillna(""))
-            for x in (stored, fresh)
-        )
-        if not was.is_unique:
-            return fresh
-        at = was.get_indexer(now)
-        fresh, at = (fresh[at >= 0], at[at >= 0]) if self.step else (fresh.copy(), at)
-        old = stored.iloc[at].set_axis(fresh.index)
-        if self._of_format_1:
-            fresh = self._as_before_folds(old, fresh, at >= 0)
+        positions = keys_of(stored).get_indexer(keys_of(fresh))
+        old = stored.iloc[positions].set_axis(fresh.index)
         names = {
             name: self._revised(name)
             for x in (old, fresh)
             for name in x["method"].dropna().unique()
         }
         method = fresh["method"].map(names).combine_first(old["method"].map(names))
-        revised = (at >= 0) & (method.notna().to_numpy() | bool(self.step))
-        then, today = (x[list(_NUMBERS)].to_numpy(float, na_value=np.nan) for x in (old, fresh))
-        differs = ~np.isclose(then, today, RELATIVE, ABSOLUTE, equal_nan=True).all(axis=1)
-        for key, own in zip(
-            fresh["metric"][revised & differs], method[revised & differs], strict=True
-        ):
-            self.intervals.setdefault(key, self.step or own)
-        if self.step:  # other histograms give other values, within both their bounds
-            near = (fresh["value"] - old["value"]).abs() <= fresh["error_bound"] + old[
-                "error_bound"
-            ]
-            fresh = fresh.assign(value=fresh["value"].mask(near, old["value"]))
-        taken = [*_NUMBERS, "method", "reason", *(["units", "error_bound"] if self.step else [])]
-        return fresh.assign(**{name: fresh[name].mask(revised, old[name]) for name in taken})
+        revised = (positions >= 0) & method.notna().to_numpy()
 
-    def _as_before_folds(self, old: pd.DataFrame, fresh: pd.DataFrame, same: Array) -> pd.DataFrame:
-        """Format 1 took a row that trains several folds for several units, and left a slice's
-        ranking undefined where one fold could not give it. `same` marks the rows that both have."""
-        recounted = same & (fresh["split"] == "train") & (old["units"] == old["rows"])
-        gained = (fresh["scope"] == "slice") & same & old["value"].isna() & fresh["value"].notna()
-        gained &= old["reason"].fillna("").str.contains("in some fold")
-        # The values of one ranking, such as its horizons, now share their folds.
-        ranking = [fresh["by"], fresh["group"], fresh["metric"].str.partition("[")[0]]
-        gained = gained.groupby(ranking, dropna=False).transform("any") & same
-        for key in fresh["metric"][gained]:
-            self.intervals.setdefault(key, "folds")
-        taken = {
-            name: fresh[name].mask(gained, old[name])
-            for name in ("value", *_NUMBERS, "method", "reason")
-        }
-        return fresh.assign(units=fresh["units"].mask(recounted, old["units"]), **taken)
+        then, today = (x[list(_NUMBERS)].to_numpy(float, na_value=np.nan) for x in (old, fresh))
+        differs = revised & ~np.isclose(then, today, RELATIVE, ABSOLUTE, equal_nan=True).all(axis=1)
+        for key, name in zip(fresh["metric"][differs], method[differs], strict=True):
+            self.intervals.setdefault(key, name)
+        taken = [*_NUMBERS, "method", "reason"]
+        return fresh.assign(**{name: fresh[name].mask(revised, old[name]) for name in taken})
 
     def problems(self) -> Iterator[Problem]:
         for name, reason in self.metrics.items():
             yield left("summary.json", f"$.metrics.{name}", reason)
-        if self.step:
-            message = f"its units, intervals, audit and review: {self.step} has a newer revision."
-            yield left("summary.json", "", message)
-            return
         for key, method in self.intervals.items():
             message = f"its interval, since the method {method} has another revision now."
             yield left("summary.json", f"$.metrics.{key}", message)
+
+
+def keys_of(metrics: pd.DataFrame) -> pd.MultiIndex:
+    return pd.MultiIndex.from_frame(metrics[METRIC_KEYS].astype(object).fillna(""))

@@ -8,12 +8,12 @@ import numpy as np
 
 from heldout.bundle.differences import data_differences
 from heldout.design.audit import status_of
-from heldout.design.design import Role
+from heldout.design.fits import Role
 from heldout.design.leakage import Leakage
 from heldout.evaluation.prepare import Prepared, audit_of, prepare
 from heldout.evaluation.result import Evaluation
-from heldout.evaluation.source import Whole
 from heldout.kernel.linking import derived_fields
+from heldout.measure.source import InMemory
 from heldout.splitting.document import SplitDocument
 from heldout.splitting.make import restore_split
 from heldout.splitting.split import Split
@@ -50,7 +50,7 @@ def training_problems(stored: Evaluation) -> Iterator[Problem]:
     yield from _choices(stored, record, prepared)
 
 
-def _as_trained(prepared: Prepared) -> Whole:
+def _as_trained(prepared: Prepared) -> InMemory:
     """A run's calibration rows are its training rows, as the inner models predicted them."""
     design = prepared.design
     roles = (
@@ -59,7 +59,7 @@ def _as_trained(prepared: Prepared) -> Whole:
         else np.where(design.having(Role.CALIBRATION), Role.TRAIN, design.roles)
     )
     clock = design.clock if design.lists_training else None  # or later folds would seem to train
-    return Whole(attrs.evolve(design, roles=roles, clock=clock), prepared.source.sample)
+    return InMemory(attrs.evolve(design, roles=roles, clock=clock), prepared.source.sample)
 
 
 def _against_predictions(stored: Leakage, shown: Leakage) -> Iterator[Problem]:

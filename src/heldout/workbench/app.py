@@ -15,7 +15,6 @@ from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import HTTPException
 
 from heldout.comparison.compare import compare_evaluations
-from heldout.evaluation.documents import has_leaked
 from heldout.evaluation.result import Evaluation
 from heldout.kernel.results import Estimate
 from heldout.report.blocks import Page, State
@@ -218,7 +217,7 @@ def crosstab(key: str) -> str:
 
 def _bundle_page(template: str, entry: Entry, **values: Any) -> str:
     evaluation = _evaluation(entry)
-    about = {"declared": crosstab_of(evaluation), "leaked": has_leaked(evaluation.summary)}
+    about = {"declared": crosstab_of(evaluation), "status": evaluation.summary.status}
     return render_template(template, entry=entry, **about, **values)
 
 

@@ -14,7 +14,6 @@ from heldout.bundle.archive import READABLE, is_archive
 from heldout.bundle.find import marks_bundle, walk
 from heldout.bundle.load import load, read_summary
 from heldout.bundle.manifest import COMPARISON
-from heldout.evaluation.documents import has_leaked
 from heldout.kernel.results import Estimate
 from heldout.support.errors import HeldoutError, InputError
 from heldout.validation.api import Validation, validate
@@ -83,9 +82,8 @@ class Entry:
             return
         passed = all(gate.status == "passed" for gate in x.gates)
         gates = ("passed" if passed else "failed") if x.gates else ""
-        leakage = "found" if has_leaked(x) else x.leakage
         self.headline = Headline(
-            x.task, x.headline, x.metrics.get(x.headline or ""), x.rows, leakage, gates
+            x.task, x.headline, x.metrics.get(x.headline or ""), x.rows, x.leakage, gates
         )
 
     def check(self) -> None:

@@ -45,7 +45,10 @@ def test_one_class_voids_auc_and_nothing_else():
 
 def test_a_one_class_fold_points_to_pooling():
     table = {"y": [0, 0, 0, 1], "p": [0.1, 0.2, 0.3, 0.4], "fold": [1, 1, 2, 2]}
-    assert "pool_folds" in classify(table, probabilities="p", fold="fold").metrics["roc_auc"].reason
+    result = classify(table, probabilities="p", fold="fold")
+    assert "1 of the 2 folds" in str(result) and "pool_folds" in str(result)
+    alone = classify(table | {"fold": [1, 2, 3, 4]}, probabilities="p", fold="fold")
+    assert "pool_folds" in alone.metrics["roc_auc"].reason
     assert (
         classify(table, probabilities="p", fold="fold", pool_folds=True).metrics["roc_auc"].value
         == 1

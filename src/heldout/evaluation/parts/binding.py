@@ -11,14 +11,15 @@ import numpy as np
 import pyarrow as pa
 
 from heldout.design.design import Design
+from heldout.evaluation.binding import bind, refuse_missing_predictions
 from heldout.evaluation.parts.runner import over_parts
 from heldout.evaluation.parts.survey import Known, Survey, joined, pieces_of
-from heldout.evaluation.source import Piece, Step, bind, refuse_missing_predictions
 from heldout.kernel.options import Options
 from heldout.kernel.target import Target
 from heldout.kernel.task import Task
 from heldout.measure.merging import Collected
 from heldout.measure.selection import usable
+from heldout.measure.source import Piece, Step
 from heldout.support import limits
 from heldout.support.arrays import Array
 from heldout.support.errors import InputError

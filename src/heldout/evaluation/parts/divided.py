@@ -12,7 +12,10 @@ import attrs
 import numpy as np
 import pyarrow as pa
 
-from heldout.design.design import Design, Role
+from heldout.design.dependence import Dependence
+from heldout.design.design import Design
+from heldout.design.fits import Role, Subset
+from heldout.design.identities import Sides, Values, values_of
 from heldout.design.options import DesignOptions
 from heldout.evaluation.parts.binding import (
     Binder,
@@ -25,17 +28,16 @@ from heldout.evaluation.parts.binding import (
 from heldout.evaluation.parts.runner import over_parts
 from heldout.evaluation.parts.stand_in import StandIn, count_rows
 from heldout.evaluation.parts.survey import Survey, pieces_of, survey
-from heldout.evaluation.source import Later, Piece, Rows, Source, Step
 from heldout.kernel.linking import conventions
 from heldout.kernel.options import Options
 from heldout.kernel.target import Target
 from heldout.kernel.task import Task
 from heldout.measure.merging import Collected, attempt, merge, outcome
-from heldout.measure.parts import Passes, measure_in_parts
-from heldout.measure.request import Answer, Request
-from heldout.review.identity import Sides, Values, values_of
+from heldout.measure.parts import measure_in_parts
+from heldout.measure.request import Passes
+from heldout.measure.source import Later, Piece, Source, Step, TargetRows
 from heldout.support.arrays import Array
-from heldout.support.errors import InputError, NeedsAllRowsError
+from heldout.support.errors import InputError, NeedsAllRowsError, needs_all_rows
 from heldout.support.threads import in_threads
 from heldout.tables.parts import Part, concatenated
 from heldout.tables.read import read_table
@@ -57,7 +59,8 @@ class Divided(Source):
     _waiting: dict[Passes[Any], Callable[[Any], Any]] = attrs.field(factory=dict, init=False)
     _done: dict[Passes[Any], Any] = attrs.field(factory=dict, init=False)
     _expected: dict[Any, Callable[[Any], Any]] = attrs.field(factory=dict, init=False)
-    whole = False
+    in_memory = False
+    _measure_divisions = measure_in_parts
 
     def __attrs_post_init__(self) -> None:
         self.sample = self.binder.sample
@@ -67,18 +70,7 @@ class Divided(Source):
             self, binder=attrs.evolve(self.binder, steps=[*self.binder.steps, step])
         )
 
-    def add_up(self, work: Callable[[Any], T]) -> Later[T]:
-        def once() -> Passes[T]:
-            return (yield work)  # type: ignore[no-any-return]
-
-        return self._start(once())
-
-    def measure_once(self, request: Request) -> Later[Answer]:
-        if request.plan.interval == "bootstrap" and self.design.sampled(request.grouping) is None:
-            raise _refusal("A bootstrap of single rows")
-        return self._start(measure_in_parts(request, self.design))
-
-    def _start(self, passes: Passes[T]) -> Later[T]:
+    def run(self, passes: Passes[T]) -> Later[T]:
         self._waiting[passes] = next(passes)
 
         def result() -> T:
@@ -114,21 +106,22 @@ class Divided(Source):
                 raise NeedsAllRowsError("The tables are divided in different ways.")
             yield list(each)
 
-    def expect(self, rows: Rows, sums: Sequence[Any], *, by_fold: bool = False) -> None:
+    def expect(self, rows: TargetRows, sums: Sequence[Any], *, by_model: bool = False) -> None:
         sums = list(dict.fromkeys([count_rows, *sums]))
-        later = self.add_up(partial(_sums, rows, sums, by_fold and self.design.folds is not None))
+        later = self.add_up(partial(_sums, rows, sums, by_model))
         for at, function in enumerate(sums):
-            self._expected[self._kind(rows), by_fold, function] = partial(_chosen, later, at)
+            self._expected[self._kind(rows), by_model, function] = partial(_chosen, later, at)
 
-    def _kind(self, rows: Rows) -> tuple[Any, ...]:
+    def _kind(self, rows: TargetRows) -> tuple[Any, ...]:
         return rows.number, rows.subset.role if rows.subset else self.design.scored, rows.predicted
 
-    def view(self, rows: Rows, *, gathering: bool = False) -> Target:
-        folds, sample = rows.subset and rows.subset.folds, self.sample.targets[rows.number]
+    def view(self, rows: TargetRows, *, gathering: bool = False) -> Target:
+        subset, sample = rows.subset or Subset(self.design.scored), self.sample.targets[rows.number]
+        as_expected = subset.before is None and not (rows.clustering or rows.narrowed)
         known: dict[Any, Later[Any]] = {
-            sums: partial(later, folds)
-            for (kind, by_fold, sums), later in self._expected.items()
-            if kind == self._kind(rows) and (by_fold or folds is None) and not rows.grouping
+            sums: partial(later, subset.models)
+            for (kind, by_model, sums), later in self._expected.items()
+            if as_expected and kind == self._kind(rows) and (by_model or subset.models is None)
         }
         sample = rows.through(sample) if rows.through else sample
         return cast(Target, StandIn(sample, rows, self.add_up, known, gathering))
@@ -156,20 +149,19 @@ def _run(works: Sequence[Any], piece: Any) -> dict[str, Any]:
     return {"results": [work(piece) for work in works]}
 
 
-def _sums(rows: Rows, sums: Sequence[Any], by_fold: bool, piece: Piece) -> dict[int, Any]:
-    """Each of the sums, by fold. A plugin's error waits until its sum is asked for."""
+def _sums(rows: TargetRows, sums: Sequence[Any], by_model: bool, piece: Piece) -> dict[int, Any]:
+    """Each of the sums, by model. A plugin's error waits until its sum is asked for."""
     selection = rows(piece)
-    target, folds = selection.numbered, selection.codes(piece.design.folds) if by_fold else None
+    target = selection.with_design_codes
+    models = selection.codes(piece.design.fits.models) if by_model else None
     each = {0: target} if target.rows else {}
-    if folds is not None:
-        each = {x: target.take(np.flatnonzero(folds == x)) for x in np.unique(folds).tolist()}
-    return {
-        fold: [attempt(partial(of_fold.cached, x)) for x in sums] for fold, of_fold in each.items()
-    }
+    if models is not None:
+        each = {x: target.take(np.flatnonzero(models == x)) for x in np.unique(models).tolist()}
+    return {model: [attempt(partial(part.cached, x)) for x in sums] for model, part in each.items()}
 
 
-def _chosen(later: Later[dict[int, Any]], at: int, folds: Any) -> Any:
-    each = (sums[at] for fold, sums in later().items() if folds is None or folds[fold])
+def _chosen(later: Later[dict[int, Any]], at: int, models: Any) -> Any:
+    each = (sums[at] for model, sums in later().items() if models is None or models[model])
     return outcome(reduce(merge, each, None))
 
 
@@ -177,21 +169,12 @@ def _values(
     plan: Survey, sides: Sides, columns: Sequence[str], part: Part
 ) -> dict[str, Values] | None:
     merged = None
-    read = [*dict.fromkeys([*plan.columns, *columns])]
-    derived = plan.conventions.fields(plan.options.identities)
-    read = [name for name in read if name in plan.columns or name not in derived]
+    read = [name for name in dict.fromkeys([*plan.columns, *columns]) if name not in plan.derived]
     for (rows, name), known in zip(pieces_of(part, read), part.known or repeat(None), strict=False):
         table = plan.table(rows, name)
         of_piece = values_of(table, plan.locate(table, table.rows, known)[0], sides, columns)
         merged = merge(merged, {name: values.hashed() for name, values in of_piece.items()})
     return merged
-
-
-def _refusal(what: str) -> NeedsAllRowsError:
-    return NeedsAllRowsError(
-        f"{what} needs all rows at once, and cannot be done in parts. "
-        "Do without it, or give the table as one file or frame."
-    )
 
 
 def with_parts(
@@ -204,10 +187,10 @@ def with_parts(
     """Call `use` with a source, and again whenever a part shows classes that the sample lacks."""
     chosen = DesignOptions.of(options)
     if not task.in_parts:
-        raise _refusal(f"The task {task.name}")
+        raise needs_all_rows(f"The task {task.name}")
     given = {"reference": options.reference is not None, "content": chosen.content}
     for name in (name for name, x in (given | {"features": chosen.features}).items() if x):
-        raise _refusal(name)
+        raise needs_all_rows(name)
     rows = first_rows(parts, scheduler)
     head = attrs.evolve(read_table(rows), source=parts[0].name)
     # Times, and ids that are bound to recur or that a calibration records, are needed row by row.
@@ -223,7 +206,7 @@ def with_parts(
     like = design.take(np.zeros(1, np.intp))
     if like.roles is not None:
         like.roles[0] = Role.TRAIN if design.lists_training else design.scored
-    like = attrs.evolve(like, units=None, groupings=())
+    like = attrs.evolve(like, units=None, dependence=Dependence(), slices=())
     make = partial(Binder, task, options, plan, name=parts[0].name, like=like)
 
     def starting_from(sample: pa.Table) -> T:

@@ -7,9 +7,9 @@ from typing import Any
 import attrs
 import numpy as np
 
-from heldout.evaluation.source import Later, Piece, Rows
 from heldout.kernel.target import Target
 from heldout.measure.merging import Collected
+from heldout.measure.source import Later, Piece, TargetRows
 from heldout.support.errors import NeedsAllRowsError
 from heldout.tables.labels import renumber
 
@@ -21,10 +21,10 @@ def count_rows(target: Target) -> int:
     return target.rows
 
 
-def in_piece(rows: Rows, work: Callable[[Target], Any], piece: Piece) -> Any:
+def in_piece(rows: TargetRows, work: Callable[[Target], Any], piece: Piece) -> Any:
     """None without rows. `work` sees the units numbered as they are in the whole table."""
     selection = rows(piece)
-    return work(selection.numbered) if selection.target.rows else None
+    return work(selection.with_design_codes) if selection.target.rows else None
 
 
 class StandIn:
@@ -33,7 +33,7 @@ class StandIn:
     def __init__(
         self,
         sample: Target,
-        rows: Rows,
+        rows: TargetRows,
         add_up: Callable[[Any], Later[Any]],
         known: dict[Any, Later[Any]],
         gathering: bool,

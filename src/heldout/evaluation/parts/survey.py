@@ -116,6 +116,13 @@ class Survey:
             options, conventions, keys, [name for name in names if name in head.columns], apart
         )
 
+    @property
+    def derived(self) -> Sequence[str]:
+        """The columns that `identities` adds, and that the files therefore need not have."""
+        return [
+            x for x in self.conventions.fields(self.options.identities) if x not in self.columns
+        ]
+
     def table(self, rows: pa.Table, name: str) -> Table:
         table = attrs.evolve(read_table(rows), source=name)
         return read.with_identities(table, self.options, self.conventions)
@@ -210,16 +217,20 @@ def survey(
         starts.append(np.cumsum([0, *(len(sizes) for _, sizes in examples)]))
     sizes = np.concatenate([examples[0][1] for examples, _ in pieces])
     table = tables[0]
-    design = read.read(table, attrs.evolve(options, by=(), weight=None), plan.conventions, False)
+    design = read.read(
+        table,
+        attrs.evolve(options, by=(), weight=None),
+        plan.conventions,
+        False,
+        sliced=bool(options.by),
+    )
     read.refuse_tiny_weights(table, max(weight for _, weight in pieces), options.weight)
     plain, named, slices = iter(tables[1:]), list[Labels](), list[tuple[str, Labels]]()
     for key in dict.fromkeys(options.by):
         slices += read.read_slices(head if is_pattern(key, head) else next(plain), key, options.by)
         named += [] if is_pattern(key, head) else [slices[-1][1]]
-    units, *groupings = (
-        x and Labels(x.codes, pa.nulls(len(x))) for x in (design.units, *design.groupings)
-    )
-    light = attrs.evolve(design, units=units, groupings=groupings)  # workers need no names
+    units = design.units and Labels(design.units.codes, pa.nulls(len(design.units)))
+    light = attrs.evolve(design, units=units, dependence=design.dependence.unnamed())
 
     def known(piece: int) -> Known:
         own, *others = (np.arange(*ends[piece : piece + 2]) for ends in starts)

@@ -1,35 +1,40 @@
 """The whole-unit bootstrap. A draw is a count per unit; no row is copied."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Sequence
 from typing import Protocol
 
 import numpy as np
 import scipy
 
-from heldout.measure.combination import Part
 from heldout.measure.estimates import Estimates, Plan
 from heldout.measure.formulas import critical_value, two_sided_p
-from heldout.measure.intervals.spread import Spread
+from heldout.measure.grouping import Grouping
+from heldout.measure.intervals.student import agree_with_test
 from heldout.support import limits
 from heldout.support.arrays import Array
 from heldout.support.errors import InputError
 from heldout.support.progress import track
 from heldout.support.threads import in_threads
 
+_COUNTS_AT_ONCE = 1 << 20
+
 
 class Drawable(Protocol):
     estimates: Estimates
-    units: Array
 
     @property
-    def to_draw(self) -> Mapping[int, Part] | None:
-        """A ranking for each group that is to be drawn; None for a tally, which draws all."""
+    def groups_to_draw(self) -> Collection[int]: ...
 
-    def draws(self, counts: Array, shared: dict[object, Array]) -> Array: ...
+    @property
+    def threads(self) -> bool: ...
+
+    def draws(self, group: int, counts: Array, shared: dict[object, Array]) -> Array:
+        """Draws × values, from draws × the group's units. Jobs may keep work in `shared`."""
 
 
 def block_size(units: int) -> int:
-    return int(np.clip((1 << 20) // units, 1, 100))
+    """How many draws come from one random stream."""
+    return int(np.clip(_COUNTS_AT_ONCE // units, 1, 100))
 
 
 def draw_counts(units: int, seed: int, start: int, stop: int) -> Array:
@@ -45,72 +50,95 @@ def draw_counts(units: int, seed: int, start: int, stop: int) -> Array:
     return counts
 
 
-def bootstrap(jobs: Sequence[Drawable], units: int, plan: Plan) -> None:
-    """Give each job intervals from the same draws."""
+def bootstrap(
+    jobs: Sequence[Drawable], grouping: Grouping, plan: Plan, ranks: Array | None
+) -> None:
+    """Draw each group's own units, alike for every metric. `ranks` orders all units by name."""
     if sum(job.estimates.value.size for job in jobs) * plan.draws > limits.DRAWN_VALUES:
         raise InputError(
             f"{plan.draws:,} draws of this many slices and metrics pass the limit of "
             f"{limits.DRAWN_VALUES:,} values. Name fewer with metric, or use interval=auto."
         )
     drawn = [np.full((*job.estimates.value.shape, plan.draws), np.nan) for job in jobs]
-    ranks, size = plan.unit_ranks and plan.unit_ranks(), block_size(units)
-    tallies = any(job.to_draw is None for job in jobs)
+    wanted = [set(job.groups_to_draw) for job in jobs]
 
-    def run(start: int) -> None:
-        stop = min(start + size, plan.draws)
-        counts = draw_counts(units, plan.seed, start, stop)
-        counts = counts if ranks is None else counts.take(ranks, axis=1)
-        floats = counts.astype(float, order="F") if tallies else counts
+    def draw(batch: tuple[int, range]) -> None:
+        group, draws = batch
+        counts = _counts(grouping, group, draws, plan.seed, ranks)
         shared: dict[object, Array] = {}
-        for job, store in zip(jobs, drawn, strict=True):
-            if not job.estimates.failure:
+        for job, groups, store in zip(jobs, wanted, drawn, strict=True):
+            if group in groups and not job.estimates.failure:
                 with job.estimates.guarded():
-                    values = job.draws(floats if job.to_draw is None else counts, shared)
-                    store[..., start:stop] = np.moveaxis(values, 0, -1)
+                    store[group, :, draws.start : draws.stop] = job.draws(group, counts, shared).T
 
-    rankings = [part.ranking for job in jobs for part in (job.to_draw or {}).values()]
-    work = size * max([units, *(ranking.target.rows for ranking in rankings)])
-    starts = range(0, plan.draws, size)
-    blocks = in_threads(run, starts, work if all(ranking.threads for ranking in rankings) else 0)
-    for _ in track(blocks, "Drawing", len(starts)):
+    batches = [
+        (group, draws)
+        for group in sorted(set.union(*wanted))
+        for draws in _batches(grouping, group, plan.draws)
+    ]
+    work = len(batches[0][1]) * int(grouping.rows.mean()) if all(job.threads for job in jobs) else 0
+    for _ in track(in_threads(draw, batches, work), "Drawing", len(batches)):
         pass
-    for job, store in zip(jobs, drawn, strict=True):
-        sizes = job.units
-        if plan.interval == "bootstrap" and len(sizes) == 1:
+
+    for job, groups, store in zip(jobs, wanted, drawn, strict=True):
+        if plan.interval == "bootstrap" and len(grouping) == 1:
             job.estimates.drawn = store[0].copy()
-        groups = np.arange(len(sizes))
-        wanted = np.isin(groups, groups if job.to_draw is None else list(job.to_draw))
-        _percentiles(job.estimates, store, wanted[:, None], sizes[:, None], plan)
+        where = np.isin(np.arange(len(grouping)), list(groups))[:, None]
+        _add_percentiles(job.estimates, store, where, grouping, plan)
 
 
-def _percentiles(
-    estimates: Estimates, drawn: Array, where: Array, units: Array, plan: Plan
+def _batches(grouping: Grouping, group: int, draws: int) -> list[range]:
+    """Runs of whole blocks. A small group takes many at once."""
+    block = block_size(grouping.units[group])
+    step = block * max(_COUNTS_AT_ONCE // (10 * block * int(grouping.rows[group])), 1)
+    return [range(start, min(start + step, draws)) for start in range(0, draws, step)]
+
+
+def _counts(grouping: Grouping, group: int, draws: range, seed: int, ranks: Array | None) -> Array:
+    units = int(grouping.units[group])
+    starts = draws[:: block_size(units)]
+    blocks = [draw_counts(units, seed, x, min(x + starts.step, draws.stop)) for x in starts]
+    counts = np.concatenate(blocks) if blocks[1:] else blocks[0]
+    if ranks is not None and grouping.cell_unit is not None:
+        ranks = ranks[grouping.cell_unit[grouping.cells_of(group)]].argsort().argsort()
+    return counts if ranks is None else counts.take(ranks, axis=1)
+
+
+def _add_percentiles(
+    estimates: Estimates, drawn: Array, where: Array, grouping: Grouping, plan: Plan
 ) -> None:
-    invalid = plan.draws - np.isfinite(drawn).sum(axis=-1)
-    tail = np.full(estimates.value.shape, (1 - plan.level) / 2)
-    stretch = np.sqrt(plan.design_effect * units / (units - 1))
-    degrees = Spread("", units, 0).degrees_of_freedom()
+    units = grouping.units[:, None]
+    degrees = np.maximum(units - 1.0, 1)
+    tail, stretch = np.full(estimates.value.shape, (1 - plan.level) / 2), 1.0
     if plan.by_formula:
         # Plain percentiles are too narrow for few units; these match Student's t (Hesterberg 2015).
-        tail[:] = np.nan_to_num(scipy.special.ndtr(-stretch * critical_value(plan.level, degrees)))
+        stretch = np.sqrt(grouping.fold_effect * units / degrees)
+        tail[:] = scipy.special.ndtr(-stretch * critical_value(plan.level, degrees))
+    invalid = plan.draws - np.isfinite(drawn).sum(axis=-1)
     drawn.sort(axis=-1)
     low, high = (_percentile(drawn, share) for share in (tail, 1 - tail))
-    estimates.set_interval(where, "bootstrap", low, high, drawn.std(axis=-1, ddof=1))
-    np.copyto(estimates.invalid_draws, invalid, where=where & ~np.isnan(estimates.value))
+    se = stretch * drawn.std(axis=-1, ddof=1)
+    estimates.set(where, method="bootstrap", low=low, high=high, se=se, degrees=degrees)
+    estimates.set(where, invalid_draws=invalid)
+
     if plan.differences:
         tie = 1e-9 * np.abs(drawn).max(axis=-1, keepdims=True)
-        beyond = np.minimum((drawn <= tie).sum(axis=-1), (drawn >= -tie).sum(axis=-1))
-        share = np.minimum((beyond + 1) / (plan.draws + 1), 0.5)
+        beyond_zero = np.minimum((drawn <= tie).sum(axis=-1), (drawn >= -tie).sum(axis=-1))
+        share = np.minimum((beyond_zero + 1) / (plan.draws + 1), 0.5)
         p_value = 2 * share
         if plan.by_formula:
             p_value = two_sided_p(scipy.special.ndtri(share) / stretch, degrees)
-        np.copyto(estimates.p_value, p_value, where=where & (invalid == 0))
+        estimates.set(where & (invalid == 0), p_value=p_value)
+        agree_with_test(estimates, where, plan)
+
     if plan.draws < (fewest := round(2 / (1 - plan.level)) - 1):  # no draw lies in either tail
-        estimates.void_interval(where, f"no interval: this level needs {fewest:,} draws or more")
-        np.copyto(estimates.p_value, np.nan, where=where)
+        estimates.withhold_interval(
+            where, f"no interval: this level needs {fewest:,} draws or more"
+        )
+        estimates.set(where, p_value=np.nan)
     for count in np.unique(invalid[where & (invalid > 0)]):
         reason = f"no interval: it is undefined in {count:,} of {plan.draws:,} draws"
-        estimates.void_interval(where & (invalid == count), reason)
+        estimates.withhold_interval(where & (invalid == count), reason)
 
 
 def _percentile(ordered: Array, share: Array) -> Array:

@@ -1,8 +1,8 @@
 """Each unit's deviation of a ranking, from the influence of its rows."""
 
 from collections.abc import Collection, Sequence
-from functools import partial, reduce
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,14 +10,21 @@ from heldout.kernel.ranking import Ranking
 from heldout.measure.combination import Term, terms_of
 from heldout.measure.estimates import Plan
 from heldout.measure.formulas import moments_of
-from heldout.measure.intervals.spread import Spread, disjoint_folds, scaled
+from heldout.measure.intervals.spread import Spread, disjoint_fold_count, scaled
 from heldout.measure.quantiles import Quantiles
 from heldout.support.arrays import Array
 from heldout.support.threads import in_threads
 
-SIDES = 3
+_SIDES = 3
 """Neither, 0 and 1."""
 _EXACT_UNITS = 30
+
+
+class _Deviations(NamedTuple):
+    by_unit: Array
+    """Units × values. Their squares sum to the variance."""
+    rarest: Any
+    """For each value, the units on the rarer of its two sides."""
 
 
 def choose_method(asked: Collection[str | None], independent: bool, plan: Plan) -> str:
@@ -39,140 +46,139 @@ def inflation(method: str, share: Any, units: Any) -> Any:
     return remaining**-0.5 if method == "delong" else np.sqrt(1 - 1 / units) / remaining
 
 
-class Deviations:
+class Spreads:
     """For the rankings of one group, which may share statistics as AUCs and their mean do."""
 
-    def __init__(self, *, lasting: bool = False) -> None:
-        """With `lasting`, each statistic keeps its deviations, for its other pairs."""
-        self._lasting = lasting
-        self._known: dict[tuple[Ranking, str, bool], tuple[Any, Any]] = {}
+    def __init__(self, plan: Plan) -> None:
+        self._plan = plan
+        self._moments: dict[tuple[Ranking, str, bool], tuple[Array, Any]] = {}
 
-    def spread(self, ranking: Ranking, plan: Plan, *, exact: bool) -> Spread | None:
+    def of(self, ranking: Ranking, *, exact: bool) -> Spread | None:
         """None where only drawing can tell. With `exact`, a few units are really left out."""
-        columns, target = terms_of(ranking), ranking.target
+        columns, units = terms_of(ranking), ranking.target.units
         terms = [term for column in columns for term in column]
-        rows = (term.statistic.target for term in terms)
-        independent = all(of_term.unit is None and of_term.weight is None for of_term in rows)
-        independent &= all(term.lone is None for term in terms)
-        method = choose_method([term.statistic.classical for term in terms], independent, plan)
+        independent = all(term.has_independent_rows for term in terms)
+        method = choose_method(
+            [term.statistic.classical for term in terms], independent, self._plan
+        )
         if isinstance(ranking, Quantiles) and independent:
-            return Spread(method, target.units, ranking.variance_of_independent_rows())
-        sums = [self._add_up(column, target.units, method, exact) for column in columns]
-        if any(moments is None for moments, _ in sums):
+            return Spread(method, units, ranking.variance_of_independent_rows())
+
+        sums = [self._add_up(column, units, method, exact) for column in columns]
+        known = [pair for pair in sums if pair is not None]
+        if len(known) < len(sums):
             return None
-        moments = np.concatenate([x.reshape(3, -1) for x, _ in sums], axis=1)
-        rarest = np.array([x for _, x in sums]).ravel()
-        averaged = np.array([all(x.averaged for x in column) for column in columns])
-        folds = np.array([max(x.folds for x in column) for column in columns])
-        apart = np.array([_apart(column, target.units) for column in columns])
-        return Spread._make((method, target.units, *moments, rarest, averaged, folds, apart))
+        variance, third, fourth = np.concatenate([x.reshape(3, -1) for x, _ in known], axis=1)
+        return Spread(
+            method,
+            units,
+            variance,
+            third,
+            fourth,
+            rarest=np.array([rarest for _, rarest in known]).ravel(),
+            averaged=np.array([all(x.averaged for x in column) for column in columns]),
+            fold_means=np.array([max(x.fold_means for x in column) for column in columns]),
+            disjoint_folds=np.array([_disjoint_folds(column, units) for column in columns]),
+        )
 
-    def _add_up(self, terms: Sequence[Term], units: int, method: str, exact: bool) -> Any:
-        """One value's moments, and the units of its rarest side."""
-        if len(terms) == 1:
-            key = terms[0].statistic, method, exact
-            if key not in self._known and (sums := _of_independent_rows(terms[0], method)):
-                self._known[key] = sums
-            if key not in self._known:
-                deviations, rarest = self._of(method, exact, terms[0])
-                if deviations is not None and key not in self._known:
-                    self._known[key] = moments_of(deviations), rarest
-            moments, rarest = self._known.get(key, (None, None))
-            unchanged = moments is None or terms[0].weight == 1
-            return moments if unchanged else scaled(moments, terms[0].weight), rarest
-        known = [(x.weight, self._known.get((x.statistic, method, exact))) for x in terms]
-        apart = sum(term.statistic.target.units for term in terms) == units
-        apart &= len({id(term.statistic.target) for term in terms}) == len(terms)
-        if apart and all(sums for _, sums in known):  # moments add where no unit is shared
-            pairs = [(scaled(sums[0], weight), sums[1]) for weight, sums in known if sums]
-            return sum(x for x, _ in pairs), reduce(np.minimum, (x for _, x in pairs))
+    def _add_up(
+        self, terms: Sequence[Term], units: int, method: str, exact: bool
+    ) -> tuple[Array, Any] | None:
+        """The moments of one value's deviations, and the units on its rarest side."""
+        known = [self._moments.get((term.statistic, method, exact)) for term in terms]
+        if all(known) and _share_no_unit(terms, units):  # then their moments simply add
+            each = [
+                (scaled(x[0], term.weight), x[1]) for x, term in zip(known, terms, strict=True) if x
+            ]
+            return np.sum([x for x, _ in each], axis=0), np.min([x for _, x in each], axis=0)
+
         total, rarest = None, np.inf
-        size = terms[0].statistic.target.rows * all(term.statistic.threads for term in terms)
-        each = in_threads(partial(self._of, method, exact), terms, size)
-        for term, (deviations, fewest) in zip(terms, each, strict=True):
+        size = terms[0].statistic.target.rows * (
+            len(terms) > 1 and all(x.statistic.threads for x in terms)
+        )
+        found = in_threads(partial(self._deviations, method, exact), terms, size)
+        for term, deviations in zip(terms, found, strict=True):
             if deviations is None:
-                return None, None
+                return None
             if total is None:
-                total = np.zeros((units, *deviations.shape[1:]))
-            total[slice(None) if term.units is None else term.units] += term.weight * deviations
-            rarest = np.minimum(rarest, fewest)
-        return moments_of(total), rarest  # type: ignore[arg-type]
+                total = np.zeros((units, *deviations.by_unit.shape[1:]))
+            total[slice(None) if term.units is None else term.units] += (
+                term.weight * deviations.by_unit
+            )
+            rarest = np.minimum(rarest, deviations.rarest)
+        return None if total is None else (moments_of(total), rarest)
 
-    def _of(self, method: str, exact: bool, term: Term) -> tuple[Array | None, Any]:
-        if term.lone is not None:
-            return np.array([term.lone]), np.ones(np.shape(term.lone))
-        if self._lasting:
-            kept = vars(term.statistic).setdefault("_deviations", {})
-            if (method, exact) not in kept:
-                kept[method, exact] = _deviations(term.statistic, method, exact)
-            return kept[method, exact]  # type: ignore[no-any-return]
-        deviations, rarest = _deviations(term.statistic, method, exact)
-        if deviations is not None:
-            self._known[term.statistic, method, exact] = moments_of(deviations), rarest
-        return deviations, rarest
+    def _deviations(self, method: str, exact: bool, term: Term) -> _Deviations | None:
+        if term.lone_deviation is not None:
+            return _Deviations(
+                np.array([term.lone_deviation]), np.ones(np.shape(term.lone_deviation))
+            )
+        # In a comparison, a model's statistic keeps its deviations for its other pairs.
+        kept = vars(term.statistic).setdefault("_deviations", {}) if self._plan.differences else {}
+        if (method, exact) not in kept:
+            kept[method, exact] = _deviations(term.statistic, method, exact)
+        deviations: _Deviations | None = kept[method, exact]
+        if deviations is not None and term.averaged:
+            self._moments[term.statistic, method, exact] = (
+                moments_of(deviations.by_unit),
+                deviations.rarest,
+            )
+        return deviations
 
 
-def _apart(terms: Sequence[Term], units: int) -> float:
-    if terms[0].folds == 1 and terms[0].lone is None:
+def _share_no_unit(terms: Sequence[Term], units: int) -> bool:
+    targets = {id(term.statistic.target): term.statistic.target.units for term in terms}
+    return len(targets) == len(terms) and sum(targets.values()) == units
+
+
+def _disjoint_folds(terms: Sequence[Term], units: int) -> float:
+    if terms[0].fold_means == 1 and terms[0].lone_deviation is None:
         return 1
-    each = {id(x.statistic.target): x.statistic.target.units for x in terms}
-    return float(disjoint_folds(len(each), sum(each.values()), units))
+    units_by_fold = {id(x.statistic.target): x.statistic.target.units for x in terms}
+    return float(disjoint_fold_count(len(units_by_fold), sum(units_by_fold.values()), units))
 
 
-def _of_independent_rows(term: Term, method: str) -> tuple[Array, int] | None:
-    """The moments and the rarer side's size, where it does not matter which row is which."""
-    statistic, target = term.statistic, term.statistic.target
-    if target.unit is not None or term.lone is not None or np.isnan(statistic.value).any():
-        return None
-    if (sides := statistic.influence_by_side()) is None:
-        return None
-    factors = inflation(method, 1 / np.array(list(map(len, sides))), target.rows)
-    moments = sum(scaled(moments_of(x), factor) for x, factor in zip(sides, factors, strict=True))
-    return np.asarray(moments), min(map(len, sides))
-
-
-def _deviations(statistic: Ranking, method: str, exact: bool) -> tuple[Array | None, Any]:
-    """Units × values, whose squares sum to the variance; and the units of the rarer side."""
+def _deviations(statistic: Ranking, method: str, exact: bool) -> _Deviations | None:
     target, sides = statistic.target, statistic.sides()
     units, undefined = target.units, np.isnan(statistic.value)
-    unbounded = np.inf + undefined
+    no_sides = np.inf + undefined
     if undefined.all():
-        return np.full((units, *undefined.shape), np.nan), unbounded
+        return _Deviations(np.full((units, *undefined.shape), np.nan), no_sides)
     if exact and statistic.smooth and target.unit is not None and units <= _EXACT_UNITS:
         shifts = statistic.value - statistic.draws(1 - np.eye(units, dtype=np.intp))
-        return shifts * np.sqrt(1 - 1 / units), unbounded
+        return _Deviations(shifts * np.sqrt(1 - 1 / units), no_sides)
     if (influence := statistic.influence()) is None:
-        return None, None
+        return None
     if sides is None:
         weight = statistic.per_unit(target.weights)
         factor = inflation(method, weight / weight.sum(), units)
-        return (statistic.per_unit(influence).T * factor).T, unbounded
+        return _Deviations((statistic.per_unit(influence).T * factor).T, no_sides)
     if influence.ndim == 1:
         return _by_side(statistic, method, influence, sides)
     pairs = zip(influence.T, np.broadcast_to(sides.T, influence.T.shape), strict=True)
-    deviations, rarest = zip(*(_by_side(statistic, method, *pair) for pair in pairs), strict=True)
-    return np.array(deviations).T, np.array(rarest)
+    by_unit, rarest = zip(*(_by_side(statistic, method, *pair) for pair in pairs), strict=True)
+    return _Deviations(np.array(by_unit).T, np.array(rarest))
 
 
-def _by_side(statistic: Ranking, method: str, influence: Array, sides: Array) -> tuple[Array, Any]:
+def _by_side(statistic: Ranking, method: str, influence: Array, sides: Array) -> _Deviations:
+    """A unit's share is taken among the positives and among the negatives apart."""
     target, side = statistic.target, np.add(sides, 1, dtype=np.intp)
     if target.unit is None:
-        holders = np.array([np.count_nonzero(sides == x) for x in (-1, 0, 1)])
-        totals = holders if target.weight is None else np.bincount(side, target.weight, SIDES)
-        shares = 1 / totals
+        rows = np.array([np.count_nonzero(sides == x) for x in (-1, 0, 1)])
+        shares = 1 / (rows if target.weight is None else np.bincount(side, target.weight, _SIDES))
         shares[0] = 0
         if target.weight is None:
             factor = inflation(method, shares, target.rows).take(side)
         else:
             factor = inflation(method, shares.take(side) * target.weight, target.units)
-        return influence * factor, min(holders[1:])
-    cell, size = side, SIDES * target.units
-    cell *= target.units
-    cell += target.unit
-    totals_by_side, weight = (
-        np.bincount(cell, x, size).reshape(SIDES, -1) for x in (influence, target.weight)
+        return _Deviations(influence * factor, min(rows[1:]))
+
+    cell = side * target.units + target.unit
+    influence_by_side, weight = (
+        np.bincount(cell, x, _SIDES * target.units).reshape(_SIDES, -1)
+        for x in (influence, target.weight)
     )
     shares = weight / weight.sum(axis=1, keepdims=True)
     shares[0] = 0
-    deviations = (totals_by_side * inflation(method, shares, target.units)).sum(axis=0)
-    return deviations, np.count_nonzero(weight[1:], axis=1).min()
+    by_unit = (influence_by_side * inflation(method, shares, target.units)).sum(axis=0)
+    return _Deviations(by_unit, np.count_nonzero(weight[1:], axis=1).min())

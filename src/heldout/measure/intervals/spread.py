@@ -15,8 +15,8 @@ def scaled(moments: Array, factor: Any) -> Array:
     return np.asarray(moments * factor ** _POWERS.reshape(3, *[1] * (moments.ndim - 1)))
 
 
-def disjoint_folds(folds: Any, held: Any, units: Any) -> Any:
-    """Of folds that hold this many units in all, where only `units` of them differ."""
+def disjoint_fold_count(folds: Any, held: Any, units: Any) -> Any:
+    """How many folds with no unit in common would hold `units`, where these hold `held` in all."""
     return folds * np.minimum(units / np.maximum(held, 1), 1)
 
 
@@ -34,14 +34,14 @@ class Spread(NamedTuple):
     """Of two samples that are held against each other, the units in the smaller."""
     averaged: Any = False
     """Whether the value is a mean over classes or folds, so that no one sample limits it."""
-    folds: Any = 1
+    fold_means: Any = 1
     """Each fold's deviations are taken from a value of its own."""
-    apart: Any = 1
+    disjoint_folds: Any = 1
     """How many sets of different units the folds amount to; repetitions add none."""
 
     def degrees_of_freedom(self) -> Any:
         """As the textbooks count them."""
-        degrees = np.maximum(self.units - self.folds, self.units > 1, dtype=float)
+        degrees = np.maximum(self.units - self.fold_means, self.units > 1, dtype=float)
         if self.rarest is not np.inf:
             degrees = np.where(self.averaged, degrees, np.minimum(degrees, 2 * (self.rarest - 1)))
         normal = self.method == "delong"

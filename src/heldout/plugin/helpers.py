@@ -1,0 +1,29 @@
+"""Plumbing that the built-in plugins share: reading, wording, JSON and threads."""
+
+from heldout.bundle.differences import data_differences as data_differences
+from heldout.bundle.differences import table_differences as table_differences
+from heldout.bundle.files import read_json as read_json
+from heldout.bundle.sheets import guard as guard
+from heldout.bundle.sheets import unguard as unguard
+from heldout.kernel.documents import from_json as from_json
+from heldout.kernel.documents import schema_problems as schema_problems
+from heldout.kernel.documents import to_json as to_json
+from heldout.kernel.linking import read_design as read_design
+from heldout.kernel.registry import registry as registry
+from heldout.support import limits as limits
+from heldout.support.arrays import Array as Array
+from heldout.support.errors import import_extra as import_extra
+from heldout.support.errors import listing as listing
+from heldout.support.errors import suggest as suggest
+from heldout.support.paths import user_path as user_path
+from heldout.support.progress import track as track
+from heldout.support.structuring import structure as structure
+from heldout.support.structuring import unstructure as unstructure
+from heldout.support.threads import in_runs as in_runs
+from heldout.support.threads import in_threads as in_threads
+from heldout.support.wording import number as number
+from heldout.tables.labels import canonical as canonical
+from heldout.tables.labels import natural_key as natural_key
+from heldout.tables.labels import renumber as renumber
+from heldout.tables.parts import digest_of as digest_of
+from heldout.tables.read import read_table as read_table
