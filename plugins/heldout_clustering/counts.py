@@ -23,10 +23,8 @@ def cluster_sizes(target: Target) -> Binned:
 
 
 def self_pairs(target: Target) -> Binned:
-    """The weight of pairing a row with itself. A whole weight stands for that many rows."""
-    weight = target.weight
-    own = None if weight is None else np.where(weight % 1 == 0, 1, weight)
-    return Binned(target["run"], target["runs"], own)
+    """The weight of pairing a row with itself."""
+    return Binned(target["run"], target["runs"], target.weight)
 
 
 TALLIES = (cell_sizes, group_sizes, cluster_sizes, self_pairs)

@@ -62,7 +62,8 @@ class Baseline:
         value: Or a fixed chance level, to hold against the model's interval.
         code: The finding that states the verdict, if there is one.
         tested: False to show the baseline's value without a test of its own.
-        telling: False to keep it out of the verdict, where another baseline can give one.
+        telling: False to keep it out of the verdict, where another baseline can give one. That of
+            the headline metric is always used.
 
     >>> Baseline("roc_auc", "chance", value=0.5).tested
     True

@@ -58,9 +58,10 @@ def row_order(example: Example, metric: Metric) -> None:
 
 
 def weights_as_repeats(example: Example, metric: Metric) -> None:
-    """A percentile interpolates between rows, and so cannot keep both this and `scale_of_weights`."""
+    """Percentiles, and values that depend on the number of rows, cannot keep both this rule and
+    `scale_of_weights`. They keep that one."""
     for target in _unweighted(example, metric):
-        if metric.ranking and isinstance(metric.ranking(target), Quantiles):
+        if _interpolates(metric, target) or (metric.interval and _counts_rows(metric, target)):
             continue
         times = shuffled(target.rows) % 3 + 1
         require_equal(
@@ -68,6 +69,18 @@ def weights_as_repeats(example: Example, metric: Metric) -> None:
             values(metric, [_repeated(target, times)], "repeated rows"),
             "{} is {} with whole weights, but {} when each row is repeated that often.",
         )
+
+
+def _interpolates(metric: Metric, target: Target) -> bool:
+    return metric.ranking is not None and isinstance(metric.ranking(target), Quantiles)
+
+
+def _counts_rows(metric: Metric, target: Target) -> bool:
+    doubled = _repeated(target, np.full(target.rows, 2))
+    once, twice = (
+        [*values(metric, [rows], "repeated rows").values()] for rows in (target, doubled)
+    )
+    return not (metric.function or np.allclose(once, twice, 1e-9, 1e-12, equal_nan=True))
 
 
 def scale_of_weights(example: Example, metric: Metric) -> None:
@@ -288,7 +301,7 @@ def checks_of(metric: Metric) -> list[Callable[[Example, Metric], None]]:
         has_a_value,
         row_order,
         weights_as_repeats,
-        *([scale_of_weights] if metric.ranking and metric.interval and not metric.function else []),
+        *([scale_of_weights] if metric.interval and not metric.function else []),
         class_names,
         slices_as_subsets,
         *([draws_as_repeats] if metric.ranking and metric.interval else []),

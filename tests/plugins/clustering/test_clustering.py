@@ -96,9 +96,14 @@ def test_the_standard_error_leaves_out_whole_units():
         assert estimate.se == pytest.approx(np.sqrt(59 / 60 * (shifts**2).sum()))
 
 
-def test_whole_weights_are_repeats_and_the_scale_of_others_is_nothing():
+def test_weights_are_like_repeats_and_their_scale_is_nothing():
     repeated = TABLE.loc[TABLE.index.repeat(TABLE.times)]
-    assert values(score(weight="times").metrics) == pytest.approx(expected(repeated))
+    whole, halved = (score(TABLE.assign(w=TABLE.times / x), weight="w").metrics for x in (1, 2))
+    assert values(whole) == pytest.approx(values(halved))
+    # A row's repeats would pair with each other, where its weight does not.
+    key = "normalized_mutual_information"
+    assert values(whole)[key] == pytest.approx(expected(repeated)[key])
+    assert values(whole) == pytest.approx(expected(repeated), abs=0.02)
     scaled = score(TABLE.assign(w=TABLE.w / TABLE.w.sum()), weight="w")
     assert values(scaled.metrics) == pytest.approx(values(score(weight="w").metrics))
 

@@ -26,6 +26,7 @@ def cross(
     counted = counted[:, :, None]
     count = counted.sum(axis=0)
     variances = np.where(counted, [x.variance for x in each], 0)
+    variances[variances < 1e-16 * variances.max(axis=0)] = 0  # rounding
     shared = np.nan_to_num(intersection.variance)
     total = np.maximum(variances.sum(axis=0) - (count - 1) * shared, variances.max(axis=0))
     degrees = pooled_degrees(total, variances, np.array([x.degrees for x in each]))

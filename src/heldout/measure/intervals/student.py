@@ -56,12 +56,16 @@ def add_bounds(estimates: Estimates, where: Array, method: Any, plan: Plan) -> N
     usual = critical if plan.level == 0.95 else critical_value(0.95, degrees)
     t = _NORMAL if math.isfinite(sum(limits)) else np.minimum(usual, _T_OF_FIVE)
     stretch = np.where(np.isnan(estimates.skew), 0, estimates.skew) * (2 * t**2 + 1) / 6 / usual
-    shifted_low, shifted_high = clipped(value + stretch * margin, margin, limits)
-    np.minimum(low, shifted_low, out=low, where=stretch < 0)
-    np.maximum(high, shifted_high, out=high, where=stretch > 0)
+    shift = stretch * margin
+    # The scale may already reach as far. Where it does not, it is stretched by no more than that.
+    further_low, further_high = (
+        np.maximum(value - margin, low) + shift,
+        np.minimum(value + margin, high) + shift,
+    )
+    np.minimum(low, np.maximum(further_low, limits[0]), out=low)
+    np.maximum(high, np.minimum(further_high, limits[1]), out=high)
     if plan.interval == "classical":  # DeLong's is the plain normal interval
-        np.copyto(low, shifted_low, where=np.isinf(degrees))
-        np.copyto(high, shifted_high, where=np.isinf(degrees))
+        low, high = np.where(np.isinf(degrees), clipped(value, margin, limits), (low, high))
 
     if "bias" in estimates.metric.hints:  # no logarithm may keep this bound from the floor
         reach = np.maximum(value - low, critical_value(plan.level) * se)
@@ -78,9 +82,7 @@ def add_bounds(estimates: Estimates, where: Array, method: Any, plan: Plan) -> N
 
 def pooled_degrees(total: Any, variances: Array, degrees: Array) -> Array:
     """Of a variance that is made of several, each along the first axis (Satterthwaite 1946)."""
-    counted = variances > 0
-    noise = np.where(counted, variances**2 / degrees, 0).sum(axis=0)
-    return np.asarray(np.maximum(total**2 / noise, np.where(counted, degrees, np.inf).min(axis=0)))
+    return np.asarray(total**2 / np.where(variances > 0, variances**2 / degrees, 0).sum(axis=0))
 
 
 def p_of_difference(gap: Array, variances: Sequence[Array], degrees: Sequence[Array]) -> Array:
