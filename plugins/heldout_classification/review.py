@@ -29,7 +29,7 @@ def baselines(test: Target, training: Target | None) -> Iterator[Baseline]:
     fitted, side = (test, "test") if training is None else (training, "training")
     instead = ", as no training rows were given" * (training is None)
     (totals,) = fitted.summed(class_totals)
-    majority = totals.argmax()
+    majority = (totals / totals.sum()).round(12).argmax()  # rounding must not break a tie
     yield Baseline(
         "accuracy",
         f"the most common {side} class ({classes[majority]!r}{instead})",

@@ -31,13 +31,14 @@ def _best_for_f1(prevalence: Array) -> Array:
     """Of all fixed sets of labels, the best holds the most common ones."""
     falling = np.sort(prevalence)[::-1]
     f1 = falling.cumsum() / (np.arange(1, len(falling) + 1) + falling.sum())
-    return np.asarray(prevalence >= falling[f1.argmax()])
+    return np.asarray(prevalence >= falling[f1.round(10).argmax()])
 
 
 def baselines(test: Target, training: Target | None) -> Iterator[Baseline]:
     fitted, side = (test, "test") if training is None else (training, "training")
     instead = " (no training rows were given)" * (training is None)
-    prevalence, shape = np.divide(*fitted.summed(label_totals)), (test.rows, len(test["classes"]))
+    prevalence = np.divide(*fitted.summed(label_totals)).round(12)  # or rounding would break ties
+    shape = (test.rows, len(test["classes"]))
     yield Baseline(
         "f1_micro",
         f"the most common {side} labels on every row{instead}",

@@ -59,7 +59,8 @@ class Estimates:
     error_bound: Array
 
     variance: Array
-    """The square of `se`. It is 0 where nothing varies, though no interval is then reported."""
+    """What it adds where clusterings are crossed: as a rule, the square of `se`. It is 0 where
+    nothing varies, though no interval is then reported."""
     degrees: Array
     """Of freedom."""
     skew: Array

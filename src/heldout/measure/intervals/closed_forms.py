@@ -73,15 +73,21 @@ def add_woodruff(
     variance_of_share = np.fmax(share * (1 - share) / rows, variance / slope**2)
     effective_units = source.effective_units[group, 0] if plan.interval == "auto" else np.inf
     degrees = Spread("", spread.units, 1.0).effective_degrees(effective_units)
-    margin = critical_value(plan.level, degrees) * np.sqrt(variance_of_share * fold_effect)
-    if plan.interval == "auto":
+    se_of_share = np.sqrt(variance_of_share * fold_effect)
+
+    def bounds(critical: float) -> Array:
+        if plan.interval != "auto":
+            return np.array(statistic.around(share, critical * se_of_share)[:2])
         # The shares at which a test would not reject. Past the sample's end, the slope goes on.
-        shares = share + np.array([-1, 1]) * (margin + 0.25 / rows)
+        shares = share + np.array([-1, 1]) * (critical * se_of_share + 0.25 / rows)
         inside = shares.clip(0, 1)
         ends = [statistic.percentile(x) for x in inside] + slope * (shares - inside)
-        low, high = ends.clip(*estimates.metric.range)
-    else:
-        low, high, _ = statistic.around(share, margin)
-    estimates.low[group], estimates.high[group] = low, high
-    estimates.variance[group], estimates.degrees[group] = variance * fold_effect, degrees
+        return np.asarray(ends.clip(*estimates.metric.range))
+
+    critical, usual = critical_value(plan.level, degrees), critical_value(0.95, degrees)
+    estimates.low[group], estimates.high[group] = ends = bounds(critical)
     estimates.se[group], estimates.method[group] = np.sqrt(variance * fold_effect), spread.method
+    # Where clusterings are crossed, the longer side stands for the interval.
+    reach = np.abs((ends if plan.level == 0.95 else bounds(usual)) - statistic.value).max()
+    varies = variance > (1e-13 * statistic.value) ** 2
+    estimates.variance[group], estimates.degrees[group] = varies * (reach / usual) ** 2, degrees
