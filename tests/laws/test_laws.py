@@ -1,4 +1,4 @@
-"""The laws of docs/architecture.md, on random studies. HELDOUT_LAW_SEEDS=START:STOP draws others."""
+"""The laws of docs/architecture.md, on random studies. HELDOUT_LAW_SEEDS=A:B draws others."""
 
 import re
 from itertools import pairwise

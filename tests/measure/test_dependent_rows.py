@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 from scipy import stats
+from sklearn.linear_model import LinearRegression
 
 import heldout
 from synthetic import classify
@@ -120,3 +121,81 @@ def test_one_odd_row_among_thousands_moves_a_bound_little():
         odd = (table.assign(s=table["s"].where(table.index > 0, x)) for x in (0, 1))
         one, other = (mean_of(x, unit="unit", range="0:1").metrics["mean"] for x in odd)
         assert abs(one.high - other.high) < 0.03 * (one.high - one.low) + 1e-3
+
+
+def panel(seed=0):
+    """Countries within regions, over years."""
+    generator = np.random.default_rng(seed)
+    country, year = np.divmod(np.arange(60 * 12), 12)
+    effects = generator.normal(size=60)[country] + 0.3 * generator.normal(size=12)[year]
+    table = {"s": effects + generator.normal(size=len(year)), "country": country, "year": year}
+    return pd.DataFrame(table | {"region": country // 2})
+
+
+def test_a_unit_within_a_cluster_is_not_counted_twice():
+    with_unit, without = (
+        mean_of(panel(), unit=unit, cluster="region", timestamp="year").metrics["mean"]
+        for unit in ("country", None)
+    )
+    assert with_unit.se == pytest.approx(without.se)
+
+
+def test_slices_by_a_unit_that_lies_within_a_cluster():
+    options = {"cluster": "region", "timestamp": "year"}
+    sliced = mean_of(panel(), unit="country", by="country", **options).slice("country", 3)["mean"]
+    alone = mean_of(panel().query("country == 3"), timestamp="year").metrics["mean"]
+    assert (sliced.low, sliced.high) == pytest.approx((alone.low, alone.high))
+    assert sliced.method.endswith("+within")
+
+
+def test_a_cluster_with_one_value_leaves_the_others_test():
+    table = panel().query("year == 0").assign(y=lambda x: x["s"] > 0, p=np.linspace(0.1, 0.9, 60))
+    both, alone = (
+        classify(table, probabilities="p", cluster=x).baselines for x in (["country", "year"], None)
+    )
+    assert [(x.p_value, x.only_model) for x in both] == [(x.p_value, x.only_model) for x in alone]
+
+
+def test_too_many_clusters_are_refused():
+    table = panel().assign(**dict.fromkeys("abcdef", 1))
+    with pytest.raises(heldout.InputError, match="at most 5"):
+        mean_of(table, cluster=list("abcdef"))
+
+
+def test_crossing_leaves_the_degrees_of_freedom_of_the_smaller_clustering():
+    generator = np.random.default_rng(3)
+    for _ in range(20):
+        speaker, seed = np.divmod(np.arange(25), 5)
+        table = {"s": generator.normal(size=25), "speaker": speaker, "seed": seed}
+        mean = mean_of(table, cluster=["speaker", "seed"]).metrics["mean"]
+        assert mean.high - mean.low < 2.5 * stats.t.ppf(0.975, 1.5) * mean.se
+
+
+def test_a_third_model_leaves_a_pairs_seeds_paired():
+    generator = np.random.default_rng(0)
+    first, second = (runs({x: 0.3 * x + shift for x in range(4)}, generator) for shift in (0, 0.2))
+    third = runs({7: 0.0, 8: 0.1}, generator)
+    alone = heldout.compare(first, second).differences["mean"]
+    among = heldout.compare(third, first, second).pairs[-1].differences["mean"]
+    assert (among.low, among.high) == pytest.approx((alone.low, alone.high))
+    assert among.unadjusted_p_value == pytest.approx(alone.p_value)
+
+
+def trained_in_time(seed=0, **options):
+    table = panel(seed).assign(x=lambda x: x["s"] + np.sin(x.index), s=lambda x: np.exp(x["s"]))
+    model = {"truth": "s", "features": "x", "model": LinearRegression(), "report": False}
+    return heldout.train(table, "regression", training_scores=False, **model, **options)
+
+
+def test_the_time_that_a_run_is_split_by_is_its_timestamp():
+    implied = trained_in_time(splitter={"time": "year", "folds": 3})
+    named = trained_in_time(splitter={"folds": 3}, timestamp="year")
+    assert (implied.metrics, implied.baselines) == (named.metrics, named.baselines)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_refits_never_narrow_a_test(seed):
+    plain, refitted = (trained_in_time(seed, unit="country", refits=x).baselines for x in (0, 3))
+    for one, other in zip(plain, refitted, strict=True):
+        assert one.low is None or (other.low <= one.low and other.high >= one.high)
+        assert one.p_value is None or other.p_value >= one.p_value

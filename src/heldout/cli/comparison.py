@@ -5,6 +5,7 @@ from heldout.cli.terminal import say, show_table
 from heldout.comparison.document import Comparison
 from heldout.review.layout import Grid
 from heldout.review.phrases import size
+from heldout.support.errors import listing
 
 _MOST_SLICES = 6
 
@@ -26,6 +27,8 @@ def show_comparison(comparison: Comparison, verbose: bool) -> None:
     for pair in comparison.pairs if verbose else ():
         _show("", comparison.pair_grid(pair, list(pair.differences)))
     say()
+    if unchecked := [name for name, state in comparison.leakage.items() if state == "unchecked"]:
+        say(f"Leakage is not ruled out for {listing(unchecked)}.")
     for note in comparison.notes if verbose else ():
         say(note, "dim")
     if not verbose:

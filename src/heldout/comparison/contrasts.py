@@ -119,7 +119,7 @@ class Measurer:
         target, refits = shared.target(model), self.refits.get(model)
         gaps = {key: refits.of(key) for metric in metrics if refits for key in metric.keys(target)}
         request = Request(
-            partial(shared.own, model), target, metrics, plan, by_slice, refit_gaps=gaps
+            partial(shared.own, model), target, metrics, plan, by_slice, half_sample_gaps=gaps
         )
         return self.source.measure(request, self._design_of(shared, request))
 
@@ -129,14 +129,16 @@ class Measurer:
         select, pair = partial(shared.pair, *names), PairedTarget.of(*map(shared.target, names))
         keys = [key for metric in metrics if self.refits for key in metric.keys(pair)]
         gaps = {key: self.refits[names[0]].of(key) - self.refits[names[1]].of(key) for key in keys}
-        request = Request(select, pair, metrics, self.plan, by_slice, refit_gaps=gaps)
+        request = Request(select, pair, metrics, self.plan, by_slice, half_sample_gaps=gaps)
         if not isinstance(shared, SharedWithOtherSeeds):
             return measure_difference(self.source, request)
 
-        stacked, samples = select(self.source.sample), self.source.sample
+        paired, samples = select(self.source.sample), self.source.sample
         later = measure_difference(
-            self.source, attrs.evolve(request, target=stacked.target), stacked.design
+            self.source, attrs.evolve(request, target=paired.target), paired.design
         )
+        if shared.pairs_seeds(*names, samples):
+            return later
         sides = [self._ask_values(shared, model, metrics, self.plan, by_slice) for model in names]
         seeds = [len(shared.own(model, samples).design.dependence.seeds or [0]) for model in names]
         plan = attrs.evolve(self.plan, differences=True)

@@ -62,7 +62,7 @@ def contrasts(
 
 
 def unfair_lead(model: str, others: Iterable[str], statuses: Mapping[str, Status]) -> str | None:
-    """Why a lead over the others would show nothing. A doubt that all of them share favours none."""
+    """Why a lead over the others would show nothing. A doubt that all share favours none."""
     if statuses[model].leaked:
         return f"{model} leaked"
     alone_in_doubt = statuses[model].alarming and not all(statuses[x].alarming for x in others)

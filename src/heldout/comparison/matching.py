@@ -39,8 +39,8 @@ def align(first: Side, second: Side, observed: Sequence[str]) -> Selection:
     if ours.rows != second.test.target.rows:
         by_id = "" if first.ids else ", and name the id where their seeds differ"
         raise InputError(
-            f"{first.model!r} and {second.model!r} were scored on different rows: {ours.rows:,} and "
-            f"{second.test.target.rows:,}. {_REMEDY} split and drop_missing{by_id}."
+            f"{first.model!r} and {second.model!r} were scored on different rows: {ours.rows:,} "
+            f"and {second.test.target.rows:,}. {_REMEDY} split and drop_missing{by_id}."
         )
     if not ours.rows:
         return second.test
@@ -52,7 +52,7 @@ def align(first: Side, second: Side, observed: Sequence[str]) -> Selection:
 
 
 def places_in(first: Side, second: Side, observed: Sequence[str]) -> Array:
-    """Where the models have other seeds: for each row of the second, one of the first's with its id."""
+    """Under other seeds: for each row of the second, one of the first's with its id."""
     assert first.ids is not None and second.ids is not None
     _refuse_other_ids(first, second)
     row_of_id = np.zeros(len(first.ids), np.intp)
@@ -70,9 +70,9 @@ def _refuse_other_ids(first: Side, second: Side) -> None:
         ours, theirs = one.ids.compact().values, other.ids.compact().values
         if unmatched := ours.filter(pc.invert(pc.is_in(ours, theirs))):
             raise InputError(
-                f"{one.model!r} and {other.model!r} were scored on different rows: {len(unmatched):,} "
-                f"ids are only in {one.model!r} ({listing(unmatched.slice(0, 9).to_pylist())}). "
-                f"{_REMEDY} split and drop_missing."
+                f"{one.model!r} and {other.model!r} were scored on different rows: "
+                f"{len(unmatched):,} ids are only in {one.model!r} "
+                f"({listing(unmatched.slice(0, 9).to_pylist())}). {_REMEDY} split and drop_missing."
             )
 
 
@@ -135,7 +135,7 @@ def _refuse_unlike(first: Side, second: Side, observed: Sequence[str]) -> None:
 
 
 def _dependence(side: Side) -> tuple[set[bytes], bytes | None]:
-    """The same for rows that are clustered alike, whatever the names or the order of the options."""
+    """The same for rows that are clustered alike, whatever the names or their order."""
     dependence, rows = side.test.design.dependence, side.test.positions
     clusterings = {_first_alike(labels.codes[rows]) for labels in dependence.clusterings}
     each_alone = _first_alike(side.ids.codes if side.ids else rows)

@@ -62,6 +62,10 @@ class Shared:
 class SharedWithOtherSeeds(Shared):
     """The models have the same ids, each under seeds of its own. Their rows are in memory."""
 
+    def pairs_seeds(self, first: str, second: str, pieces: Sequence[Piece]) -> bool:
+        seeds = (self.own(model, pieces).design.dependence.seeds for model in (first, second))
+        return len({tuple(labels.names) if labels else () for labels in seeds}) == 1
+
     def _match(self, sides: Sequence[Side], pieces: Sequence[Piece]) -> list[Selection]:
         lead = sides[0]
         places = [places_in(lead, side, self.observed) for side in sides]
@@ -69,6 +73,15 @@ class SharedWithOtherSeeds(Shared):
         return [_with_slices_of(lead.test, *pair) for pair in zip(sides, places, strict=True)]
 
     def pair(self, first: str, second: str, pieces: Sequence[Piece]) -> Selection:
+        if not self.pairs_seeds(first, second, pieces):
+            return self._stacked(first, second, pieces)
+        one, other = (
+            Side(x, (own := self.own(x, pieces)).design.ids, own) for x in (first, second)
+        )
+        aligned = align(one, other, self.observed).target
+        return attrs.evolve(one.test, target=PairedTarget.of(one.test.target, aligned))
+
+    def _stacked(self, first: str, second: str, pieces: Sequence[Piece]) -> Selection:
         """The first's rows and then the second's, in the units of their ids. Seeds are left out."""
         targets = [self.own(model, pieces).target for model in (first, second)]
         lead, places = pieces[0].kept[self, "places"]
@@ -80,7 +93,7 @@ class SharedWithOtherSeeds(Shared):
         position = np.concatenate([np.arange(target.rows) for target in targets])
         one, other = (target.take(position * (side == at)) for at, target in enumerate(targets))
         return Selection.of(
-            PairedTarget.of(one, other, side=side), design, np.ones(design.rows, bool)
+            PairedTarget.of(one, other, side_of_row=side), design, np.ones(design.rows, bool)
         )
 
 
@@ -98,5 +111,7 @@ def _without_seeds(side: Side) -> Design:
     def changed(old: Dependence) -> Dependence:
         return Dependence.of(old.clusterings or [ids], old.times)
 
-    finer = dependence.finer and changed(dependence.finer)
-    return attrs.evolve(design, dependence=attrs.evolve(changed(dependence), finer=finer))
+    within_unit = dependence.within_unit and changed(dependence.within_unit)
+    return attrs.evolve(
+        design, dependence=attrs.evolve(changed(dependence), within_unit=within_unit)
+    )

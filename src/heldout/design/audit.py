@@ -200,6 +200,8 @@ def enforce(leakage: Leakage) -> Leakage:
     lines = [f"Leakage in {listing(where)}." if where else "Leakage.", *map(describe, failed)]
     if any(check.level == "held_out_twice" for check in failed):
         lines.append("If this is repeated cross-validation, name its column with repeat.")
+    if any(check.level == "time_order" for check in failed):
+        lines.append("If each fold learnt from earlier rows alone, list its training rows (split).")
     lines.append(
         "Make the split again by unit (heldout split), or record the overlap and go on with "
         "allow_leakage (--allow-leakage)."

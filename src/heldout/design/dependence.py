@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from functools import reduce
+from collections.abc import Callable, Mapping, Sequence
+from itertools import combinations
 
 import attrs
 import numpy as np
@@ -19,20 +19,24 @@ class Dependence:
 
     clusterings: Sequence[Labels] = ()
     """The units, and each `cluster`."""
-    cells: Labels | None = None
-    """The groups of rows that are together in every clustering."""
+    intersections: Mapping[tuple[int, ...], Labels] = attrs.field(factory=dict)
+    """For any two or more clusterings, by their numbers: the rows that are together in all."""
     times: Array | None = None
     """Each row's place among the table's distinct times."""
     seeds: Labels | None = None
-    finer: Dependence | None = None
-    """What is left inside a slice that holds all the clusterings fixed."""
+    within_unit: Dependence | None = None
+    """For a column whose slices are each one unit: their smaller units, or else their rows."""
 
     @classmethod
     def of(
         cls, clusterings: Sequence[Labels], times: Array | None = None, seeds: Labels | None = None
     ) -> Dependence:
-        cells = reduce(Labels.crossed, clusterings) if clusterings else None
-        return cls(clusterings, cells, times, seeds)
+        intersections: dict[tuple[int, ...], Labels] = {}
+        for size in range(2, len(clusterings) + 1):
+            for numbers in combinations(range(len(clusterings)), size):
+                others = intersections.get(numbers[:-1], clusterings[numbers[0]])
+                intersections[numbers] = others.crossed(clusterings[numbers[-1]])
+        return cls(clusterings, intersections, times, seeds)
 
     @property
     def units(self) -> Labels | None:
@@ -48,13 +52,12 @@ class Dependence:
         return self._changed(lambda labels: Labels(labels.codes, pa.nulls(len(labels))), self.times)
 
     def _changed(self, change: Callable[[Labels], Labels], times: Array | None) -> Dependence:
-        clusterings = [change(labels) for labels in self.clusterings]
-        cells = (
-            change(self.cells) if self.cells and clusterings[1:] else next(iter(clusterings), None)
-        )
-        seeds = self.seeds and change(self.seeds)
         return Dependence(
-            clusterings, cells, times, seeds, self.finer and self.finer._changed(change, times)
+            [change(labels) for labels in self.clusterings],
+            {numbers: change(labels) for numbers, labels in self.intersections.items()},
+            times,
+            self.seeds and change(self.seeds),
+            self.within_unit and self.within_unit._changed(change, times),
         )
 
 

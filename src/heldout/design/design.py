@@ -64,7 +64,7 @@ class Design:
     """How many rows each entry stands for, where the design holds only distinct identities."""
     is_part: bool = False
     """Whether these are only some of a table's rows, on which nothing may be fitted."""
-    redrawn: Array | None = None
+    listed_again: Array | None = None
     """A mask of the rows that list a case again in one training set."""
     scored: Role = attrs.field()
     """The role of the rows that are scored: training rows only when there are no others."""
@@ -117,7 +117,7 @@ class Design:
             slices=tuple((column, labels.take(rows)) for column, labels in self.slices),
             clock=self.clock and attrs.evolve(self.clock, times=self.clock.times[rows]),
             dependence=self.dependence.take(rows),
-            redrawn=None if self.redrawn is None else self.redrawn[rows],
+            listed_again=None if self.listed_again is None else self.listed_again[rows],
             scored=self.scored,
             is_part=True,
         )

@@ -121,7 +121,7 @@ class Fits:
         return first, last
 
     @cached_property
-    def in_time(self) -> bool:
+    def is_forward_in_time(self) -> bool:
         """Whether the folds are origins in time, each of which may learn only from its past."""
         if self.clock is None or self.folds is None:
             return False
@@ -131,9 +131,9 @@ class Fits:
         at_random = first[tested].max(initial=-np.inf) <= last[tested].min(initial=np.inf)
         return self.lists_training or not at_random
 
-    def train_each_other(self, cases: Labels | None) -> bool:
-        """As in k-fold, where every model's test rows are training rows of another."""
-        if self.folds is None or self.in_time:
+    def is_k_fold(self, cases: Labels | None) -> bool:
+        """Whether every model's test rows are training rows of another."""
+        if self.folds is None or self.is_forward_in_time:
             return False
         if not self.lists_training:
             return True
@@ -161,7 +161,7 @@ class Fits:
             yield from map(self._fit, blocks)
 
     def _blocks(self, models: Array) -> list[Array]:
-        if self.in_time:
+        if self.is_forward_in_time:
             return np.array_split(models[self._test_periods[0][models].argsort()], BLOCKS)
         return [models[start::BLOCKS] for start in range(BLOCKS)]  # the rows may be sorted
 
@@ -182,7 +182,7 @@ class Fits:
         if self.folds is None:
             return None
         others = ~own & (self.repeat_of_models == self.repeat_of_models[own.argmax()])
-        if not (self.in_time and self.clock):
+        if not (self.is_forward_in_time and self.clock):
             return Subset(self.scored, others) if others.any() else None
         first = self._test_periods[0]
         before = first[own].min() - self.clock.gap

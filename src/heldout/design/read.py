@@ -108,8 +108,13 @@ def read(
         ),
         implied=implied,
         clock=read_clock(table, options),
-        redrawn=_redrawn(ids, folds or repeats, roles),
+        listed_again=_listed_again(ids, folds or repeats, roles),
     )
+    if len(set(options.cluster)) > limits.CLUSTERS:
+        raise InputError(
+            f"cluster takes at most {limits.CLUSTERS} columns. Leave out any that lies within "
+            "another, as patients do within sites."
+        )
     clusters = sorted((unit_level(table, key) for key in dict.fromkeys(options.cluster)), key=len)
     return attrs.evolve(
         design, dependence=_dependence(design, clusters, sliced or bool(options.by))
@@ -130,18 +135,18 @@ def _dependence(design: Design, clusters: list[Labels], sliced: bool) -> Depende
     finer_levels = {key: x for key, x in design.levels.items() if len(x) > len(units or ())}
     finer_units = linked_units(finer_levels, design.implied, design.ids)
     return attrs.evolve(
-        dependence, finer=Dependence.of([*filter(None, [finer_units])], times, seeds)
+        dependence, within_unit=Dependence.of([*filter(None, [finer_units])], times, seeds)
     )
 
 
-def _redrawn(ids: Labels | None, models: Labels | None, roles: Array | None) -> Array | None:
+def _listed_again(ids: Labels | None, models: Labels | None, roles: Array | None) -> Array | None:
     if ids is None or roles is None or len(ids) == len(roles):
         return None
-    redrawn = np.asarray(roles == Role.TRAIN)
-    rows = np.flatnonzero(redrawn)
+    listed_again = np.asarray(roles == Role.TRAIN)
+    rows = np.flatnonzero(listed_again)
     cases = ids.codes[rows] + (0 if models is None else models.codes[rows] * len(ids))
-    redrawn[rows] = _seen_before(cases)
-    return redrawn
+    listed_again[rows] = _seen_before(cases)
+    return listed_again
 
 
 def _seen_before(keys: Array) -> Array:

@@ -24,7 +24,7 @@ from heldout.review.baselines import Judged, against_chance, covering, over_fold
 from heldout.review.case import Refits
 from heldout.support.arrays import Array
 
-Place: TypeAlias = tuple[str, int]
+BaselineId: TypeAlias = tuple[str, int]
 """A metric, and which of its baselines this is."""
 
 _ROWS_PER_REFIT = 100_000
@@ -41,12 +41,12 @@ def expect_sums(task: Task[Any], source: Source, number: int) -> None:
         source.expect(TargetRows(number, Subset(role), predicted=False), task.sums, by_model=True)
 
 
-class _Offer(NamedTuple):
+class _Offered(NamedTuple):
     """The baselines that the task gave for some models' rows."""
 
     models: Array | None
     """Their codes; None for all."""
-    baselines: dict[Place, Baseline]
+    baselines: dict[BaselineId, Baseline]
 
 
 class _Scores(NamedTuple):
@@ -63,18 +63,18 @@ class _Fitted(NamedTuple):
     baseline: Baseline
     refitted: _Scores | None = None
     """Each row's prediction comes from its own model's training rows. None for a chance level."""
-    once: _Scores | None = None
+    on_all_rows: _Scores | None = None
     """Fitted on all scored rows, where each fold's rows train the others.
 
-    Leaving rows out moves a refitted baseline away from them, so that even a constant beats it.
+    An out-of-fold mean is negatively correlated with its test fold, so even a constant beats it.
     """
-    flips: bool = False
+    changes_by_fold: bool = False
     """Whether it is a class that changes with the fold. With balanced classes, the training
     majority is the test minority."""
 
 
 class Baselines:
-    """Fitted at once. Their scores are asked of the source, and read by `judge`."""
+    """Fits the baselines, and registers their scores with the source. `judge` reads those."""
 
     def __init__(
         self,
@@ -96,10 +96,10 @@ class Baselines:
 
         offers = list(self._offers_of_trained_models())
         alone = len(offers) == np.count_nonzero(has_rows) == 1
-        untrained = offers[0] if alone else _Offer(None, self._offered(None, None))
-        self._fitted = list(self._fit(offers or [untrained], untrained))
+        on_scored_rows = offers[0] if alone else _Offered(None, self._offered(None, None))
+        self._fitted = list(self._fit(offers or [on_scored_rows], on_scored_rows))
 
-    def _offers_of_trained_models(self) -> Iterator[_Offer]:
+    def _offers_of_trained_models(self) -> Iterator[_Offered]:
         design = self._source.design
         cost = len(design.fits) * (design.table_rows + _ROWS_PER_REFIT)
         in_blocks = cost > _MOST_REFITTED_ROWS and not design.lists_training
@@ -112,19 +112,21 @@ class Baselines:
                 continue
             training = self._source.view(TargetRows(self._number, fit.training, predicted=False))
             if training.rows and models is None:
-                yield _Offer(None, self._offered(None, training))
+                yield _Offered(None, self._offered(None, training))
             elif training.rows:
-                yield _Offer(
+                yield _Offered(
                     np.flatnonzero(self._has_rows & models), self._offered(fit.scored, training)
                 )
 
-    def _offered(self, scored: Subset | None, training: Target | None) -> dict[Place, Baseline]:
-        placed, earlier = {}, Counter[str]()
+    def _offered(
+        self, scored: Subset | None, training: Target | None
+    ) -> dict[BaselineId, Baseline]:
+        by_id, earlier = {}, Counter[str]()
         test = self._source.view(TargetRows(self._number, scored))
         for baseline in self._task.baselines(test, training):
             earlier[baseline.metric] += 1
-            placed[baseline.metric, earlier[baseline.metric]] = baseline
-        return placed
+            by_id[baseline.metric, earlier[baseline.metric]] = baseline
+        return by_id
 
     def _keys(self, baseline: Baseline) -> list[Key]:
         """What its metric's name, or one of its keys, stands for here."""
@@ -132,46 +134,61 @@ class Baselines:
         named = [x for x in self._metrics if x.name == name and baseline.metric in (name, str(x))]
         return [key for key in named if not key.label] or named
 
-    def _fit(self, offers: Sequence[_Offer], on_all_rows: _Offer) -> Iterator[_Fitted]:
-        design, scored = self._source.design, dict[Place, tuple[_Scores, _Scores | None]]()
-        mutual = len(offers) > 1 and design.fits.train_each_other(design.ids or design.units)
-        for place in dict.fromkeys(place for offer in offers for place in offer.baselines):
-            offering = [offer for offer in offers if place in offer.baselines]
-            baseline = offering[0].baselines[place]
+    def _fit(self, offers: Sequence[_Offered], on_scored_rows: _Offered) -> Iterator[_Fitted]:
+        design, scored = self._source.design, dict[BaselineId, tuple[_Scores, _Scores | None]]()
+        is_k_fold = len(offers) > 1 and design.fits.is_k_fold(design.ids or design.units)
+        for baseline_id in dict.fromkeys(
+            baseline_id for offer in offers for baseline_id in offer.baselines
+        ):
+            offering = [offer for offer in offers if baseline_id in offer.baselines]
+            baseline = offering[0].baselines[baseline_id]
             if baseline.arrays is None:
                 # A fold that lacks a class may have another chance level than all rows have.
-                level = on_all_rows.baselines.get(place, baseline)
-                yield from (_Fitted(key, level) for key in self._keys(baseline))
+                baseline_value = on_scored_rows.baselines.get(baseline_id, baseline)
+                yield from (_Fitted(key, baseline_value) for key in self._keys(baseline))
                 continue
             if not self._keys(baseline):
                 continue
-            if place not in scored:
-                alike = _with_the_same_predictions(place, offers)
-                once = mutual and len(offering) == len(offers) and place in on_all_rows.baselines
+            if baseline_id not in scored:
+                alike = _with_the_same_predictions(baseline_id, offers)
+                on_all_rows = (
+                    is_k_fold
+                    and len(offering) == len(offers)
+                    and baseline_id in on_scored_rows.baselines
+                )
                 scores = (
                     self._score(alike, offering),
-                    self._score(alike, [on_all_rows]) if once else None,
+                    self._score(alike, [on_scored_rows]) if on_all_rows else None,
                 )
                 scored |= dict.fromkeys(alike, scores)
-            choices = {_constant_choice(offer.baselines[place]) for offer in offering} - {None}
-            flips = scored[place][1] is not None and len(choices) > 1
-            named = attrs.evolve(baseline, reference=self._reference(place, offering, flips))
-            yield from (_Fitted(key, named, *scored[place], flips) for key in self._keys(baseline))
+            choices = {_constant_choice(offer.baselines[baseline_id]) for offer in offering} - {
+                None
+            }
+            changes_by_fold = scored[baseline_id][1] is not None and len(choices) > 1
+            named = attrs.evolve(
+                baseline, reference=self._reference(baseline_id, offering, changes_by_fold)
+            )
+            yield from (
+                _Fitted(key, named, *scored[baseline_id], changes_by_fold)
+                for key in self._keys(baseline)
+            )
 
-    def _covered(self, offers: Sequence[_Offer]) -> Array:
+    def _covered(self, offers: Sequence[_Offered]) -> Array:
         """A mask of the models whose rows these offers predict."""
         covered = np.zeros(len(self._has_rows), bool)
         for offer in offers:
             covered[self._has_rows if offer.models is None else offer.models] = True
         return covered
 
-    def _reference(self, place: Place, offers: Sequence[_Offer], flips: bool) -> str:
-        texts = list(dict.fromkeys(offer.baselines[place].reference for offer in offers))
+    def _reference(
+        self, baseline_id: BaselineId, offers: Sequence[_Offered], changes_by_fold: bool
+    ) -> str:
+        texts = list(dict.fromkeys(offer.baselines[baseline_id].reference for offer in offers))
         if len(texts) > 1:
             texts = list(dict.fromkeys(text.partition(" (")[0] for text in texts))
         text = " or, in some folds, ".join(texts)
         covered, models = np.count_nonzero(self._covered(offers)), np.count_nonzero(self._has_rows)
-        if flips:
+        if changes_by_fold:
             return f"{text}, taken over all folds"
         if covered < models:
             kind = "folds" if self._source.design.folds else "repeats"
@@ -179,14 +196,14 @@ class Baselines:
         in_blocks = offers[0].models is not None and len(offers) < int(models)
         return text + f", refitted for {BLOCKS} groups of folds" * in_blocks
 
-    def _score(self, places: Sequence[Place], offers: Sequence[_Offer]) -> _Scores:
+    def _score(self, baseline_ids: Sequence[BaselineId], offers: Sequence[_Offered]) -> _Scores:
         """For baselines with the same predictions."""
         source, target, covered = self._source, self._target, self._covered(offers)
         partly = bool((covered != self._has_rows).any())
         rows = TargetRows(self._number, Subset(source.design.scored, covered) if partly else None)
-        arrays = [source.for_each_piece(x.baselines[places[0]].arrays or {}) for x in offers]
+        arrays = [source.for_each_piece(x.baselines[baseline_ids[0]].arrays or {}) for x in offers]
         predictions = BaselinePredictions(rows, [offer.models for offer in offers], arrays)
-        baselines = {place: offers[0].baselines[place] for place in places}
+        baselines = {baseline_id: offers[0].baselines[baseline_id] for baseline_id in baseline_ids}
 
         metrics = self._metrics_of(baselines.values())
         values = source.measure(
@@ -195,15 +212,15 @@ class Baselines:
         of_model = source.measure(Request(rows, target, metrics, VALUES_ONLY)) if partly else None
         if self._plan.interval == "none":
             return _Scores(values, None, of_model)
-        refit_gaps = {
-            key: self._refits.over_baseline(key, place[1])
-            for place, baseline in baselines.items()
+        half_sample_gaps = {
+            key: self._refits.over_baseline(key, baseline_id[1])
+            for baseline_id, baseline in baselines.items()
             for key in self._keys(baseline)
             if self._refits
         }
         to_test = self._metrics_of(baseline for baseline in baselines.values() if baseline.tested)
         request = Request(
-            predictions.paired, self._pair, to_test, self._plan, refit_gaps=refit_gaps
+            predictions.paired, self._pair, to_test, self._plan, half_sample_gaps=half_sample_gaps
         )
         return _Scores(values, measure_difference(source, request), of_model)
 
@@ -214,20 +231,28 @@ class Baselines:
         return [self._judge(fitted, results) for fitted in self._fitted]
 
     def _judge(self, fitted: _Fitted, results: Results) -> Judged:
-        key, baseline, refitted, once, flips = fitted
+        key, baseline, refitted, on_all_rows, changes_by_fold = fitted
         text, confidence = results.texts[key], self._plan.level
         if refitted is None:
             judged = against_chance(results, text, baseline, confidence)
             return over_folds(results, judged, baseline.value) if results.resampled else judged
 
         gap = self._gap(refitted, key)
-        gap = covering(gap, self._gap(once, key)) if once else gap
-        level = _values_of(key, (once if once and flips else refitted).values().overall)[0]
+        gap = covering(gap, self._gap(on_all_rows, key)) if on_all_rows else gap
+        baseline_value = _values_of(
+            key, (on_all_rows if on_all_rows and changes_by_fold else refitted).values().overall
+        )[0]
         value = _values_of(
             key, refitted.of_model().overall if refitted.of_model else results.overall
         )[0]
         judged = tested(
-            results.metric(text), text, baseline, plain(value), plain(level), gap, confidence
+            results.metric(text),
+            text,
+            baseline,
+            plain(value),
+            plain(baseline_value),
+            gap,
+            confidence,
         )
         if results.resampled and results.folds and (by_fold := refitted.values().folds):
             return over_folds(
@@ -255,15 +280,17 @@ def _values_of(key: Key, measured: Measured) -> Array:
     return np.asarray(estimates.value[:, estimates.keys.index(key)])
 
 
-def _with_the_same_predictions(place: Place, offers: Sequence[_Offer]) -> list[Place]:
-    def predictions(place: Place) -> list[object]:
-        each = (offer.baselines.get(place) for offer in offers)
+def _with_the_same_predictions(
+    baseline_id: BaselineId, offers: Sequence[_Offered]
+) -> list[BaselineId]:
+    def predictions(baseline_id: BaselineId) -> list[object]:
+        each = (offer.baselines.get(baseline_id) for offer in offers)
         return [
             x and x.arrays and [(name, id(array)) for name, array in x.arrays.items()] for x in each
         ]
 
-    others = next(offer.baselines for offer in offers if place in offer.baselines)
-    return [other for other in others if predictions(other) == predictions(place)]
+    others = next(offer.baselines for offer in offers if baseline_id in offer.baselines)
+    return [other for other in others if predictions(other) == predictions(baseline_id)]
 
 
 def _constant_choice(baseline: Baseline) -> tuple[bytes, ...] | None:

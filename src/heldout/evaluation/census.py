@@ -46,7 +46,7 @@ def count_rows(task: Task[Any], number: int, piece: Piece) -> dict[str, Array]:
     training = design.having(Role.TRAIN)
     if training.any():
         training &= usable(whole, design, predicted=False)
-        training &= True if design.redrawn is None else ~design.redrawn
+        training &= True if design.listed_again is None else ~design.listed_again
     left, reasons = design.having(design.scored), []
     weighed = None if design.weight is None else design.weight > 0
     for known in (whole.has_truth, weighed, has_fit(whole), whole.has_prediction):
@@ -59,7 +59,7 @@ def count_rows(task: Task[Any], number: int, piece: Piece) -> dict[str, Array]:
 def census_of(task: Task[Any], target: Target, design: Design, counted: dict[str, Array]) -> Census:
     test, training = counted["test"], counted["training"]
     fits = design.fits
-    if not design.having(Role.TRAIN).any() and fits.train_each_other(None):
+    if not design.having(Role.TRAIN).any() and fits.is_k_fold(None):
         totals = np.zeros((fits.repeat_of_models.max() + 1, test.shape[1]), test.dtype)
         np.add.at(totals, fits.repeat_of_models, test)
         training = totals[fits.repeat_of_models]

@@ -1,7 +1,7 @@
 """One evaluation, from a job to its result. No file is read or written here.
 
-All is first asked of the source, and only then read, so that few passes over a table in parts
-serve everything.
+Each measurement is first registered with the source, and only later read. For a table in parts,
+all that are waiting then share one pass over the rows.
 """
 
 from functools import partial
@@ -57,7 +57,7 @@ def _assess(job: Job, prepared: Prepared) -> Evaluation:
 
     # Fit the baselines, and read everything. A plugin's plain function may not be safe on threads.
     on_threads = len(runs) > 1 and source.in_memory and all(metric.threads for metric in metrics)
-    work = prepared.design.rows * on_threads
+    work = prepared.design.rows if on_threads else 0
     list(in_threads(TargetRun.fit_baselines, mains.values(), work))
     reading = in_threads(lambda run: run.read(texts, held_out_by_slice), runs, work)
     results = list(track(reading, "Measuring", len(runs)))

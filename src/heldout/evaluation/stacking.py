@@ -30,7 +30,7 @@ def stackers(names: Sequence[str]) -> list[str]:
 def columns_read(
     table: Table, names: Sequence[str], task: Task[Any], options: Options
 ) -> list[str]:
-    """Those among `names` that `refuse_stacked` looks at. The `table` has those that options name."""
+    """Those among `names` that `refuse_stacked` looks at. `table` has those that options name."""
     keys = filter(
         None, (options.id, *options.unit_keys(), *options.by, truth_column(table, task, options))
     )

@@ -49,7 +49,15 @@ class TargetRun:
 
         keys = [key for metric in self.metrics for key in metric.keys(target)] if refits else []
         gaps = {key: refits.of(key) for key in keys if refits}
-        request = Request(self._rows, target, self.metrics, plan, not target.paired, True, gaps)
+        request = Request(
+            self._rows,
+            target,
+            self.metrics,
+            plan,
+            by_slice=not target.paired,
+            by_fold=True,
+            half_sample_gaps=gaps,
+        )
         self._test, self._training = source.measure(request), None
         if source.design.lists_training and not target.variant and target.offers(task.observed[:1]):
             trained = TargetRows(number, Subset(Role.TRAIN))
@@ -103,7 +111,7 @@ class TargetRun:
             key: refits.of(key) - refits.of(key._replace(variant=name)) for key in keys if refits
         }
         select = partial(_paired, self.number, variant.number)
-        request = Request(select, pair, metrics, self._plan, refit_gaps=gaps)
+        request = Request(select, pair, metrics, self._plan, half_sample_gaps=gaps)
         later = measure_difference(self._prepared.source, request)
 
         def keyed_by_variant() -> dict[Key, Difference]:

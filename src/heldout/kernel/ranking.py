@@ -1,4 +1,4 @@
-"""Rankings: statistics that are prepared once, then evaluated under any row counts."""
+"""Rankings: any statistic that is no function of totals, such as an AUC or a median."""
 
 from abc import ABC, abstractmethod
 from typing import Any
@@ -10,7 +10,9 @@ from heldout.support.arrays import Array
 
 
 class Ranking(ABC):
-    """A statistic of one set of rows. Only `value` and `under` are required.
+    """A statistic that is prepared once for some rows, and then evaluated under any row counts.
+
+    Only `value` and `under` are required.
 
     Results have a last axis when the metric has one value per class or horizon. NaN is undefined.
     `influence` is all that a statistic says of its uncertainty: heldout makes the interval.
@@ -51,7 +53,7 @@ class Ranking(ABC):
         return None
 
     def sides(self) -> Array | None:
-        """Where two samples are held against each other, each row's: 1, 0, or -1 for neither."""
+        """For a two-sample statistic: 1 for a positive row, 0 for a negative, -1 for neither."""
         return None
 
     def expect_draws(self, draws: int) -> None:  # noqa: B027

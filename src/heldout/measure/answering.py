@@ -1,22 +1,21 @@
 """Answer a request: measure under each way in which the rows depend, and combine the results."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
+from itertools import combinations
 from typing import Any
 
 import attrs
 import numpy as np
 
-from heldout.design.dependence import Dependence
 from heldout.design.design import Design
 from heldout.measure import transformed
-from heldout.measure.clustering import Clustering, Periods, time_keys
+from heldout.measure.clustering import Clustering, TimeBlocks, time_keys
 from heldout.measure.estimates import VALUES_ONLY, Measured
 from heldout.measure.intervals import dependence as intervals
 from heldout.measure.merging import Keyed
 from heldout.measure.request import (
-    FOLDS,
+    BY_FOLD,
     OVERALL,
     Answer,
     Division,
@@ -30,34 +29,39 @@ from heldout.measure.request import (
 from heldout.support.arrays import Array
 from heldout.support.errors import NeedsAllRowsError
 
+_NO_DRAWS = "no interval: its rows would be drawn, and the table was evaluated in parts"
+
 
 def answer(request: Request, design: Design, measure: MeasureDivisions) -> Passes[Answer]:
-    requests = transformed.split_by_rows(request)
+    requests = transformed.split_by_input(request)
     answers = yield from together([_answer(part, design, measure) for part in requests])
     return transformed.join(answers, request.metrics)
 
 
 def _answer(request: Request, design: Design, measure: MeasureDivisions) -> Passes[Answer]:
     slice_columns = range(len(design.slices) if request.by_slice else 0)
-    fold_columns = [FOLDS] if request.by_fold and design.folds else []
-    columns = yield from _measure_columns(
-        request, design, measure, [OVERALL, *slice_columns, *fold_columns]
-    )
+    fold_columns = [BY_FOLD] if request.by_fold and design.folds else []
+    measure_columns = partial(_measure_columns, request, design, measure)
+    columns = yield from measure_columns([OVERALL, *slice_columns, *fold_columns])
     if columns is None:
         return Answer(Measured.of_no_rows(request.target, request.metrics))
+    for column in slice_columns:
+        columns[column].mark_within(columns[OVERALL])
 
     # One hospital of unit=hospital is no sample of hospitals, so its patients are the units.
-    fixed = [x for x in slice_columns if design.dependence.finer and (columns[x].units == 1).all()]
-    if fixed:
-        with suppress(NeedsAllRowsError):  # in parts, single rows cannot be drawn
-            columns |= (
-                yield from _measure_columns(request, design, measure, fixed, finer=True)
-            ) or {}
+    by_unit = [x for x in slice_columns if (columns[x].units == 1).all()]
+    if by_unit and design.dependence.within_unit:
+        try:
+            columns |= (yield from measure_columns(by_unit, within_unit=True)) or {}
+        except NeedsAllRowsError:
+            for estimates in (x for column in by_unit for x in columns[column].metrics):
+                estimates.set(np.isnan(estimates.low) & estimates.metric.interval, reason=_NO_DRAWS)
 
     for column in (OVERALL, *slice_columns):
-        intervals.finish(columns[column], columns[OVERALL])
-    intervals.allow_for_refits(columns[OVERALL], request.refit_gaps, request.plan)
-    return Answer(columns[OVERALL], [columns[x] for x in slice_columns], columns.get(FOLDS))
+        intervals.allow_for_binning(columns[column])
+        intervals.tag_methods(columns[column])
+    intervals.allow_for_refits(columns[OVERALL], request.half_sample_gaps, request.plan)
+    return Answer(columns[OVERALL], [columns[x] for x in slice_columns], columns.get(BY_FOLD))
 
 
 def _measure_columns(
@@ -66,26 +70,23 @@ def _measure_columns(
     measure: MeasureDivisions,
     columns: Sequence[int],
     *,
-    finer: bool = False,
+    within_unit: bool = False,
 ) -> Passes[dict[int, Measured] | None]:
-    dependence = Clustering(finer=finer).dependence(design)
     times: dict[int, Keyed] = {}
-    if dependence.times is not None and request.plan.interval != "none":
+    if design.dependence.times is not None and request.plan.interval != "none":
         times = (yield partial(_distinct_times, request.select, columns)) or {}
-
     divisions = {
-        column: _divisions(request, column, dependence, times.get(column), finer)
+        column: _divisions(request, column, _clusterings(design, times.get(column), within_unit))
         for column in columns
     }
-    measured = yield from measure(request, [x for each in divisions.values() for x in each], design)
+    every = [division for each in divisions.values() for division in each.values()]
+    measured = yield from measure(request, every, design)
     if measured is None:
         return None
-
-    remaining, combined = iter(measured), {}
-    for column, each in divisions.items():
-        results = [(division.clustering, next(remaining)) for division in each]
-        combined[column] = _combined(results, request)
-        combined[column].within[:] |= finer
+    results = dict(zip(every, measured, strict=True))
+    combined = {column: _combined(each, results) for column, each in divisions.items()}
+    for result in combined.values():
+        result.within[:] = within_unit
     return combined
 
 
@@ -93,65 +94,78 @@ def _distinct_times(select: Select, columns: Sequence[int], piece: Any) -> dict[
     selection = select(piece)
     if not selection.target.rows:
         return None
-    keys = {x: time_keys(selection, groups_of(selection, x)) for x in columns if x != FOLDS}
+    keys = {x: time_keys(selection, groups_of(selection, x)) for x in columns if x != BY_FOLD}
     return {column: Keyed(np.unique(keys[column]), {}) for column in keys}
 
 
-def _divisions(
-    request: Request, column: int, dependence: Dependence, times: Keyed | None, finer: bool
-) -> list[Division]:
-    """One for each way in which the rows depend and, if there are several, their intersection."""
-    plan = VALUES_ONLY if column == FOLDS else request.plan
-    declared = [Clustering(declared=x, finer=finer) for x in range(len(dependence.clusterings))]
-    first, *others = declared or [Clustering(finer=finer)]
-    divisions = [Division(column, first, request.metrics, plan)]
-    if plan.interval == "none":  # the others only count their units
-        return divisions + [Division(column, x, (), plan) for x in others]
-    divisions += [Division(column, x, request.metrics, plan) for x in others]
+def _clusterings(
+    design: Design, times: Keyed | None, within_unit: bool = False
+) -> list[Clustering]:
+    """Each way in which the rows depend. The first is the units, or else the rows themselves."""
+    rows = Clustering(within_unit=within_unit)
+    dependence = rows.dependence(design)
+    each = [attrs.evolve(rows, declared=(x,)) for x in range(len(dependence.clusterings))] or [rows]
+    if times:
+        each.append(attrs.evolve(rows, time_blocks=TimeBlocks.of(times.keys)))
+    if dependence.seeds is not None:
+        each.append(attrs.evolve(rows, seeds=True))
+    return each
 
-    periods, seeded = Periods.of(times.keys) if times else None, dependence.seeds is not None
-    further = [Clustering(periods=periods)] if periods else []
-    further += [Clustering(seeds=True)] if seeded else []
-    if declared and (others or further):  # single rows are their own intersection
-        further.append(Clustering(all_declared=True, seeds=seeded, periods=periods, finer=finer))
-    # Seeds and periods are too few to draw from.
-    by_formula = plan if plan.by_formula else attrs.evolve(plan, interval="auto")
-    return divisions + [Division(column, x, request.metrics, by_formula) for x in further]
+
+def _divisions(
+    request: Request, column: int, clusterings: Sequence[Clustering]
+) -> dict[tuple[int, ...], Division]:
+    """One for each clustering and for each intersection of several, by their numbers."""
+    plan = VALUES_ONLY if column == BY_FOLD else request.plan
+    divisions: dict[tuple[int, ...], Division] = {
+        (0,): Division(column, clusterings[0], request.metrics, plan)
+    }
+    if plan.interval == "none":  # the others only count their units
+        declared = ((at, x) for at, x in enumerate(clusterings) if at and x.declared)
+        return divisions | {(at,): Division(column, x, (), plan) for at, x in declared}
+    # Seeds and blocks of time are too few to draw from.
+    by_formula = plan if plan.by_formula else attrs.evolve(plan, interval="classical")
+    for size in range(1, len(clusterings) + 1):
+        for numbers in combinations(range(len(clusterings)), size):
+            if numbers in divisions or (numbers[0] == 0 and not clusterings[0].declared):
+                continue  # single rows are their own intersection with anything
+            clustering = Clustering.intersection([clusterings[x] for x in numbers])
+            own_plan = plan if size == 1 and clustering.declared else by_formula
+            divisions[numbers] = Division(column, clustering, request.metrics, own_plan)
+    return divisions
 
 
 def further_clusterings(
     select: Select, design: Design, add_up: Callable[[Any], Callable[[], Any]]
 ) -> Iterator[Clustering]:
     """Each way in which these rows depend, besides the units that their Target has."""
-    dependence = design.dependence
-    yield from (Clustering(declared=x) for x in range(1, len(dependence.clusterings)))
-    if dependence.times is not None:
-        times = add_up(partial(_distinct_times, select, [OVERALL]))()[OVERALL].keys
-        yield from [Clustering(periods=Periods.of(times))] * (len(times) > 1)
-    if len(dependence.seeds or ()) > 1:
-        yield Clustering(seeds=True)
+    times = None
+    if design.dependence.times is not None:
+        times = add_up(partial(_distinct_times, select, [OVERALL]))()[OVERALL]
+    for clustering in _clusterings(design, times if times and len(times.keys) > 1 else None)[1:]:
+        if not clustering.seeds or len(design.dependence.seeds or ()) > 1:
+            yield clustering
 
 
-def _combined(results: Sequence[tuple[Clustering, Measured]], request: Request) -> Measured:
-    first = results[0][1]
-    if len(results) == 1 or not len(first.groups):
+def _combined(
+    divisions: Mapping[tuple[int, ...], Division], results: Mapping[Division, Measured]
+) -> Measured:
+    first = results[divisions[0,]]
+    if len(divisions) == 1 or not len(first.groups):
         return first
-    apart = [(clustering, x) for clustering, x in results if not clustering.all_declared]
-    units = np.array([measured.units for _, measured in apart])
-    is_seeds = np.array([clustering.seeds for clustering, _ in apart])
-    is_time = np.array([clustering.periods is not None for clustering, _ in apart])
-
-    if results[1][1].metrics and request.plan.interval != "none":
-        # A clustering with a single unit in some group is held fixed there, and drops out.
-        counted = units > 1
-        counted &= counted[~is_seeds].any(axis=0)  # seeds alone say nothing about new cases
-        intersection = results[-1][1] if len(apart) < len(results) else first
-        for position, estimates in enumerate(intersection.metrics):
-            each = [measured.metrics[position] for _, measured in apart]
-            intervals.cross(each, estimates, counted, is_seeds, request.plan)
-    return attrs.evolve(
-        first, units=fewest_units(units[~is_seeds & ~is_time]), held_fixed=units == 1
-    )
+    single = [division for numbers, division in divisions.items() if len(numbers) == 1]
+    units = np.array([results[division].units for division in single])
+    is_seeds = np.array([division.clustering.seeds for division in single])
+    is_time = np.array([division.clustering.time_blocks is not None for division in single])
+    if (plan := single[0].plan).interval != "none":
+        # A clustering that has a single unit in some group drops out there.
+        varies = units > 1
+        varies &= varies[~is_seeds].any(axis=0)  # seeds alone say nothing about new cases
+        for position in range(len(first.metrics)):
+            each = {numbers: results[x].metrics[position] for numbers, x in divisions.items()}
+            intervals.combine_multiway(each, varies, is_seeds, is_time, plan)
+    reported_units = fewest_units(units[~is_seeds & ~is_time])
+    return attrs.evolve(first, units=reported_units, has_one_unit=units == 1)
 
 
 def fewest_units(units: Array) -> Array:

@@ -132,7 +132,7 @@ class Auc(Ranking):
         return np.asarray((below.take(contest.beaten) + below.take(contest.reached)) / 2)
 
     def influence(self) -> Array:
-        """The share of the other side that a row is ranked rightly against, less the AUC."""
+        """DeLong's placements: the share of the other class that a row is concordant with."""
         contest = self.contest
         if self._weight is None:
             weights: list[Any] = [None, None]
@@ -142,11 +142,11 @@ class Auc(Ranking):
             weights = [self._weight[rows] for rows in contest.rows]
             below = running_total(weights[1])
             outranked = self._outranked(below) / below[-1]
-        passed = np.bincount(contest.beaten, weights[0], contest.negatives + 1)
+        positives_below = np.bincount(contest.beaten, weights[0], contest.negatives + 1)
         if contest.reached is not contest.beaten:
-            passed += np.bincount(contest.reached, weights[0], contest.negatives + 1)
-        passed.cumsum(out=passed)
-        sides = [outranked, passed[:-1] / -passed[-1]]
+            positives_below += np.bincount(contest.reached, weights[0], contest.negatives + 1)
+        positives_below.cumsum(out=positives_below)
+        sides = [outranked, positives_below[:-1] / -positives_below[-1]]
         for placement, start, weight in zip(sides, (0, 1), weights, strict=True):
             placement += start - self.value
             placement *= 1 / len(placement) if weight is None else weight / weight.sum()

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import attrs
 import numpy as np
 
@@ -11,7 +13,7 @@ from heldout.measure.selection import Selection, ranks_by_name
 from heldout.support.arrays import Array
 from heldout.tables.labels import Labels, renumber
 
-_FEWEST_PERIODS = 6
+_FEWEST_BLOCKS = 6
 _TIMES = 1 << 32
 """A time's key is one more than its group's code, times this, plus its place among all times."""
 
@@ -24,72 +26,79 @@ def time_keys(selection: Selection, groups: Array | None) -> Array:
 
 
 @attrs.frozen(eq=False)
-class Periods:
-    """Each group's own times, cut into runs that are long enough to be all but independent."""
+class TimeBlocks:
+    """Each group's T distinct times, cut into ∛T runs and at least 6, which act as clusters."""
 
     keys: Array
     """The distinct `time_keys`, in rising order."""
-    period: Array
+    block: Array
+    """That of each key, counted from 0 in each group."""
 
     @classmethod
-    def of(cls, keys: Array) -> Periods:
+    def of(cls, keys: Array) -> TimeBlocks:
         group = renumber(keys // _TIMES)[0]
         times = np.bincount(group)
-        periods = np.minimum(times, np.maximum(_FEWEST_PERIODS, np.round(np.cbrt(times)))).astype(
-            int
-        )
+        blocks = np.minimum(times, np.maximum(_FEWEST_BLOCKS, np.cbrt(times).round().astype(int)))
         place = np.arange(len(keys)) - (times.cumsum() - times)[group]
-        return cls(keys, place * periods[group] // times[group])
+        return cls(keys, place * blocks[group] // times[group])
 
     def of_rows(self, selection: Selection, groups: Array | None) -> Array:
-        return np.asarray(self.period[self.keys.searchsorted(time_keys(selection, groups))])
+        return np.asarray(self.block[self.keys.searchsorted(time_keys(selection, groups))])
 
 
 @attrs.frozen(eq=False, kw_only=True)
 class Clustering:
-    """Rows are one unit where they agree on all that is named here. With nothing, each is its own."""
+    """Rows are one unit where they agree on all that is named. With nothing, each is its own."""
 
-    declared: int | None = None
-    """One of the design's clusterings."""
-    all_declared: bool = False
+    declared: tuple[int, ...] = ()
+    """The numbers of some of the design's clusterings."""
     seeds: bool = False
-    periods: Periods | None = None
-    finer: bool = False
-    """Whether these refer to the design's finer dependence."""
+    time_blocks: TimeBlocks | None = None
+    within_unit: bool = False
+    """Whether these refer to the dependence that is left inside one unit."""
+
+    @classmethod
+    def intersection(cls, each: Sequence[Clustering]) -> Clustering:
+        return cls(
+            declared=tuple(number for x in each for number in x.declared),
+            seeds=any(x.seeds for x in each),
+            time_blocks=next((x.time_blocks for x in each if x.time_blocks), None),
+            within_unit=each[0].within_unit,
+        )
 
     def dependence(self, design: Design) -> Dependence:
-        return (self.finer and design.dependence.finer) or design.dependence
+        return (self.within_unit and design.dependence.within_unit) or design.dependence
 
     def labels(self, design: Design) -> Labels | None:
         """Its declared part."""
         dependence = self.dependence(design)
-        if self.declared is not None:
-            return dependence.clusterings[self.declared]
-        return dependence.cells if self.all_declared else None
+        if len(self.declared) == 1:
+            return dependence.clusterings[self.declared[0]]
+        return dependence.intersections.get(self.declared)
 
     def is_of_rows(self, design: Design) -> bool:
-        return self.labels(design) is None and not self.seeds and self.periods is None
+        return self.labels(design) is None and not self.seeds and self.time_blocks is None
 
     def ranks(self, design: Design, unit_codes: Array | None) -> Array | None:
-        """Orders the units by name. Seeds and periods are in order as they are."""
+        """Orders the units by name. Seeds and blocks of time are in order as they are."""
         labels = self.labels(design)
         if labels is None or unit_codes is None:
             return None if unit_codes is None else unit_codes.argsort().argsort()
-        further = self._seed_count(design) * self._period_count
+        further = self._seed_count(design) * self._block_count
         return ranks_by_name(labels, unit_codes // further, unit_codes % further)
 
     def _seed_count(self, design: Design) -> int:
         return len(design.dependence.seeds or ()) if self.seeds else 1
 
     @property
-    def _period_count(self) -> int:
-        return 1 if self.periods is None else int(self.periods.period.max()) + 1
+    def _block_count(self) -> int:
+        return 1 if self.time_blocks is None else int(self.time_blocks.block.max()) + 1
 
     def apply(self, selection: Selection, groups: Array | None) -> Selection:
         """The same rows in these units. `groups` holds each row's slice."""
         design = selection.design
         labels, seeds = self.labels(design), design.dependence.seeds
-        if labels is design.dependence.units and not self.seeds and self.periods is None:
+        if labels is design.dependence.units and not self.seeds and self.time_blocks is None:
             return selection
         if self.is_of_rows(design):
             return selection.with_units(None)
@@ -100,6 +109,6 @@ class Clustering:
         )
         if self.seeds and seeds is not None:
             codes = codes * len(seeds) + seeds.take(selection.rows).codes
-        if self.periods is not None:
-            codes = codes * self._period_count + self.periods.of_rows(selection, groups)
+        if self.time_blocks is not None:
+            codes = codes * self._block_count + self.time_blocks.of_rows(selection, groups)
         return selection.with_units(codes)

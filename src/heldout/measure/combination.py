@@ -151,23 +151,23 @@ class Term(NamedTuple):
     units: Array | None = None
     averaged: bool = False
     """Whether it enters through a mean over classes or folds."""
-    fold_means: int = 1
+    estimated_means: int = 1
     """How many means of folds the deviations are taken from, each costing a degree of freedom."""
-    lone_deviation: Any = None
+    single_unit_deviation: Any = None
     """That of a fold's only unit."""
 
     @property
     def has_independent_rows(self) -> bool:
         rows = self.statistic.target
-        return rows.unit is None and rows.weight is None and self.lone_deviation is None
+        return rows.unit is None and rows.weight is None and self.single_unit_deviation is None
 
 
-def lone_deviation(value: Any, mean: Any, folds: Any) -> Any:
+def single_unit_deviation(value: Any, mean: Any, folds: Any) -> Any:
     """Leaving out a fold's only unit leaves out the fold."""
     return (value - mean) * np.sqrt(np.divide(folds, folds - 1))
 
 
-def fold_mean_count(folds: Any, lone: Any) -> Any:
+def count_estimated_means(folds: Any, lone: Any) -> Any:
     """From how many means the deviations are taken. Folds of a single unit share one."""
     return folds - lone + (lone > 0)
 
@@ -181,16 +181,22 @@ def terms_of(ranking: Ranking) -> list[list[Term]]:
         return [column for columns in inner for column in columns]
     averaged = len(inner) > 1 and min(ranking.weights) > 0
     several = isinstance(ranking, FoldMean) and len(inner) > 1
-    is_lone = [several and component.ranking.target.units == 1 for component in ranking.components]
-    folds = fold_mean_count(len(inner), sum(is_lone)) if isinstance(ranking, FoldMean) else 1
+    is_single_unit = [
+        several and component.ranking.target.units == 1 for component in ranking.components
+    ]
+    folds = (
+        count_estimated_means(len(inner), sum(is_single_unit))
+        if isinstance(ranking, FoldMean)
+        else 1
+    )
     merged: list[list[Term]] = [[] for _ in inner[0]]
     for component, weight, columns, lone in zip(
-        ranking.components, ranking.weights, inner, is_lone, strict=True
+        ranking.components, ranking.weights, inner, is_single_unit, strict=True
     ):
         if lone:
-            deviation = lone_deviation(component.ranking.value, ranking.value, len(inner))
+            deviation = single_unit_deviation(component.ranking.value, ranking.value, len(inner))
             shifts = deviation if len(columns) > 1 else [deviation]
-            columns = [[Term(component.ranking, lone_deviation=shift)] for shift in shifts]
+            columns = [[Term(component.ranking, single_unit_deviation=shift)] for shift in shifts]
         for column, terms in zip(merged, columns, strict=True):
             column += (
                 Term(
@@ -198,8 +204,8 @@ def terms_of(ranking: Ranking) -> list[list[Term]]:
                     weight * x.weight,
                     x.units if component.units is None else component.units[_all_if_none(x.units)],
                     averaged or x.averaged,
-                    max(folds, x.fold_means),
-                    x.lone_deviation,
+                    max(folds, x.estimated_means),
+                    x.single_unit_deviation,
                 )
                 for x in terms
             )

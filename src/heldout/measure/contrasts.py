@@ -1,14 +1,15 @@
 """Differences between two sets of predictions.
 
-A difference is itself a metric, of a target that holds both sides. Leaving a unit out takes it
-from both, so the difference's deviations are those of the first side less those of the second.
+Each set is one *side*. A difference is itself a metric, of a target that holds both sides. Leaving
+a unit out takes it from both, so the difference's deviations are those of the first side less
+those of the second.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import cache, partial
-from typing import Any
+from typing import Any, cast
 
 import attrs
 import numpy as np
@@ -29,21 +30,22 @@ class PairedTarget(Target):
     """It has the first side's names, weights and units. Each side keeps its own folds."""
 
     both: tuple[Target, Target]
-    side: Array | None = None
+    side_of_row: Array | None = None
     """Where the sides have rows of their own, whose each row is: 0 or 1."""
 
     @classmethod
-    def of(cls, first: Target, second: Target, *, side: Array | None = None) -> PairedTarget:
+    def of(cls, first: Target, second: Target, *, side_of_row: Array | None = None) -> PairedTarget:
         fields = {x.name: getattr(first, x.name) for x in attrs.fields(Target) if x.init}
         fields["fold"] = None
-        return cls(**fields, both=(first, second), side=side)
+        return cls(**fields, both=(first, second), side_of_row=side_of_row)
 
     def take(self, rows: Array | slice | None) -> Target:
         if rows is None:
             return self
-        taken: Any = Target.take(self, rows)
-        both = tuple(target.take(rows) for target in self.both)
-        return attrs.evolve(taken, both=both, side=None if self.side is None else self.side[rows])  # type: ignore[no-any-return]
+        taken = cast(PairedTarget, Target.take(self, rows))
+        both = self.both[0].take(rows), self.both[1].take(rows)
+        side_of_row = None if self.side_of_row is None else self.side_of_row[rows]
+        return attrs.evolve(taken, both=both, side_of_row=side_of_row)
 
 
 def sides_of(target: Target) -> Sequence[Target]:
@@ -63,17 +65,18 @@ def _in_the_pairs_units(pair: Any) -> list[Target]:
 def contrasts(
     metrics: Sequence[Metric], pair: PairedTarget, *, ratios: bool = False
 ) -> list[Metric]:
-    """First minus second, or the log of their ratio, for each metric that applies to both."""
+    """First minus second, or the log of their ratio, for each metric."""
 
     @cache
     def of_side(side: int, tally: Tally) -> Tally:
-        return count if tally is count and pair.side is None else partial(_tally, side, tally)
+        return (
+            count if tally is count and pair.side_of_row is None else partial(_tally, side, tally)
+        )
 
     contrast = _log_ratio if ratios else _difference
     return [
         contrast(metric, pair, [[of_side(side, x) for x in metric.tallies] for side in (0, 1)])
         for metric in metrics
-        if metric.interval and all(map(metric.applies_to, pair.both))
     ]
 
 
@@ -85,9 +88,9 @@ def successes_alone(estimates: Estimates) -> tuple[int, int]:
 
 def _tally(side: int, tally: Tally, pair: Any) -> Array | Binned:
     added = sides_of(pair)[side].cached(tally)
-    if pair.side is None:
+    if pair.side_of_row is None:
         return added
-    counts = pair.side == side
+    counts = pair.side_of_row == side
     if isinstance(added, Binned):
         return attrs.evolve(added, values=counts if added.values is None else added.values * counts)
     return np.asarray((np.transpose(added) * counts).T)
@@ -104,11 +107,11 @@ class _RankingOf:
 
 
 def _ranking_difference(metric: Metric, pair: Any) -> Combination:
-    if pair.side is None:
+    if pair.side_of_row is None:
         return Combination(
             pair, [side.cached(_RankingOf(metric)) for side in sides_of(pair)], (1, -1)
         )
-    by_side = Grouping.of(pair, pair.side)
+    by_side = Grouping.of(pair, pair.side_of_row)
     subsets = (by_side.subset(side, number) for number, side in enumerate(sides_of(pair)))
     return Combination(
         pair, [Component(rank(metric, rows), *place) for rows, *place in subsets], (1, -1)
@@ -142,7 +145,7 @@ def _difference(metric: Metric, pair: PairedTarget, tallies: list[list[Tally]]) 
     if metric.ranking:
         return _unbounded(metric, ranking=partial(_ranking_difference, metric))
     first, second = tallies
-    classical = metric.hints.get("classical") if pair.side is None else None
+    classical = metric.hints.get("classical") if pair.side_of_row is None else None
     if classical == "t" and metric.then is None and first[1] is count:
 
         def gap(rows: Target) -> Array:

@@ -16,7 +16,7 @@ from heldout.measure.grouping import Grouping
 from heldout.measure.intervals.bootstrap import bootstrap
 from heldout.measure.merging import fold_range, spans_folds
 from heldout.measure.ranked import Ranked, rank_groups
-from heldout.measure.request import FOLDS, Division, Passes, Request, groups_of
+from heldout.measure.request import BY_FOLD, Division, Passes, Request, groups_of
 from heldout.measure.selection import Selection, ranks_by_name
 from heldout.measure.tallied import Tallied
 from heldout.measure.totals import UnitTotals
@@ -42,7 +42,7 @@ def _measure_divisions(
         return None
     for division in divisions:
         groups = groups_of(selection, division.column)
-        if division.column == FOLDS and division.metrics and groups is not None:
+        if division.column == BY_FOLD and division.metrics and groups is not None:
             results.append(_measure_folds(selection.target, results[0], groups))
             continue
         clustered = division.clustering.apply(selection, groups)
@@ -75,42 +75,42 @@ def measure(
     unit_ranks: Callable[[], Array | None] = lambda: None,
 ) -> Measured:
     """Each metric's value and interval in each group; by default, of all rows together."""
-    source = UnitTotals(target, Grouping.of(target) if grouping is None else grouping)
-    measured = blank(source, metrics)
-    if not len(source.grouping):
+    unit_totals = UnitTotals(target, Grouping.of(target) if grouping is None else grouping)
+    measured = blank(unit_totals, metrics)
+    if not len(unit_totals.grouping):
         return measured
-    ranked = [Ranked(x, source, plan) for x in measured.metrics if x.metric.ranking]
-    rank_groups(target, source.grouping, ranked)
-    tallied = tally(measured, source, plan)
+    ranked = [Ranked(x, unit_totals, plan) for x in measured.metrics if x.metric.ranking]
+    rank_groups(target, unit_totals.grouping, ranked)
+    tallied = tally(measured, unit_totals, plan)
     for job in tallied:
         with job.estimates.guarded():
             job.add_spread()
-    finish([*ranked, *tallied], source.grouping, plan, unit_ranks)
+    draw_and_finalise([*ranked, *tallied], unit_totals.grouping, plan, unit_ranks)
     return measured
 
 
-def blank(source: UnitTotals, metrics: Sequence[Metric]) -> Measured:
-    grouping = source.grouping
-    estimates = blank_estimates(source.target, metrics, len(grouping))
+def blank(unit_totals: UnitTotals, metrics: Sequence[Metric]) -> Measured:
+    grouping = unit_totals.grouping
+    estimates = blank_estimates(unit_totals.target, metrics, len(grouping))
     return Measured(
         grouping.present,
         grouping.rows,
         grouping.units,
-        source.weight,
+        unit_totals.weight,
         estimates,
         grouping.spans_folds,
     )
 
 
-def tally(measured: Measured, source: UnitTotals, plan: Plan) -> list[Tallied]:
+def tally(measured: Measured, unit_totals: UnitTotals, plan: Plan) -> list[Tallied]:
     jobs = []
     for estimates in (x for x in measured.metrics if x.metric.finish):
         with estimates.guarded():
-            jobs.append(Tallied(estimates, source, plan))
+            jobs.append(Tallied(estimates, unit_totals, plan))
     return jobs
 
 
-def finish(
+def draw_and_finalise(
     jobs: Iterable[Tallied | Ranked],
     grouping: Grouping,
     plan: Plan,

@@ -125,6 +125,7 @@ class Estimates:
         """From the same values, measured with other units."""
         np.copyto(self._numbers[1:], other._numbers[1:], where=where)
         np.copyto(self._texts, other._texts, where=where)
+        self.totals = other.totals if where.all() else self.totals
 
     def withhold_interval(self, where: Array, reason: Any) -> None:
         """Unless there is a reason already."""
@@ -179,8 +180,8 @@ class Measured:
     metrics: list[Estimates]
     spans_folds: Array | None = None
     """Whether a group's variances were raised, as its rows lie in several folds."""
-    held_fixed: Array | None = None
-    """Clusterings × groups: where there is a single unit."""
+    has_one_unit: Array | None = None
+    """Clusterings × groups, where there are several clusterings."""
     within: Array = attrs.field()
     """Whether a slice's interval is of units inside one of the declared ones."""
 
@@ -195,6 +196,11 @@ class Measured:
         for estimates in blank.metrics:
             estimates.reason.fill("no row has both truth and a prediction")
         return blank
+
+    def mark_within(self, overall: Measured) -> None:
+        """Mark the slices that hold fixed a clustering which varies over all rows."""
+        if self.has_one_unit is not None and overall.has_one_unit is not None:
+            self.within[:] = (self.has_one_unit & ~overall.has_one_unit).any(axis=0)
 
     def without_groups(self) -> Measured:
         none = np.zeros(0, int)

@@ -40,7 +40,9 @@ def clopper_pearson(successes: Any, trials: Any, level: float) -> tuple[Array, A
     return np.where(successes > 0, low, 0), np.where(failures > 0, high, 1)
 
 
-def on_fitting_scale(value: Any, margin: Any, bounds: tuple[float, float]) -> tuple[Array, Array]:
+def on_logit_or_log_scale(
+    value: Any, margin: Any, bounds: tuple[float, float]
+) -> tuple[Array, Array]:
     """value ± margin, carried by the delta method to a scale that cannot leave the bounds."""
     floor, ceiling = bounds
     above, below = value - floor, ceiling - value

@@ -11,7 +11,7 @@ from heldout.kernel.target import Target
 from heldout.support.arrays import Array
 from heldout.tables.labels import renumber
 
-FOLD_EFFECT = 1.5
+FOLD_FACTOR = 1.5
 """In cross-validation, each row trains the models that predict the others. That adds nothing to
 the variance of a stable learner's score, and about doubles that of one that only fits noise."""
 
@@ -59,10 +59,10 @@ class Grouping:
         return len(self.present)
 
     @cached_property
-    def fold_effect(self) -> Array:
+    def fold_factor(self) -> Array:
         """Groups × 1: what multiplies each variance."""
         spans = np.zeros(len(self), bool) if self.spans_folds is None else self.spans_folds
-        return np.where(spans, FOLD_EFFECT, 1.0)[:, None]
+        return np.where(spans, FOLD_FACTOR, 1.0)[:, None]
 
     def cells_of(self, group: int) -> slice:
         return slice(*self.starts[group : group + 2])

@@ -12,6 +12,7 @@ from heldout.kernel.metric import Metric
 from heldout.kernel.results import Difference
 from heldout.measure.contrasts import PairedTarget, contrasts
 from heldout.measure.estimates import Estimates, Measured, Plan
+from heldout.measure.intervals.dependence import allow_for_refits
 from heldout.measure.intervals.student import agree_with_test
 from heldout.measure.request import Answer, Request
 from heldout.measure.source import Later, Source
@@ -31,7 +32,7 @@ def measure_difference(
     pair, plan = request.target, attrs.evolve(request.plan, differences=True)
     assert isinstance(pair, PairedTarget)
     metrics = [x for x in request.metrics if x.interval and all(map(x.applies_to, pair.both))]
-    asked = attrs.evolve(request, metrics=contrasts(metrics, pair), plan=plan)
+    asked = attrs.evolve(request, metrics=contrasts(metrics, pair), plan=plan, half_sample_gaps={})
     later = source.measure(asked, design)
 
     @cache
@@ -40,7 +41,7 @@ def measure_difference(
         losses = [
             position
             for position, metric in enumerate(metrics)
-            if _is_loss(metric) and not request.refit_gaps
+            if _is_loss(metric)
             if any(_rests_on_few(x.metrics[position]).any() for x in columns)
         ]
         if losses:
@@ -49,6 +50,7 @@ def measure_difference(
             for gaps, of_ratios in zip(columns, [ratios.overall, *ratios.slices], strict=True):
                 for position, ratio in zip(losses, of_ratios.metrics, strict=True):
                     _test_as_ratio(gaps.metrics[position], ratio, plan)
+        allow_for_refits(later().overall, request.half_sample_gaps, plan)
         return later()
 
     return tested

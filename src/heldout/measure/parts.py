@@ -11,7 +11,7 @@ from heldout.design.design import Design
 from heldout.kernel.metric import Metric
 from heldout.kernel.sketch import Sketch
 from heldout.kernel.tally import Tally
-from heldout.measure.engine import blank, finish, tally
+from heldout.measure.engine import blank, draw_and_finalise, tally
 from heldout.measure.estimates import Measured
 from heldout.measure.grouping import Grouping
 from heldout.measure.histograms import OVERALL_BITS, SLICE_BITS
@@ -123,8 +123,10 @@ def _second_pass(
     answers = {}
     for at, selection, groups in _divided(request, divisions, piece):
         (jackknives, lookups), target = questions[at], selection.target
-        source = UnitTotals(target, Grouping.of(target, groups)) if jackknives else None
-        moments = {job: attempt(partial(_moments, source, *x)) for job, x in jackknives.items()}
+        unit_totals = UnitTotals(target, Grouping.of(target, groups)) if jackknives else None
+        moments = {
+            job: attempt(partial(_moments, unit_totals, *x)) for job, x in jackknives.items()
+        }
         influences = {
             job: attempt(partial(lookup.second_pass, selection, blocks_of(target, groups, by_fold)))
             for job, (lookup, by_fold) in lookups.items()
@@ -133,9 +135,11 @@ def _second_pass(
     return answers
 
 
-def _moments(source: Any, jackknife: Jackknife, tallies: Sequence[Tally], groups: Array) -> Array:
-    cells, group, times = source.distinct(tallies)
-    return jackknife.moments(cells, groups.searchsorted(source.grouping.present)[group], times)
+def _moments(
+    unit_totals: Any, jackknife: Jackknife, tallies: Sequence[Tally], groups: Array
+) -> Array:
+    cells, group, times = unit_totals.distinct(tallies)
+    return jackknife.moments(cells, groups.searchsorted(unit_totals.grouping.present)[group], times)
 
 
 class _Merged:
@@ -148,13 +152,13 @@ class _Merged:
         merged = partial(
             MergedTotals, request.target, has_units=has_units, weighted=design.weight is not None
         )
-        self._source = merged(
+        self._unit_totals = merged(
             sums["tallies"], _needs(division), spans_folds=spans_folds(sums["folds"])
         )
         self._plan = division.plan
-        self._unit_ranks = partial(division.clustering.ranks, design, self._source.unit_codes)
-        self.measured = blank(self._source, division.metrics)
-        self._tallied = tally(self.measured, self._source, division.plan)
+        self._unit_ranks = partial(division.clustering.ranks, design, self._unit_totals.unit_codes)
+        self.measured = blank(self._unit_totals, division.metrics)
+        self._tallied = tally(self.measured, self._unit_totals, division.plan)
 
         self._sketched: dict[int, tuple[Sketched, list[Ranked], bool]] = {}
         rankings = [x for x in self.measured.metrics if x.metric.ranking]
@@ -162,7 +166,7 @@ class _Merged:
             estimates.reason.fill(_NEEDS_ALL_ROWS)
         for number, (sketch, by_fold) in enumerate(sketches := _sketches(division.metrics)):
             sharing = (x for x in rankings if _sketches([x.metric]) == [(sketch, by_fold)])
-            jobs = [Ranked(estimates, self._source, division.plan) for estimates in sharing]
+            jobs = [Ranked(estimates, self._unit_totals, division.plan) for estimates in sharing]
             binned, sizes = sums[_first_alike(sketches, number)]
             with _guarded(jobs):
                 sketched = Sketched(
@@ -174,7 +178,7 @@ class _Merged:
         jackknives = {
             number: (job.jackknife, job.metric.tallies, self.measured.groups)
             for number, job in enumerate(self._tallied)
-            if job.jackknife and not self._source.has_cells
+            if job.jackknife and not self._unit_totals.has_cells
         }
         lookups = {
             number: (sketched.lookup, by_fold)
@@ -195,7 +199,9 @@ class _Merged:
                 for sketched_job in jobs:
                     sketched_job.add_intervals()
             ranked += jobs
-        finish([*ranked, *self._tallied], self._source.grouping, self._plan, self._unit_ranks)
+        draw_and_finalise(
+            [*ranked, *self._tallied], self._unit_totals.grouping, self._plan, self._unit_ranks
+        )
 
 
 @contextmanager

@@ -10,7 +10,7 @@ import numpy as np
 from heldout.kernel.ranking import Ranking
 from heldout.kernel.sketch import Sketch
 from heldout.kernel.target import Target
-from heldout.measure.formulas import critical_value, on_fitting_scale
+from heldout.measure.formulas import critical_value, on_logit_or_log_scale
 from heldout.support.arrays import Array
 
 
@@ -113,7 +113,7 @@ class Quantiles(Ranking):
 
     def around(self, share: float, margin: float) -> tuple[float, float, float]:
         """The percentiles at both ends of a share's interval, and the slope between them."""
-        start, stop = map(float, on_fitting_scale(np.float64(share), margin, (0, 1)))
+        start, stop = map(float, on_logit_or_log_scale(np.float64(share), margin, (0, 1)))
         low, high = self._sorted.at(start), self._sorted.at(stop)
         return low, high, np.float64(high - low) / (stop - start)
 

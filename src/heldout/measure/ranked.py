@@ -22,9 +22,12 @@ from heldout.support.progress import track
 class Ranked:
     """Gathers each group's value and spread, and then makes all the intervals at once."""
 
-    def __init__(self, estimates: Estimates, source: UnitTotals, plan: Plan) -> None:
-        self.estimates, self.units, self.plan = estimates, source.grouping.units, plan
-        self._source, self._rarest = source, np.full(estimates.value.shape, np.inf)
+    def __init__(self, estimates: Estimates, unit_totals: UnitTotals, plan: Plan) -> None:
+        self.estimates, self.units, self.plan = estimates, unit_totals.grouping.units, plan
+        self._unit_totals, self._minority_units = (
+            unit_totals,
+            np.full(estimates.value.shape, np.inf),
+        )
         self.groups_to_draw: dict[int, Ranking] = {}
         self._spreads: dict[int, Spread] = {}
 
@@ -46,10 +49,10 @@ class Ranked:
 
     def add_spread(self, group: int, ranking: Ranking | None, spread: Spread) -> None:
         if isinstance(ranking, Quantiles) and list(ranking.terms.values()) == [1]:
-            add_woodruff(self.estimates, group, ranking, spread, self._source, self.plan)
+            add_woodruff(self.estimates, group, ranking, spread, self._unit_totals, self.plan)
         else:
             self._spreads[group] = spread
-            self._rarest[group] = spread.rarest * spread.disjoint_folds
+            self._minority_units[group] = spread.minority_units * spread.disjoint_folds
 
     def add_intervals(self) -> None:
         self.estimates.round_to_ends()
@@ -64,16 +67,22 @@ class Ranked:
                 for gathered, field in zip(every, spread, strict=True):
                     gathered[group] = field
             where = every.method.astype(bool)
-        student.add_interval(self.estimates, where, every, self._source, self.plan)
+        student.add_interval(self.estimates, where, every, self._unit_totals, self.plan)
 
     def finalise(self) -> None:
         other_end = self._other_end if self.plan.interval == "auto" else None
         ends.finalise(self.estimates, self.units, self.plan, other_end)
 
     def _other_end(self) -> Array:
-        """Each unit of the rarer side can be paired with another, and all those pairs were won."""
-        pairs = np.where((self._rarest > 1) & (self._rarest < np.inf), self._rarest, np.nan)
-        share = ends.unseen_share(self._source.worth(pairs), self._source.grouping, self.plan)
+        """An AUC of 1 shows as many independent, concordant pairs as the rarer class has units."""
+        pairs = np.where(
+            (self._minority_units > 1) & (self._minority_units < np.inf),
+            self._minority_units,
+            np.nan,
+        )
+        share = ends.unseen_share(
+            self._unit_totals.effective_count(pairs), self._unit_totals.grouping, self.plan
+        )
         return ends.from_the_end(self.estimates, share)
 
     @property

@@ -23,7 +23,7 @@ Passes: TypeAlias = Generator[Callable[[Any], Any], Any, T]
 Select: TypeAlias = Callable[[Any], Selection]
 """Finds some rows in a piece of the table."""
 
-OVERALL, FOLDS = -1, -2
+OVERALL, BY_FOLD = -1, -2
 """The columns that are no slices."""
 
 
@@ -36,7 +36,7 @@ class Request:
     plan: Plan
     by_slice: bool = False
     by_fold: bool = False
-    refit_gaps: Mapping[Key, Array] = attrs.field(factory=dict)
+    half_sample_gaps: Mapping[Key, Array] = attrs.field(factory=dict)
     """For each halving of the units: the value when trained on one half, less that on the other."""
 
 
@@ -55,7 +55,7 @@ class Division:
     """A request's rows divided into groups, and each group into units."""
 
     column: int
-    """OVERALL, FOLDS, or the number of a slice column."""
+    """OVERALL, BY_FOLD, or the number of a slice column."""
     clustering: Clustering
     metrics: Sequence[Metric]
     plan: Plan
@@ -66,7 +66,7 @@ def groups_of(selection: Selection, column: int) -> Array | None:
     if column == OVERALL:
         return None
     design = selection.design
-    return selection.codes(design.folds if column == FOLDS else design.slices[column][1])
+    return selection.codes(design.folds if column == BY_FOLD else design.slices[column][1])
 
 
 MeasureDivisions: TypeAlias = Callable[

@@ -78,20 +78,20 @@ class Results:
         values: Array = getattr(measured.metrics[position], field)[:, column]
         return values
 
+    def _named_by(self, task: Task[Any]) -> list[str]:
+        named = dict.fromkeys(map(self.target.key, task.leading(self.target)))
+        return [key for key in named if key in self.estimates]
+
     def leading(self, task: Task[Any]) -> Iterator[str]:
         """The keys that could sum up the result: the task's choices, or any with a direction."""
-        named = map(self.target.key, task.leading(self.target))
-        preferred = [key for key in dict.fromkeys(named) if key in self.estimates]
-        preferred.sort(key=lambda key: self.estimates[key].low is None)
+        preferred = sorted(self._named_by(task), key=lambda key: self.estimates[key].low is None)
         for key in preferred or self.estimates:
             if self.estimates[key].value is not None and sense(self.metric(key)):
                 yield key
 
     def headline(self, task: Task[Any]) -> str | None:
         """The one key that the summary and the verdict lead with."""
-        named = [
-            key for key in map(self.target.key, task.leading(self.target)) if key in self.estimates
-        ]
+        named = self._named_by(task)
         candidates = named or list(self.estimates)
         defined = (key for key in candidates if self.estimates[key].value is not None)
         return next(chain(self.leading(task) if named else (), defined, candidates), None)

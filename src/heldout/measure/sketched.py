@@ -8,7 +8,7 @@ import numpy as np
 
 from heldout.kernel.ranking import Ranking
 from heldout.kernel.sketch import Sketch
-from heldout.measure.combination import fold_mean_count, in_every_fold, lone_deviation
+from heldout.measure.combination import count_estimated_means, in_every_fold, single_unit_deviation
 from heldout.measure.contrasts import sides_of
 from heldout.measure.histograms import as_bins
 from heldout.measure.intervals.influence import choose_method
@@ -16,7 +16,7 @@ from heldout.measure.intervals.spread import Spread, disjoint_fold_count
 from heldout.measure.merging import UNITS, Keyed, MergedTotals
 from heldout.measure.quantiles import Quantiles, Size
 from heldout.measure.ranked import Ranked
-from heldout.measure.sketches import FOLDS, Lookup, Mix
+from heldout.measure.sketches import MOST_FOLDS, Lookup, Mix
 from heldout.support.arrays import Array
 from heldout.tables.labels import renumber
 
@@ -41,11 +41,11 @@ class Sketched:
     ) -> None:
         self._jobs, self._sides = jobs, sides_of(sizes.target)
         blocks, units = sizes.grouping.present, sizes.grouping.units
-        self._group = group = renumber(blocks // FOLDS)[0]
+        self._group = group = renumber(blocks // MOST_FOLDS)[0]
         self._folds = np.bincount(group)
         self._read(sketch, merged, sizes, bits)
-        is_lone = (units == 1) & (self._folds[group] > 1)
-        dependent = is_lone | (sizes.grouping.rows > units) | sizes.weighted
+        is_single_unit = (units == 1) & (self._folds[group] > 1)
+        dependent = is_single_unit | (sizes.grouping.rows > units) | sizes.weighted
         self._independent = np.bincount(group, dependent) == 0
         asked = {ranking.classical for ranking in self._first}
         self._method = np.array(
@@ -59,12 +59,13 @@ class Sketched:
             group=group,
             units=units,
             method=self._method[group],
-            is_lone=is_lone,
+            is_single_unit=is_single_unit,
             keys=[histogram.keys for histogram in merged],
             influence=self._influence,
             side_weights=self._side_weights,
             mixes=[
-                self._mix(sketch, *pair, is_lone) for pair in zip(jobs, self._open, strict=True)
+                self._mix(sketch, *pair, is_single_unit)
+                for pair in zip(jobs, self._open, strict=True)
             ],
         )
 
@@ -77,7 +78,7 @@ class Sketched:
         wanted = self._jobs[0].plan.interval != "none"
         self._values, self._bounds = np.zeros((2, len(blocks), len(merged)))
         self._reasons = np.full(self._values.shape, None)
-        self._side_weights, self._holders = np.full((2, len(merged), len(blocks), 2), np.inf)
+        self._side_weights, self._units_by_side = np.full((2, len(merged), len(blocks), 2), np.inf)
         self._influence, self._first = (
             [np.zeros(len(histogram.keys)) for histogram in merged],
             list[Ranking](),
@@ -105,9 +106,11 @@ class Sketched:
                     if ranking.sides() is not None:
                         side = bins["positive"]
                         self._side_weights[strand, block] = np.bincount(side, weights[span], 2)
-                        self._holders[strand, block] = np.bincount(side, histogram["rows"][span], 2)
+                        self._units_by_side[strand, block] = np.bincount(
+                            side, histogram["rows"][span], 2
+                        )
 
-    def _mix(self, sketch: Sketch, job: Ranked, is_open: Array, is_lone: Array) -> Mix:
+    def _mix(self, sketch: Sketch, job: Ranked, is_open: Array, is_single_unit: Array) -> Mix:
         """Fill in a metric's values and their bounds, and mark the groups that want intervals."""
         estimates, group, each = (
             job.estimates,
@@ -148,8 +151,10 @@ class Sketched:
             )
         if estimates.metric.interval and job.plan.interval != "none":
             is_open[:] = (job.units > 1) & ~np.isnan(estimates.value).all(axis=1)
-        lone = lone_deviation(by_block * folds, estimates.value[group], folds) / folds
-        return Mix(np.nan_to_num(shares), column, np.where(is_lone[:, None] & counted, lone, 0))
+        lone = single_unit_deviation(by_block * folds, estimates.value[group], folds) / folds
+        return Mix(
+            np.nan_to_num(shares), column, np.where(is_single_unit[:, None] & counted, lone, 0)
+        )
 
     def _closed_form(self, group: int) -> Quantiles | None:
         ranking = self._first[self._group.searchsorted(group)]
@@ -163,13 +168,13 @@ class Sketched:
 
     def finish(self, merged: Any) -> None:
         """Add the intervals, from what all parts gave in the second pass."""
-        lookup, holders = self.lookup, self._holders
+        lookup, units_by_side = self.lookup, self._units_by_side
         if isinstance(merged, Keyed):
             cell, side = np.divmod(merged.keys, 2)
             block = cell // UNITS
             owner, owners = renumber(self._group[block] * UNITS + cell % UNITS)
-            weights = [merged[strand, "weight"] for strand in range(len(holders))]
-            for counts, weight in zip(holders, weights, strict=True):
+            weights = [merged[strand, "weight"] for strand in range(len(units_by_side))]
+            for counts, weight in zip(units_by_side, weights, strict=True):
                 counted = np.bincount(block * 2 + side, weight > 0).reshape(-1, 2)
                 np.copyto(counts, counted, where=np.isfinite(counts))
             each = (lookup.deviations(x, block, side, merged[x], w) for x, w in enumerate(weights))
@@ -178,7 +183,7 @@ class Sketched:
             zip(self._jobs, lookup.mixes, self._open, strict=True)
         ):
             size = len(job.estimates.keys)
-            fewest = np.where(mix.shares == 0, np.inf, holders.min(axis=2).T)
+            fewest = np.where(mix.shares == 0, np.inf, units_by_side.min(axis=2).T)
             for group in np.flatnonzero(is_open).tolist():
                 blocks = slice(*self._group.searchsorted([group, group + 1]))
                 ranking, used = self._closed_form(group), mix.shares[blocks] != 0
@@ -191,13 +196,13 @@ class Sketched:
                 spread = Spread(
                     self._method[group], job.units[group], variance, third, fourth
                 )._replace(
-                    rarest=fewest[blocks].reshape(-1, size).min(axis=0),
+                    minority_units=fewest[blocks].reshape(-1, size).min(axis=0),
                     averaged=averaged,
                     disjoint_folds=disjoint_fold_count(
                         each.sum(axis=0), lookup.units[blocks] @ each, job.units[group]
                     ),
-                    fold_means=fold_mean_count(
-                        each.sum(axis=0), each[lookup.is_lone[blocks]].sum(axis=0)
+                    estimated_means=count_estimated_means(
+                        each.sum(axis=0), each[lookup.is_single_unit[blocks]].sum(axis=0)
                     ),
                 )
                 job.add_spread(group, ranking, spread)

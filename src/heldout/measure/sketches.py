@@ -17,14 +17,14 @@ from heldout.kernel.target import Target
 from heldout.measure.contrasts import sides_of
 from heldout.measure.formulas import moments_of
 from heldout.measure.histograms import slots_of
-from heldout.measure.intervals.influence import inflation
+from heldout.measure.intervals.influence import leave_one_out_factor
 from heldout.measure.merging import UNITS, Keyed
 from heldout.measure.selection import Selection
 from heldout.support import limits
 from heldout.support.arrays import Array
 from heldout.tables.labels import renumber
 
-FOLDS = limits.FOLDS
+MOST_FOLDS = limits.FOLDS
 """A block's code is its group's times this, plus its fold's."""
 SIZES = [("totals", count), ("squares", count)]
 Strands = Callable[[Target], Sequence[tuple[Array, Array | None]]]
@@ -32,7 +32,7 @@ Strands = Callable[[Target], Sequence[tuple[Array, Array | None]]]
 
 def blocks_of(target: Target, codes: Array | None, by_fold: bool) -> Array:
     """Each row's block; -1 for a row of no group."""
-    blocks = np.zeros(target.rows, np.intp) if codes is None else codes * FOLDS
+    blocks = np.zeros(target.rows, np.intp) if codes is None else codes * MOST_FOLDS
     if by_fold and (fold := sides_of(target)[0].fold) is not None:
         blocks += fold
     return np.maximum(blocks, -1)
@@ -74,7 +74,7 @@ class Lookup:
     group: Array
     units: Array
     method: Array
-    is_lone: Array
+    is_single_unit: Array
     keys: list[Array]
     influence: list[Array]
     """Per strand, that of one unit of weight in each slot."""
@@ -120,9 +120,11 @@ class Lookup:
     ) -> Array:
         share, deviations = weight / self.side_weights[strand][block, side], np.zeros(len(block))
         for method in set(self.method):
-            where = (self.method == method)[block] & ~self.is_lone[block]
+            where = (self.method == method)[block] & ~self.is_single_unit[block]
             np.copyto(
-                deviations, influence * inflation(method, share, self.units[block]), where=where
+                deviations,
+                influence * leave_one_out_factor(method, share, self.units[block]),
+                where=where,
             )
         return deviations
 
@@ -140,7 +142,7 @@ class Lookup:
                 if (share := mix.shares[:, strand]).any():
                     share = share[block] if len(share) > 1 else share
                     total[mix.column[strand]] += by_unit(np.where(share, share * deviations, 0))
-        for total, mix in zip(totals, self.mixes, strict=True) if self.is_lone.any() else ():
+        for total, mix in zip(totals, self.mixes, strict=True) if self.is_single_unit.any() else ():
             part = weight / np.bincount(block, weight)[block]
             total += [by_unit(column[block] * part) for column in mix.lone.T]
         groups = self.group[-1] + 1

@@ -24,7 +24,10 @@ from heldout.tables.table import Table
 
 T = TypeVar("T")
 Later: TypeAlias = Callable[[], T]
-"""Gives a result when called. All that has been asked for by then shares one pass over the rows."""
+"""Work that has been registered, and is done when it is first called.
+
+In memory each runs alone. In parts, all that are waiting by then share their passes over the rows.
+"""
 Step: TypeAlias = Callable[[Sequence[Target], Design], Sequence[Target]]
 
 
@@ -123,7 +126,7 @@ class Source(ABC):
         `gathering` lets it bring them together."""
 
     def expect(self, rows: TargetRows, sums: Sequence[Any], *, by_model: bool = False) -> None:  # noqa: B027
-        """Say what views of these rows, or of some models' rows among them, will be asked to sum."""
+        """Say what views of these rows, or of some models' among them, will be asked to sum."""
 
     def for_each_piece(self, arrays: Mapping[str, Array]) -> Mapping[str, Array]:
         """Arrays for the rows of a view, in a form that broadcasts to those of any piece."""

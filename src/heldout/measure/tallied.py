@@ -48,58 +48,58 @@ class Tallied:
 
     threads = True
 
-    def __init__(self, estimates: Estimates, source: UnitTotals, plan: Plan) -> None:
-        self.estimates, self.source, self.plan = estimates, source, plan
-        self.metric, self.units = estimates.metric, source.grouping.units
+    def __init__(self, estimates: Estimates, unit_totals: UnitTotals, plan: Plan) -> None:
+        self.estimates, self.unit_totals, self.plan = estimates, unit_totals, plan
+        self.metric, self.units = estimates.metric, unit_totals.grouping.units
         metric = self.metric
         self._outcomes = metric.hints.get("outcomes", ())
         self.groups_to_draw = range(len(self.units) if plan.interval == "bootstrap" else 0)
-        self._given = {name: source.target[name] for name in metric.given}
+        self._given = {name: unit_totals.target[name] for name in metric.given}
         self._finish = partial(_finish, metric, self._given, len(estimates.keys))
-        self._totals = estimates.totals = [source.totals(tally) for tally in metric.tallies]
+        self._totals = estimates.totals = [unit_totals.totals(tally) for tally in metric.tallies]
         estimates.value[:] = self._finish(self._totals)
-        if source.weighted:
+        if unit_totals.weighted:
             estimates.round_to_ends()
         missing = np.isnan(estimates.value)
         for group in dict.fromkeys(missing.nonzero()[0].tolist()):
             reason = metric.undefined
             if callable(reason):
-                reason = reason(source.target, *(total[group] for total in self._totals))
+                reason = reason(unit_totals.target, *(total[group] for total in self._totals))
             estimates.reason[group, missing[group]] = reason
         self.jackknife: Jackknife | None = None
         if plan.by_formula and metric.interval:
             self._open = ~(self._add_classical() | missing.all(axis=1)) & (self.units > 1)
             if self._open.any():
                 formula = metric.tallies, self._finish, estimates.value
-                self.jackknife = Jackknife(source, *formula, self._open)
+                self.jackknife = Jackknife(unit_totals, *formula, self._open)
 
     def add_spread(self, moments: Array | None = None) -> None:
         """Leave each unit out. For rows that lie in parts, `moments` has the sum of doing so."""
         if self.jackknife is None:
             return
-        estimates, source, where = self.estimates, self.source, self._open[:, None]
+        estimates, unit_totals, where = self.estimates, self.unit_totals, self._open[:, None]
         if moments is None:
-            moments = self.jackknife.moments(*source.distinct(self.metric.tallies))
+            moments = self.jackknife.moments(*unit_totals.distinct(self.metric.tallies))
         moments = self.jackknife.scaled(moments)
         if self.plan.interval == "auto" and self._outcomes:
             moments = self._with_unseen(moments)
         if self.plan.interval == "auto" and (bias := self.metric.hints.get("bias")):
-            squares = source.summed("squares", self.metric.tallies[0])
+            squares = unit_totals.summed("squares", self.metric.tallies[0])
             estimates.set(where, bias=bias(squares, *self._totals).reshape(len(where), -1))
         spread = Spread(self.plan.jackknife, self._units_behind(), *moments)
-        student.add_interval(estimates, where, spread, source, self.plan)
+        student.add_interval(estimates, where, spread, unit_totals, self.plan)
 
     def _with_unseen(self, moments: Array) -> Array:
-        value, source = self.estimates.value, self.source
-        weight = (source.totals(count) / source.grouping.rows)[:, None]
+        value, unit_totals = self.estimates.value, self.unit_totals
+        weight = (unit_totals.totals(count) / unit_totals.grouping.rows)[:, None]
         shifts = self._with_each(weight) - value
         unseen = moments_of(np.where(np.isnan(shifts), 0, shifts))
-        if np.isnan(moments).any() and not source.weighted:
+        if np.isnan(moments).any() and not unit_totals.weighted:
             # Where one row alone is given a class, leaving it out tells nothing.
-            support = source.totals(self.metric.tallies[1]).reshape(len(value), -1).min(axis=1)
+            support = unit_totals.totals(self.metric.tallies[1]).reshape(len(value), -1).min(axis=1)
             lone = (
                 np.isnan(moments[0])
-                & ((support > 1) & (source.grouping.rows == self.units))[:, None]
+                & ((support > 1) & (unit_totals.grouping.rows == self.units))[:, None]
             )
             moments = np.where(lone & (unseen[0] > 0), unseen, moments)
         floor, ceiling = self.metric.range
@@ -111,10 +111,10 @@ class Tallied:
 
     def _add_classical(self) -> Array:
         """Gives a mask of the groups that got their interval."""
-        estimates, source, plan = self.estimates, self.source, self.plan
-        rule, grouping = self.metric.hints.get("classical"), source.grouping
+        estimates, unit_totals, plan = self.estimates, self.unit_totals, self.plan
+        rule, grouping = self.metric.hints.get("classical"), unit_totals.grouping
         suited: Array = grouping.rows == grouping.units
-        if rule is None or source.weighted or not suited.any():
+        if rule is None or unit_totals.weighted or not suited.any():
             return np.zeros(len(suited), bool)
         if isinstance(rule, Classical):
             return self._add_own(rule, suited & (rule.by_default or plan.interval == "classical"))
@@ -122,23 +122,23 @@ class Tallied:
         total, rows = (total.reshape(len(suited), -1) for total in self._totals)
         if rule == "binomial":
             closed_forms.add_binomial(
-                estimates, where, total / grouping.fold_effect, rows / grouping.fold_effect, plan
+                estimates, where, total / grouping.fold_factor, rows / grouping.fold_factor, plan
             )
         elif plan.interval == "auto":
-            powers = (source.summed(kind, tally).reshape(total.shape) for kind in POWERS)
+            powers = (unit_totals.summed(kind, tally).reshape(total.shape) for kind in POWERS)
             spread = closed_forms.spread_of_mean(self.metric, rows, total, *powers)
-            student.add_interval(estimates, where, spread, source, plan)
+            student.add_interval(estimates, where, spread, unit_totals, plan)
         else:
-            squares = source.summed("squares", tally).reshape(total.shape)
+            squares = unit_totals.summed("squares", tally).reshape(total.shape)
             closed_forms.add_t(estimates, where, total, squares, rows, plan)
         return suited
 
     def _add_own(self, rule: Classical, suited: Array) -> Array:
         estimates = self.estimates
-        estimates.totals = [*self._totals, *map(self.source.totals, rule.tallies)]
+        estimates.totals = [*self._totals, *map(self.unit_totals.totals, rule.tallies)]
         # Rows of several folds count for fewer.
         totals = (
-            (total.T / self.source.grouping.fold_effect[:, 0]).T for total in estimates.totals
+            (total.T / self.unit_totals.grouping.fold_factor[:, 0]).T for total in estimates.totals
         )
         given = rule.bounds(self.plan.level, *totals, **self._given)
         low, high, se, *tested = (np.reshape(x, (len(suited), -1)) for x in given)
@@ -150,14 +150,14 @@ class Tallied:
             student.agree_with_test(estimates, where, self.plan)
         return np.asarray(suited)
 
-    def _units_behind(self, *, rarest: bool = False) -> Array:
+    def _units_behind(self, *, minority_units: bool = False) -> Array:
         """How many units bear on each value: for sensitivity, only those with a positive row."""
         behind = np.zeros(self.estimates.value.shape)
         for tally, total in zip(self.metric.tallies, self._totals, strict=True):
             if total.ndim == 1 or (self.metric.per and total.shape == behind.shape):
-                units = self.source.summed("occupied", tally).reshape(len(total), -1)
-            elif rarest:
-                slots = self.source.summed("occupied", tally)
+                units = self.unit_totals.summed("occupied", tally).reshape(len(total), -1)
+            elif minority_units:
+                slots = self.unit_totals.summed("occupied", tally)
                 units = np.where(slots > 0, slots, slots.max(axis=1)[:, None]).min(axis=1)[:, None]
             else:
                 units = self.units[:, None]
@@ -169,12 +169,17 @@ class Tallied:
 
     def _unseen_share(self, units: Array) -> Array:
         return np.asarray(
-            ends.unseen_share(self.source.worth(units), self.source.grouping, self.plan)
+            ends.unseen_share(
+                self.unit_totals.effective_count(units), self.unit_totals.grouping, self.plan
+            )
         )
 
     def _other_end(self) -> Array:
         """The value if as many units differed as chance could have hidden."""
-        value, share = self.estimates.value, self._unseen_share(self._units_behind(rarest=True))
+        value, share = (
+            self.estimates.value,
+            self._unseen_share(self._units_behind(minority_units=True)),
+        )
         classes = self._totals[0][0].size
         if len(self._outcomes) and len(self._totals) == 2 and classes > value.shape[1]:
             return self._other_end_of_mean(share)
@@ -190,7 +195,7 @@ class Tallied:
     def _other_end_of_mean(self, share: Array) -> Array:
         """Of the classes' shares. What chance hid may be spread over all classes, or lie in one."""
         value, whole = self.estimates.value, self._totals[1]
-        units = self._units_behind(rarest=True) * np.count_nonzero(whole, axis=1)[:, None]
+        units = self._units_behind(minority_units=True) * np.count_nonzero(whole, axis=1)[:, None]
         spread = self._unseen_share(np.minimum(units, self.units[:, None]))
         bounds = [
             ends.from_the_end(self.estimates, spread),
@@ -202,5 +207,5 @@ class Tallied:
         if "counts" not in shared:
             shared["counts"] = counts.astype(float, order="F")
         for tally in (tally for tally in self.metric.tallies if tally not in shared):
-            shared[tally] = self.source.drawn(tally, group, shared["counts"])
+            shared[tally] = self.unit_totals.drawn(tally, group, shared["counts"])
         return self._finish([shared[tally] for tally in self.metric.tallies])

@@ -70,8 +70,8 @@ class UnitTotals:
             return self.grouping.units[:, None]
         return np.asarray(self.totals(count) ** 2 / self.summed("squares", count))[:, None]
 
-    def worth(self, units: Array) -> Array:
-        """What some of each group's units are worth, where a few hold most of the weight."""
+    def effective_count(self, units: Array) -> Array:
+        """A number of each group's units, scaled down as all are by unequal weights (Kish)."""
         return np.asarray(
             np.maximum(
                 units * self.effective_units / self.grouping.units[:, None], np.minimum(units, 1)

@@ -44,7 +44,7 @@ def ranked_as(target: Target, raw: Target) -> Target:
     return attrs.evolve(marked, facts={**target.facts, _RAW: raw.facts})
 
 
-def split_by_rows(request: Request) -> list[Request]:
+def split_by_input(request: Request) -> list[Request]:
     """The metrics that read the target as it is, and then those that need it changed."""
     sides = request.target.both if isinstance(request.target, PairedTarget) else [request.target]
     changes = {
@@ -89,7 +89,7 @@ def _before_calibration(selection: Selection) -> Selection:
 
 
 def join(answers: Sequence[Answer], metrics: Sequence[Metric]) -> Answer:
-    """The answers to what `split_by_rows` gave, as one."""
+    """The answers to what `split_by_input` gave, as one."""
     plain, *changed = answers
     if not changed:
         return plain

@@ -54,7 +54,7 @@ _LEAKAGE = {
     "doubtful": "There may be leakage between training and held-out rows.",
     **dict.fromkeys(
         ("allowed", "failed"),
-        "The scored rows were not all held out, so some results are optimistic.",
+        "There is leakage: the scored rows were not all held out, so some results are optimistic.",
     ),
 }
 _REFERENCES = (
@@ -186,6 +186,8 @@ def _design(each: list[Evaluation]) -> Iterator[str]:
             f"Predictions were scored with heldout {first.summary.revisions.release} on "
             f"{size(first.rows, first.units)}{held}."
         )
+        if folds and options.get("timestamp") and not first.summary.status.leaked:
+            yield "Each fold was predicted from earlier rows alone."
         if folds and not all(x.config.options.get("fold") for x in each):
             yield "Some of the models were scored without folds."
         if units := options.get("unit"):

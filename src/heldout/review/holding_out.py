@@ -24,7 +24,7 @@ def design_findings(
             "Only training rows were scored, and a model always looks better on those.",
             "Hold out test rows, or cross-validate.",
         )
-    elif not widest.folds:
+    elif not widest.folds and len(leakage.splits) < 2:
         yield Finding(
             "SINGLE_SPLIT",
             "note",

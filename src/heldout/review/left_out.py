@@ -44,7 +44,8 @@ def rows_in_words(counts: Mapping[str, Counts]) -> str:
         return ""
     lacking = " or ".join(x.replace("fit", "earlier rows to fit on") for x in rows if rows[x])
     target = of_target(name) if len(counts) > 1 else ""
-    return f"Left out{target}: {counted(total, 'row')} with no {lacking}."
+    where = " of what needs a fit" * (rows["fit"] == total)
+    return f"Left out{where}{target}: {counted(total, 'row')} with no {lacking}."
 
 
 def fold_findings(results: Results) -> Iterator[Finding]:
@@ -82,7 +83,7 @@ def slice_findings(results: Results) -> Iterator[Finding]:
         yield Finding(
             "SLICES_WITHIN_UNITS",
             "note",
-            f"Slices of {columns} hold a unit, cluster, time or seed fixed. Their intervals, marked "
-            "+within, are about that one, and rest on what varies inside it.",
+            f"Slices of {columns} hold a unit, cluster, time or seed fixed. Their intervals, "
+            "marked +within, are about that one, and rest on what varies inside it.",
             "For new units, read the values over all rows.",
         )

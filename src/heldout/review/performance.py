@@ -149,8 +149,8 @@ def contributor_findings(results: Results, keys: Sequence[str]) -> Iterator[Find
             yield Finding(
                 "FEW_CARRY_THE_VALUE",
                 "warning",
-                f"About {counted(round(contributors), kind)} of {results.units:,} can account for the "
-                f"uncertainty of {key}. Its interval is widened for that, but may still be too "
-                "narrow: a new sample could hold worse.",
+                f"About {counted(round(contributors), kind)} of {results.units:,} can account "
+                f"for the uncertainty of {key}. Its interval is widened for that, but may still be "
+                "too narrow: a new sample could hold worse.",
                 f"Look at the largest errors and {kind}s, and test on more {kind}s.",
             )

@@ -3,6 +3,7 @@
 CLASSES = 5_000
 SLICES = 50_000
 FOLDS = 50_000
+CLUSTERS = 5  # each one more doubles the work
 DRAWS = 100_000
 BINS = 1_000
 RESULTS = 20_000_000  # slices × metric values, for one `by` column

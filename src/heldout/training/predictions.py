@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from heldout.design.options import DesignOptions
 from heldout.evaluation.job import Job
 from heldout.review.case import Fitting, Refits, Searched
 from heldout.splitting.folds import Fold
@@ -85,6 +86,8 @@ def _predictions(setup: Setup, outer: Sequence[Trained]) -> tuple[Table, dict[st
     needed = () if study.learning.rebuilds else setup.named
     table = without_clashes(setup.job.whole, columns, pointers, needed).take(rows)
     changes: dict[str, Any] = {"fold": None, **pointers}
+    if (cut := setup.split.options).time and not DesignOptions.of(options).timestamp:
+        changes |= {"timestamp": cut.time, "look_back": cut.look_back, "embargo": cut.embargo}
     added = dict(columns)
     for key, values in design.items():
         name = {"id": "row", "unit": "linked_unit"}.get(key, key)

@@ -31,7 +31,7 @@ def fits_to_transform(design: Design) -> list[Fit]:
     costly = folds_per_repeat.max() > _MOST_FITS or cost.max() > _MOST_ROWS_FITTED
     each = list(fits.each(in_blocks=costly and not fits.lists_calibration))
     alone = [fit.name for fit in each if fit.calibration is None]
-    if alone and (not fits.in_time or len(alone) == len(each)):
+    if alone and (not fits.is_forward_in_time or len(alone) == len(each)):
         raise InputError(
             f"Cross-fitting needs two folds or more, and fold {alone[0]!r} stands alone. "
             "Add folds, or a split with calibration rows."

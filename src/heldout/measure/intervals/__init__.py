@@ -1,4 +1,4 @@
-"""The one owner of uncertainty. Every interval and test is made in these steps:
+"""The steps of every interval and test. `measure.tallied` and `measure.ranked` call them.
 
 1. **Deviations.** A unit's deviation is how far the value moves when that unit is left out.
    `jackknife` finds them for metrics made of totals, and `influence` for rankings.

@@ -112,7 +112,7 @@ def _add_percentiles(
     tail, stretch = np.full(estimates.value.shape, (1 - plan.level) / 2), 1.0
     if plan.by_formula:
         # Plain percentiles are too narrow for few units; these match Student's t (Hesterberg 2015).
-        stretch = np.sqrt(grouping.fold_effect * units / degrees)
+        stretch = np.sqrt(grouping.fold_factor * units / degrees)
         tail[:] = scipy.special.ndtr(-stretch * critical_value(plan.level, degrees))
     invalid = plan.draws - np.isfinite(drawn).sum(axis=-1)
     drawn.sort(axis=-1)

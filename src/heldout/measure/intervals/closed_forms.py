@@ -1,4 +1,4 @@
-"""Intervals that need no deviations: of shares and means of independent rows, and of percentiles."""
+"""Intervals by formula: of shares and means of independent rows, and of percentiles."""
 
 import numpy as np
 
@@ -62,18 +62,18 @@ def add_woodruff(
     group: int,
     statistic: Quantiles,
     spread: Spread,
-    source: UnitTotals,
+    unit_totals: UnitTotals,
     plan: Plan,
 ) -> None:
     """For one percentile: the interval of the share of rows below it, turned back into values."""
     ((share, slope),) = statistic.slopes.items()
-    fold_effect = source.grouping.fold_effect[group, 0]
+    fold_factor = unit_totals.grouping.fold_factor[group, 0]
     variance, rows = np.ravel(spread.variance)[0], statistic.size.rows
     # Ties, or a few alike units, must not claim more than independent rows would give.
     variance_of_share = np.fmax(share * (1 - share) / rows, variance / slope**2)
-    effective_units = source.effective_units[group, 0] if plan.interval == "auto" else np.inf
+    effective_units = unit_totals.effective_units[group, 0] if plan.interval == "auto" else np.inf
     degrees = Spread("", spread.units, 1.0).effective_degrees(effective_units)
-    se_of_share = np.sqrt(variance_of_share * fold_effect)
+    se_of_share = np.sqrt(variance_of_share * fold_factor)
 
     def bounds(critical: float) -> Array:
         if plan.interval != "auto":
@@ -86,7 +86,7 @@ def add_woodruff(
 
     critical, usual = critical_value(plan.level, degrees), critical_value(0.95, degrees)
     estimates.low[group], estimates.high[group] = ends = bounds(critical)
-    estimates.se[group], estimates.method[group] = np.sqrt(variance * fold_effect), spread.method
+    estimates.se[group], estimates.method[group] = np.sqrt(variance * fold_factor), spread.method
     # Where clusterings are crossed, the longer side stands for the interval.
     reach = np.abs((ends if plan.level == 0.95 else bounds(usual)) - statistic.value).max()
     varies = variance > (1e-13 * statistic.value) ** 2

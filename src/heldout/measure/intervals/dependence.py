@@ -1,50 +1,63 @@
 """Allow for all that the rows share: crossed clusters, time, seeds, and their training rows."""
 
 from collections.abc import Mapping, Sequence
+from itertools import combinations
 
 import numpy as np
 
 from heldout.kernel.key import Key
 from heldout.measure.estimates import Estimates, Measured, Plan
-from heldout.measure.formulas import critical_value, on_fitting_scale, two_sided_p
+from heldout.measure.formulas import critical_value, on_logit_or_log_scale, two_sided_p
 from heldout.measure.intervals.student import add_bounds, pooled_degrees
 from heldout.support.arrays import Array
 
 
 @np.errstate(all="ignore")
-def cross(
-    each: Sequence[Estimates], intersection: Estimates, counted: Array, is_seeds: Array, plan: Plan
+def combine_multiway(
+    by_clusterings: Mapping[tuple[int, ...], Estimates],
+    varies: Array,
+    is_seeds: Array,
+    is_time: Array,
+    plan: Plan,
 ) -> None:
-    """Give the first the interval of all together. `each` has the values under one clustering.
+    """Write the interval under all clusterings together into the estimates of the first.
 
-    The variances add, less what they share, which is that of their intersection (Cameron, Gelbach
-    and Miller 2011). `counted` is clusterings × groups.
+    The variances under each clustering add, less those of their intersections in pairs, plus those
+    in threes, and so on (Cameron, Gelbach and Miller 2011). `varies` is clusterings × groups.
     """
-    first = each[0]
+    each = [by_clusterings[number,] for number in range(len(varies))]
+    first, varies = each[0], varies[:, :, None]
     if first.failure or not first.metric.interval:
         return
-    counted = counted[:, :, None]
-    count = counted.sum(axis=0)
-    variances = np.where(counted, [x.variance for x in each], 0)
+    variances = np.where(varies, [x.variance for x in each], 0)
     variances[variances < 1e-16 * variances.max(axis=0)] = 0  # rounding
-    shared = np.nan_to_num(intersection.variance)
-    total = np.maximum(variances.sum(axis=0) - (count - 1) * shared, variances.max(axis=0))
+    total, seed_variance = variances.sum(axis=0), variances[is_seeds].sum(axis=0)
+    for size in range(2, len(each) + 1):
+        for numbers in combinations(range(len(each)), size):
+            intersection = by_clusterings.get(numbers, first)  # or else it is the single rows
+            counts = varies[list(numbers)].all(axis=0)
+            term = (-1) ** (size + 1) * counts * np.nan_to_num(intersection.variance)
+            total = total + term
+            seed_variance = seed_variance + term * is_seeds[list(numbers)].any()
+    total = np.maximum(total, variances.max(axis=0))
+
     degrees = pooled_degrees(total, variances, np.array([x.degrees for x in each]))
     skew = (variances * np.nan_to_num([x.skew for x in each])).sum(axis=0) / variances.sum(axis=0)
-    contributors = np.where(counted, [x.effective_contributors for x in each], np.nan)
-    bias = np.fmax.reduce(np.where(counted, [x.bias for x in each], np.nan))
-    seed_variance = np.maximum(variances[is_seeds].sum(axis=0) - shared, 0)
+    bias = np.fmax.reduce(np.where(varies, [x.bias for x in each], np.nan))
+    contributors = np.where(varies, [x.effective_contributors for x in each], np.nan)
 
     # With nothing to add up, one clustering speaks for all: one without an interval, or the widest.
     widths = np.nan_to_num([x.high - x.low for x in each], nan=0)
-    chosen = np.where(counted, np.where(np.isnan(variances), np.inf, widths), -1).argmax(axis=0)
+    chosen = np.where(varies, np.where(np.isnan(variances), np.inf, widths), -1).argmax(axis=0)
     crossed = ((variances > 0).sum(axis=0) > 1) & ~np.isnan(total)
     for position, estimates in enumerate(each[1:], 1):
         first.take_interval(estimates, ~crossed & (chosen == position))
-
     first.set(crossed, se=np.sqrt(total), degrees=degrees, skew=skew, bias=bias, reason=None)
-    first.set(crossed, effective_contributors=np.fmin.reduce(contributors))
-    first.set(True, seed_variance=seed_variance)
+    first.set(
+        True,
+        seed_variance=np.maximum(seed_variance, 0),
+        effective_contributors=np.fmin.reduce(contributors[~is_seeds & ~is_time]),
+    )
     add_bounds(first, crossed, "crossed", plan)
 
 
@@ -64,38 +77,35 @@ def add_unmatched_seeds(
         add_bounds(gap, where, "crossed", plan)
 
 
-def finish(measured: Measured, overall: Measured) -> None:
-    """Allow for what a histogram can have changed, and say in each method what went into it."""
-    if measured.held_fixed is not None and overall.held_fixed is not None:
-        measured.within[:] |= (measured.held_fixed & ~overall.held_fixed).any(axis=0)
-    marks = {"+folds": measured.spans_folds, "+within": measured.within}
-    marked = {mark: groups for mark, groups in marks.items() if groups is not None and groups.any()}
-    for estimates in measured.metrics:
-        if estimates.metric.in_parts:
-            bound, (floor, ceiling) = estimates.error_bound, estimates.metric.range
-            low, high = (
-                np.maximum(estimates.low - bound, floor),
-                np.minimum(estimates.high + bound, ceiling),
-            )
-            estimates.set(bound > 0, low=low, high=high)
-        for mark, groups in marked.items():
-            estimates.method[groups[:, None] & ~np.isnan(estimates.low)] += mark
+def allow_for_binning(measured: Measured) -> None:
+    """Widen each interval by what a histogram can have changed in its value."""
+    for estimates in (x for x in measured.metrics if x.metric.in_parts):
+        bound, (floor, ceiling) = estimates.error_bound, estimates.metric.range
+        low = np.maximum(estimates.low - bound, floor)
+        high = np.minimum(estimates.high + bound, ceiling)
+        estimates.set(bound > 0, low=low, high=high)
+
+
+def tag_methods(measured: Measured) -> None:
+    for tag, groups in (("+folds", measured.spans_folds), ("+within", measured.within)):
+        for estimates in measured.metrics if groups is not None and groups.any() else ():
+            estimates.method[np.asarray(groups)[:, None] & ~np.isnan(estimates.low)] += tag
 
 
 @np.errstate(all="ignore")
-def allow_for_refits(overall: Measured, refit_gaps: Mapping[Key, Array], plan: Plan) -> None:
+def allow_for_refits(overall: Measured, half_sample_gaps: Mapping[Key, Array], plan: Plan) -> None:
     """Widen each interval to that of the variation from training, where that is wider.
 
     Each gap is between two runs on disjoint halves of the units (Nadeau and Bengio 2003). Its
     square is twice the variance on half of the units, and so four times that on all.
     """
-    for estimates in overall.metrics if refit_gaps else ():
-        gaps = [refit_gaps.get(key, np.array([np.nan])) for key in estimates.keys]
+    for estimates in overall.metrics if half_sample_gaps else ():
+        gaps = [half_sample_gaps.get(key, np.array([np.nan])) for key in estimates.keys]
         degrees = np.array([np.count_nonzero(~np.isnan(x)) for x in gaps])
         se = np.sqrt(np.array([np.nansum(x**2) for x in gaps]) / degrees) / 2
         where = (2 * degrees > [len(x) for x in gaps]) & ~np.isnan(estimates.low)
         margin = critical_value(plan.level, degrees) * se
-        low, high = on_fitting_scale(estimates.value, margin, estimates.metric.range)
+        low, high = on_logit_or_log_scale(estimates.value, margin, estimates.metric.range)
         p_value = two_sided_p(np.nan_to_num(estimates.value / se), degrees)
         estimates.set(
             where,

@@ -12,7 +12,7 @@ from heldout.support.arrays import Array
 
 def unseen_share(units: Any, grouping: Grouping, plan: Plan) -> Any:
     """The largest share of units that could differ, where none of this many did."""
-    return 1 - ((1 - plan.level) / 2) ** (grouping.fold_effect / units)
+    return 1 - ((1 - plan.level) / 2) ** (grouping.fold_factor / units)
 
 
 def from_the_end(estimates: Estimates, share: Array) -> Array:

@@ -23,7 +23,7 @@ _EXACT_UNITS = 30
 class _Deviations(NamedTuple):
     by_unit: Array
     """Units × values. Their squares sum to the variance."""
-    rarest: Any
+    minority_units: Any
     """For each value, the units on the rarer of its two sides."""
 
 
@@ -34,10 +34,11 @@ def choose_method(asked: Collection[str | None], independent: bool, plan: Plan) 
     return name if name and suited else plan.jackknife
 
 
-def inflation(method: str, share: Any, units: Any) -> Any:
-    """What turns the influence of a unit with this share of its side into its deviation.
+def leave_one_out_factor(method: str, share: Any, units: Any) -> Any:
+    """Multiplies a unit's influence into its deviation.
 
-    Leaving a unit out moves the value by its influence over the share that remains.
+    Leaving a unit out moves the value by its influence / (1 − its share). For a two-sample
+    statistic, that is its share of the positives or of the negatives.
     """
     remaining = 1 - share
     remaining[remaining < 1e-12] = np.nan
@@ -75,9 +76,11 @@ class Spreads:
             variance,
             third,
             fourth,
-            rarest=np.array([rarest for _, rarest in known]).ravel(),
+            minority_units=np.array([rarest for _, rarest in known]).ravel(),
             averaged=np.array([all(x.averaged for x in column) for column in columns]),
-            fold_means=np.array([max(x.fold_means for x in column) for column in columns]),
+            estimated_means=np.array(
+                [max(x.estimated_means for x in column) for column in columns]
+            ),
             disjoint_folds=np.array([_disjoint_folds(column, units) for column in columns]),
         )
 
@@ -92,7 +95,7 @@ class Spreads:
             ]
             return np.sum([x for x, _ in each], axis=0), np.min([x for _, x in each], axis=0)
 
-        total, rarest = None, np.inf
+        total, minority_units = None, np.inf
         size = terms[0].statistic.target.rows * (
             len(terms) > 1 and all(x.statistic.threads for x in terms)
         )
@@ -105,13 +108,14 @@ class Spreads:
             total[slice(None) if term.units is None else term.units] += (
                 term.weight * deviations.by_unit
             )
-            rarest = np.minimum(rarest, deviations.rarest)
-        return None if total is None else (moments_of(total), rarest)
+            minority_units = np.minimum(minority_units, deviations.minority_units)
+        return None if total is None else (moments_of(total), minority_units)
 
     def _deviations(self, method: str, exact: bool, term: Term) -> _Deviations | None:
-        if term.lone_deviation is not None:
+        if term.single_unit_deviation is not None:
             return _Deviations(
-                np.array([term.lone_deviation]), np.ones(np.shape(term.lone_deviation))
+                np.array([term.single_unit_deviation]),
+                np.ones(np.shape(term.single_unit_deviation)),
             )
         # In a comparison, a model's statistic keeps its deviations for its other pairs.
         kept = vars(term.statistic).setdefault("_deviations", {}) if self._plan.differences else {}
@@ -121,7 +125,7 @@ class Spreads:
         if deviations is not None and term.averaged:
             self._moments[term.statistic, method, exact] = (
                 moments_of(deviations.by_unit),
-                deviations.rarest,
+                deviations.minority_units,
             )
         return deviations
 
@@ -132,7 +136,7 @@ def _share_no_unit(terms: Sequence[Term], units: int) -> bool:
 
 
 def _disjoint_folds(terms: Sequence[Term], units: int) -> float:
-    if terms[0].fold_means == 1 and terms[0].lone_deviation is None:
+    if terms[0].estimated_means == 1 and terms[0].single_unit_deviation is None:
         return 1
     units_by_fold = {id(x.statistic.target): x.statistic.target.units for x in terms}
     return float(disjoint_fold_count(len(units_by_fold), sum(units_by_fold.values()), units))
@@ -151,13 +155,15 @@ def _deviations(statistic: Ranking, method: str, exact: bool) -> _Deviations | N
         return None
     if sides is None:
         weight = statistic.per_unit(target.weights)
-        factor = inflation(method, weight / weight.sum(), units)
+        factor = leave_one_out_factor(method, weight / weight.sum(), units)
         return _Deviations((statistic.per_unit(influence).T * factor).T, no_sides)
     if influence.ndim == 1:
         return _by_side(statistic, method, influence, sides)
     pairs = zip(influence.T, np.broadcast_to(sides.T, influence.T.shape), strict=True)
-    by_unit, rarest = zip(*(_by_side(statistic, method, *pair) for pair in pairs), strict=True)
-    return _Deviations(np.array(by_unit).T, np.array(rarest))
+    by_unit, minority_units = zip(
+        *(_by_side(statistic, method, *pair) for pair in pairs), strict=True
+    )
+    return _Deviations(np.array(by_unit).T, np.array(minority_units))
 
 
 def _by_side(statistic: Ranking, method: str, influence: Array, sides: Array) -> _Deviations:
@@ -168,9 +174,9 @@ def _by_side(statistic: Ranking, method: str, influence: Array, sides: Array) ->
         shares = 1 / (rows if target.weight is None else np.bincount(side, target.weight, _SIDES))
         shares[0] = 0
         if target.weight is None:
-            factor = inflation(method, shares, target.rows).take(side)
+            factor = leave_one_out_factor(method, shares, target.rows).take(side)
         else:
-            factor = inflation(method, shares.take(side) * target.weight, target.units)
+            factor = leave_one_out_factor(method, shares.take(side) * target.weight, target.units)
         return _Deviations(influence * factor, min(rows[1:]))
 
     cell = side * target.units + target.unit
@@ -180,5 +186,5 @@ def _by_side(statistic: Ranking, method: str, influence: Array, sides: Array) ->
     )
     shares = weight / weight.sum(axis=1, keepdims=True)
     shares[0] = 0
-    by_unit = (influence_by_side * inflation(method, shares, target.units)).sum(axis=0)
+    by_unit = (influence_by_side * leave_one_out_factor(method, shares, target.units)).sum(axis=0)
     return _Deviations(by_unit, np.count_nonzero(weight[1:], axis=1).min())

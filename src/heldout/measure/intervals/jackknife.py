@@ -18,34 +18,38 @@ _CHUNK = 1 << 17
 
 
 class Jackknife:
-    """Leaves each unit out in turn. It holds no cell, so that each part can bring its own.
+    """Leaves each unit out in turn. The units' totals are handed to `moments`, part by part.
 
-    That costs units × slots. So in a large group with many slots, a unit that holds only a sliver
+    That costs units × slots, where a slot is one entry of a total, such as one class's hits.
+    So in a large group with many slots, a unit with a tiny share
     of every total is left out to first order, which differs by about that share.
     """
 
     def __init__(
         self,
-        source: UnitTotals,
+        unit_totals: UnitTotals,
         tallies: Sequence[Tally],
         finish: Finish,
         value: Array,
         wanted: Array,
     ) -> None:
-        self._totals, self._finish = [source.totals(tally) for tally in tallies], finish
-        self._value, self._units, self._wanted = value, source.grouping.units, wanted
+        self._totals, self._finish = [unit_totals.totals(tally) for tally in tallies], finish
+        self._value, self._units, self._wanted = value, unit_totals.grouping.units, wanted
         self._slots = slots = sum(total[0].size for total in self._totals)
-        sliver = max(1 / EXACT_UNITS, slots / _HEAVY_UNITS)
-        self._slivers, self._gradients = dict[int, list[Array]](), dict[int, list[Matrix]]()
+        tiny_share = max(1 / EXACT_UNITS, slots / _HEAVY_UNITS)
+        self._tiny_sizes, self._gradients = dict[int, list[Array]](), dict[int, list[Matrix]]()
         large = wanted & (self._units > (EXACT_UNITS if slots > _EXACT_SLOTS else np.inf))
         for group in large.nonzero()[0].tolist():
-            sizes = [np.ravel(source.summed("magnitudes", tally)[group]) for tally in tallies]
+            sizes = [np.ravel(unit_totals.summed("magnitudes", tally)[group]) for tally in tallies]
             # The margin keeps rounding from deciding for a unit that holds exactly this share.
-            self._slivers[group] = [size * sliver * (1 + 1e-9) for size in sizes]
+            self._tiny_sizes[group] = [size * tiny_share * (1 + 1e-9) for size in sizes]
             self._gradients[group] = [self._gradient(group, *pair) for pair in enumerate(sizes)]
 
-    def moments(self, cells: Sequence[Matrix], group: Array, times: Array | None) -> Array:
-        """3 × groups × values, of these cells' shifts. The cells are sorted by group."""
+    def moments(self, cells: Sequence[Matrix], group: Array, copies: Array | None) -> Array:
+        """3 × groups × values, of these cells' shifts. The cells are sorted by group.
+
+        A cell is one unit in one group, and stands for `copies` equal ones.
+        """
         moments, exact = np.zeros((3, *self._value.shape)), self._wanted[group]
         for large, gradients in self._gradients.items():
             first, last = group.searchsorted([large, large + 1])
@@ -54,9 +58,9 @@ class Jackknife:
             for rows in (slice(at, min(at + step, last)) for at in range(first, last, step)):
                 whole = rows.stop - rows.start == len(group)
                 parts = [as_matrix(x if whole else x[rows]) for x in cells]
-                heavy = np.logical_or.reduce(list(map(_exceeds, parts, self._slivers[large])))
+                heavy = np.logical_or.reduce(list(map(_exceeds, parts, self._tiny_sizes[large])))
                 shifts = sum(x @ own for x, own in zip(parts, gradients, strict=True))
-                light = ~heavy * (1.0 if times is None else times[rows])
+                light = ~heavy * (1.0 if copies is None else copies[rows])
                 moments[:, large] += [light @ x for x in _powers(shifts)]
                 exact[rows] = heavy
         chosen = exact.nonzero()[0]
@@ -71,7 +75,7 @@ class Jackknife:
                 for total, x in zip(self._totals, cells, strict=True)
             ]
             moved = np.array(_powers(self._value[owners] - self._finish(remaining)))
-            moved = moved if times is None else moved * times[span, None]
+            moved = moved if copies is None else moved * copies[span, None]
             firsts = np.diff(owners, prepend=-1).nonzero()[0] if len(owners) > 1 else [0]
             moments[:, owners[firsts]] += np.add.reduceat(moved, firsts, axis=1)
         return moments

@@ -15,9 +15,9 @@ def scaled(moments: Array, factor: Any) -> Array:
     return np.asarray(moments * factor ** _POWERS.reshape(3, *[1] * (moments.ndim - 1)))
 
 
-def disjoint_fold_count(folds: Any, held: Any, units: Any) -> Any:
-    """How many folds with no unit in common would hold `units`, where these hold `held` in all."""
-    return folds * np.minimum(units / np.maximum(held, 1), 1)
+def disjoint_fold_count(folds: Any, summed_units: Any, units: Any) -> Any:
+    """The folds × the distinct units / the sum of the folds' units: repetitions add no fold."""
+    return folds * np.minimum(units / np.maximum(summed_units, 1), 1)
 
 
 class Spread(NamedTuple):
@@ -30,22 +30,21 @@ class Spread(NamedTuple):
     third: Any = 0.0
     fourth: Any = 0.0
     """The sums of those powers of the deviations; 0 where they are not known."""
-    rarest: Any = np.inf
-    """Of two samples that are held against each other, the units in the smaller."""
+    minority_units: Any = np.inf
+    """For a two-sample statistic: the units of the rarer class."""
     averaged: Any = False
     """Whether the value is a mean over classes or folds, so that no one sample limits it."""
-    fold_means: Any = 1
-    """Each fold's deviations are taken from a value of its own."""
+    estimated_means: Any = 1
+    """One for each fold whose deviations are taken from its own value."""
     disjoint_folds: Any = 1
     """How many sets of different units the folds amount to; repetitions add none."""
 
     def degrees_of_freedom(self) -> Any:
         """As the textbooks count them."""
-        degrees = np.maximum(self.units - self.fold_means, self.units > 1, dtype=float)
-        if self.rarest is not np.inf:
-            degrees = np.where(self.averaged, degrees, np.minimum(degrees, 2 * (self.rarest - 1)))
-        normal = self.method == "delong"
-        return degrees if normal is False else np.where(normal, np.inf, degrees)
+        degrees = np.maximum(self.units - self.estimated_means, self.units > 1, dtype=float)
+        of_two_samples = np.minimum(degrees, 2 * (self.minority_units - 1))
+        degrees = np.where(self.averaged, degrees, of_two_samples)
+        return np.where(self.method == "delong", np.inf, degrees)
 
     def effective_degrees(self, effective_units: Any) -> Any:
         """Fewer where a few deviations make up the variance (Satterthwaite), or a few units the

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from heldout.measure.estimates import Estimates, Plan
-from heldout.measure.formulas import clipped, critical_value, on_fitting_scale, two_sided_p
+from heldout.measure.formulas import clipped, critical_value, on_logit_or_log_scale, two_sided_p
 from heldout.measure.intervals.spread import Spread
 from heldout.measure.totals import UnitTotals
 from heldout.support.arrays import Array
@@ -20,13 +20,13 @@ _NEAR_ZERO = 0.05
 
 
 def add_interval(
-    estimates: Estimates, where: Array, spread: Spread, source: UnitTotals, plan: Plan
+    estimates: Estimates, where: Array, spread: Spread, unit_totals: UnitTotals, plan: Plan
 ) -> None:
     varies = ~(spread.variance <= (_ROUNDING * estimates.value) ** 2)
     variance = np.where(varies, spread.variance, 0)
-    estimates.set(where, se=np.sqrt(variance * source.grouping.fold_effect))
+    estimates.set(where, se=np.sqrt(variance * unit_totals.grouping.fold_factor))
     if plan.interval == "auto":
-        degrees = spread.effective_degrees(source.effective_units)
+        degrees = spread.effective_degrees(unit_totals.effective_units)
         skew = spread.third / np.maximum(variance**1.5, 1e-300)
         skew = np.where(varies & (np.abs(skew) > 1e-6), skew, 0)  # or rounding would pick the side
         estimates.set(where & varies, effective_contributors=variance**2 / spread.fourth)
@@ -49,7 +49,7 @@ def add_bounds(estimates: Estimates, where: Array, method: Any, plan: Plan) -> N
     degrees = np.maximum(estimates.degrees, 1)
     critical = critical_value(plan.level, degrees)
     margin = critical * se
-    low, high = on_fitting_scale(value, margin, limits)
+    low, high = on_logit_or_log_scale(value, margin, limits)
 
     # Between two bounds, the logit has done most of the work. The stretch is set at 95%, so that
     # no p-value depends on the level.
@@ -81,8 +81,12 @@ def add_bounds(estimates: Estimates, where: Array, method: Any, plan: Plan) -> N
 
 
 def pooled_degrees(total: Any, variances: Array, degrees: Array) -> Array:
-    """Of a variance that is made of several, each along the first axis (Satterthwaite 1946)."""
-    return np.asarray(total**2 / np.where(variances > 0, variances**2 / degrees, 0).sum(axis=0))
+    """Of a variance that is made of several, each along the first axis (Satterthwaite 1946).
+
+    They are never fewer than those of any one part.
+    """
+    pooled = total**2 / np.where(variances > 0, variances**2 / degrees, 0).sum(axis=0)
+    return np.asarray(np.maximum(pooled, np.where(variances > 0, degrees, np.inf).min(axis=0)))
 
 
 def p_of_difference(gap: Array, variances: Sequence[Array], degrees: Sequence[Array]) -> Array:
