@@ -1,4 +1,4 @@
-"""Test whether probabilities match what happened: by bin of confidence, and by class.
+"""Test whether probabilities match what happened: by bin, by class, and at a threshold.
 
 ECE's own interval cannot tell, and ECE is small for a rare class however wrong its probabilities.
 """
@@ -11,7 +11,8 @@ import numpy as np
 import scipy
 
 from heldout.plugin import Array, Finding, Target, critical_value, number, renumber
-from heldout_classification.label_metrics import class_totals
+from heldout_classification.decisions import bin_of
+from heldout_classification.label_metrics import actually_positive, class_totals
 from heldout_classification.probability_metrics import confidence_bin, likeliest
 
 _NOTABLE_ECE = 0.05
@@ -43,7 +44,15 @@ def _gaps(rows: Target, chance: Array, happened: Array, index: Array, bins: int)
     return [summed(gap), summed(implied), by_unit]
 
 
-def _confidence_gaps(rows: Target) -> list[Any]:
+def is_risk(rows: Target) -> bool:
+    return rows.offers(["probabilities", "positive"]) and not rows["multiclass"]
+
+
+def _binned_gaps(rows: Target) -> list[Any]:
+    if is_risk(rows):
+        risk = rows["probabilities"][:, rows["positive"]]
+        happened = rows.cached(actually_positive)
+        return _gaps(rows, risk, happened, bin_of(risk, rows["bins"]), rows["bins"])
     return _gaps(rows, *rows.cached(likeliest), rows.cached(confidence_bin), rows["bins"])
 
 
@@ -57,11 +66,18 @@ def _expected(rows: Target) -> list[Array]:
     return [chances.sum(axis=0) if rows.weight is None else rows.weight @ chances]
 
 
-SUMS = (_confidence_gaps, _expected)
+def _threshold_gaps(threshold: float, rows: Target) -> list[Any]:
+    """Events less the threshold, among the untreated rows and among the treated."""
+    treated = rows["probabilities"][:, rows["positive"]] >= threshold
+    chance, happened = np.full(rows.rows, threshold), rows.cached(actually_positive)
+    return _gaps(rows, chance, happened, treated.astype(np.intp), 2)
+
+
+SUMS = (_binned_gaps, _expected)
 
 
 def _clear_gaps(sums: list[Any], level: float, tests: int = 0) -> Array:
-    """Those beyond chance. Bonferroni's method shares the risk between both kinds of test."""
+    """The gaps, with 0 for those within chance. Bonferroni's method shares the risk."""
     (gaps, implied, observed), degrees = sums, np.inf
     if scipy.sparse.issparse(observed):
         units = np.diff(observed.indptr)
@@ -70,16 +86,36 @@ def _clear_gaps(sums: list[Any], level: float, tests: int = 0) -> Array:
     # The variance that calibration implies is too small where errors are rare or units alike.
     variance = np.maximum(observed, implied)
     risk = (1 - level) / (2 * (tests or int(np.count_nonzero(variance))))
-    return np.asarray(gaps[np.abs(gaps) > critical_value(1 - risk, degrees) * np.sqrt(variance)])
+    return np.where(np.abs(gaps) > critical_value(1 - risk, degrees) * np.sqrt(variance), gaps, 0)
 
 
 def _by_confidence(test: Target, ece: float, level: float) -> str | None:
-    if ece < _NOTABLE_ECE or not len(clear := _clear_gaps(test.summed(_confidence_gaps), level)):
+    if ece < _NOTABLE_ECE or not (clear := _clear_gaps(test.summed(_binned_gaps), level)).any():
         return None
-    lean = "too high" if (clear < 0).all() else "too low" if (clear > 0).all() else "off both ways"
+    lean = "too high" if clear.max() <= 0 else "too low" if clear.min() >= 0 else "off both ways"
     return (
         f"The model's confidence is {lean}: it misses the observed accuracy by {number(ece)} on "
         "average (ece), which is more than chance explains."
+    )
+
+
+def _by_risk(test: Target, level: float) -> str | None:
+    sums = test.summed(_binned_gaps)
+    mean_gap = np.abs(sums[0][:-1]).sum() / test.summed(class_totals)[0].sum()
+    if mean_gap < _NOTABLE_ECE or not _clear_gaps(sums, level).any():
+        return None
+    # The bins rise with the risk, and a positive gap means more events than were predicted.
+    gaps, overall = sums[0][:-1], sums[0][-1]
+    if abs(overall) > np.abs(gaps).sum() / 2:
+        lean = "too low" if overall > 0 else "too high"
+    elif gaps.cumsum().max() > -gaps.cumsum().min():
+        lean = "too extreme (low ones too low, and high ones too high)"
+    else:
+        lean = "too moderate (low ones too high, and high ones too low)"
+
+    return (
+        f"The risks of {test['classes'][test['positive']]!r} are {lean}: they miss the observed "
+        f"share by {number(mean_gap)} on average, which is more than chance explains."
     )
 
 
@@ -89,21 +125,46 @@ def _by_class(test: Target, level: float) -> str | None:
     surprise = np.where(more > _NOTABLE_RATIO * fewer, (more - fewer) ** 2 / more, 0)
     tests = len(observed) if test["multiclass"] else 1
     for position in np.argsort(-surprise, kind="stable")[:_MOST_CLASSES_TESTED].tolist():
-        if surprise[position] and len(
-            _clear_gaps(test.summed(partial(_class_gaps, position)), level, tests)
-        ):
-            shares = (number(x[position] / observed.sum()) for x in (expected, observed))
+        gaps = partial(_class_gaps, position)
+        if surprise[position] and _clear_gaps(test.summed(gaps), level, tests).any():
+            named = test["positive"] if is_risk(test) else position
+            mean, share = (x[named] / observed.sum() for x in (expected, observed))
             return (
-                "The probabilities of {!r} average {}, but its share of the rows is {}, which is "
+                f"The {'risks' if is_risk(test) else 'probabilities'} of "
+                f"{test['classes'][named]!r} are too {'high' if mean > share else 'low'}: they "
+                f"average {number(mean)}, but its share of the rows is {number(share)}, which is "
                 "further off than chance explains."
-            ).format(test["classes"][position], *shares)
+            )
     return None
 
 
 def findings(test: Target, ece: float, level: float) -> Iterator[Finding]:
-    if message := _by_confidence(test, ece, level) or (
-        "probabilities" in test and _by_class(test, level)
-    ):
+    if is_risk(test):
+        message = _by_class(test, level) or _by_risk(test, level)
+    else:
+        message = _by_confidence(test, ece, level)
+        message = message or (_by_class(test, level) if "probabilities" in test else None)
+    if message:
         remedy = "Try another calibrator." if test["calibrated"] else "Calibrate them: --calibrate."
         advice = f"Do not read the probabilities as they stand. {remedy}"
         yield Finding("MISCALIBRATION", "warning", message, advice)
+
+
+def harm_findings(test: Target, threshold: float, level: float) -> Iterator[Finding]:
+    """Where acting on the model has a lower net benefit than treating all, or none.
+
+    It loses to the first if the untreated rows have events at over the threshold's rate, and to
+    the second if the treated rows have them at under it.
+    """
+    sums = test.summed(partial(_threshold_gaps, threshold))
+    clear, weight = _clear_gaps(sums, level, tests=1), test.summed(class_totals)[0].sum()
+    for at, (whom, sign) in enumerate((("all", 1), ("none", -1))):
+        if (loss := sign * sums[0][at] / weight / (1 - threshold)) > 1e-12:
+            surely = "is more than" if clear[at] else "may be"
+            yield Finding(
+                "NO_NET_BENEFIT",
+                "warning" if clear[at] else "note",
+                f"At the threshold {threshold:g}, the model's net benefit is {number(loss)} below "
+                f"that of treating {whom}, which {surely} chance.",
+                "Calibrate the risks, or do not act on the model at this threshold.",
+            )

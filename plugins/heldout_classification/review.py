@@ -11,6 +11,7 @@ from heldout.plugin import (
     Estimate,
     Finding,
     Target,
+    allowing_for_fit,
     listing,
     undercoverage,
 )
@@ -65,7 +66,7 @@ def findings(
     if "truth" not in test or "prediction" not in test:
         return
     yield from _unused_classes(test)
-    held = metrics.get(test.key("set_coverage"))
+    held = allowing_for_fit(metrics.get(test.key("set_coverage")), test)
     yield from undercoverage("sets", held, options.conformal or 0, conformal=True)
     accuracy = metrics.get(test.key("accuracy"))
     if accuracy and (accuracy.value or 0) < 0.5 and 2 < len(test["classes"]) <= _MOST_MATCHED:
@@ -78,6 +79,17 @@ def findings(
             break
     if options.interval != "none" and (ece := metrics.get(test.key("ece"))) and ece.value:
         yield from miscalibration.findings(test, ece.value, options.level)
+    if options.interval != "none" and miscalibration.is_risk(test):
+        for threshold in _stated_thresholds(metrics, options):
+            yield from miscalibration.harm_findings(test, threshold, options.level)
+
+
+def _stated_thresholds(
+    metrics: Mapping[str, Estimate], options: ClassificationOptions
+) -> list[float]:
+    named = (re.fullmatch(r"net_benefit\(threshold=([^)]+)\)", key) for key in metrics)
+    stated = {options.fixed_threshold or 0, *(float(match[1]) for match in named if match)}
+    return sorted(threshold for threshold in stated if 0 < threshold < 1)
 
 
 def _misnamed(counts: Array) -> Iterator[Finding]:

@@ -190,6 +190,14 @@ RISK_METRICS = [
         description="Events over the sum of their predicted risks. 1 if calibrated.",
         **_NAMED,
     ),
+    Metric.mean_of_tally(
+        "risk_bias",
+        lambda target: _risk(target) - target.cached(actually_positive),
+        better="zero",
+        range=(-1, 1),
+        description="The mean risk less the share of positive rows: calibration in the large.",
+        **_RISK,
+    ),
     Metric.with_parameters(_net_benefit, _AtThreshold(0.2)),
     Metric.from_totals(
         "decision_curve",

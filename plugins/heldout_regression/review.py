@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from heldout.plugin import Baseline, Estimate, Finding, Target, undercoverage
+from heldout.plugin import Baseline, Estimate, Finding, Target, allowing_for_fit, undercoverage
 from heldout_regression.residuals import NORMAL_SCATTER
 
 
@@ -64,6 +64,7 @@ def _of_forecasts(test: Target, metrics: Mapping[str, Estimate], subject: str) -
         )
     if "nominal" in test:
         held, fitted = metrics.get(test.key("interval_coverage")), "conformal" in test
+        held = allowing_for_fit(held, test) if fitted else held
         yield from undercoverage(f"intervals{subject}", held, test["nominal"], conformal=fitted)
 
 
@@ -81,6 +82,7 @@ def findings(test: Target, metrics: Mapping[str, Estimate], options: Any) -> Ite
             "Check that the model was fitted, and that it is not regularised too strongly.",
         )
     scatter = metrics.get(test.key("z_robust_scatter"))
+    scatter = allowing_for_fit(scatter, test) if test["calibrated"] else scatter
     if scatter is None or scatter.low is None or scatter.high is None:
         return
     # A factor aims at 1, a little above what exactly normal errors give.

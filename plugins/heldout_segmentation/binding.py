@@ -17,6 +17,7 @@ INPUTS = (
     Input("surface_distance", "rows classes", "Their mean, or NaN where neither mask has it."),
     Input("within", "rows classes tolerances", "The share of them within each tolerance."),
     Input("voxels", "rows", "How many voxels have a truth."),
+    Input("diagonal", "rows", "The image's, which is the distance of a missed structure."),
     Input("truth", "rows", "A digest of the true mask."),
     Input("spacing", "rows axes", "A voxel's size, where it is known."),
     Input("case", "rows", "The case's id, or else its file or row."),
@@ -68,6 +69,8 @@ def bind_cases(table: Table, options: SegmentationOptions) -> Target:
         arrays["spacing"] = table.matrix("voxel size")
     if f"{DISTANCES[0]} of {classes[0]}" in table:
         arrays |= {name.replace(" ", "_"): matrix(name) for name in DISTANCES}
+        known = "image diagonal" in table  # a table of format 2 lacks it
+        arrays["diagonal"] = table.numbers("image diagonal") if known else np.zeros(table.rows)
     stored = (name.split() for name in table.names if name.startswith("surface within "))
     tolerances = sorted({float(words[2]) for words in stored})
     if lacking := [x for x in options.tolerances() if x not in tolerances]:

@@ -24,6 +24,7 @@ class Measured:
     structures: dict[int, list[float]]
     """By label: the true size, the predicted size, the overlap, and then `surface_values`."""
     voxels: int
+    diagonal: float
     digest: int
     picture: str
 
@@ -62,7 +63,7 @@ def measure(
             if tolerances is not None:
                 sizes += surface_values(true, predicted, spacing, tolerances, diagonal)
     picture = picture_of(worst[2], worst[3], spacing) if structures else ""
-    return Measured(structures, voxels, digest, picture)
+    return Measured(structures, voxels, diagonal, digest, picture)
 
 
 def surface_values(

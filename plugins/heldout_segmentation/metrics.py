@@ -49,25 +49,46 @@ def any_present(cases: Target) -> Array:
     return np.asarray(cases.cached(present).max(axis=1))
 
 
-def _mean(name: str, values: Values, about: str, traits: Traits, each: bool) -> Metric:
-    shared: Traits = {"task": "segmentation", "defined_by": ("scope",), **traits}
+def _per_case(values: Values, each: bool) -> tuple[Values, Values]:
+    """The tallies of a mean: for each structure, or of the cases' own means."""
     if each:
-        shared |= {"per": "classes", "undefined": "no mask has this structure"}
-        shared["description"] = f"For each structure, the mean over cases of {about}."
-        return Metric.from_totals(
-            name, np.divide, partial(_of_structures, values), present, **shared
+        return partial(_of_structures, values), present
+    return partial(of_cases, values), any_present
+
+
+def _described(about: str, each: bool) -> Traits:
+    traits: Traits = {"task": "segmentation", "defined_by": ("scope",)}
+    if each:
+        traits |= {"per": "classes", "undefined": "no mask has this structure"}
+        traits["description"] = f"For each structure, the mean over cases of {about}."
+    else:
+        traits["undefined"] = "no mask has any structure"
+        traits["description"] = (
+            f"The mean over each case's structures, then over cases, of {about}."
         )
-    shared["undefined"] = "no mask has any structure"
-    shared["description"] = f"The mean over each case's structures, then over cases, of {about}."
-    return Metric.from_totals(name, np.divide, partial(of_cases, values), any_present, **shared)
+    return traits
 
 
-_OVERLAP: Traits = {"better": "higher", "range": (0, 1), "needs": ("overlap",)}
+def _share(name: str, values: Values, about: str, needs: str, each: bool) -> Metric:
+    missed_case = (0, 1)
+    traits: Traits = {"better": "higher", "range": (0, 1), "needs": (needs,)}
+    traits |= {"outcomes": [missed_case], **_described(about, each)}
+    return Metric.from_totals(name, np.divide, *_per_case(values, each), **traits)
+
+
+def _mean_distance(total: Array, cases: Array, diagonals: Array, more_missed: Array) -> Array:
+    """No real case adds to `more_missed`. An interval does, to ask what one more miss would do."""
+    return np.asarray((total + more_missed * diagonals / cases) / (cases + more_missed))
 
 
 def _distance(name: str, about: str, each: bool) -> Metric:
+    total, cases = _per_case(lambda cases: cases[name], each)
+    diagonals, _ = _per_case(lambda cases: cases["diagonal"][:, None], each)
+    missed_case = (0, 0, 0, 1)
     traits: Traits = {"better": "lower", "range": (0, np.inf), "needs": (name,)}
-    return _mean(name, lambda cases: cases[name], about, traits, each)
+    traits |= {"outcomes": [missed_case], **_described(about, each)}
+    tallies = total, cases, diagonals, lambda rows: 0 * rows.cached(cases)
+    return Metric.from_totals(name, _mean_distance, *tallies, **traits)
 
 
 def _surface_dice(each: bool, chosen: Tolerance) -> Metric:
@@ -75,15 +96,15 @@ def _surface_dice(each: bool, chosen: Tolerance) -> Metric:
         return np.asarray(cases["within"][..., cases["tolerances"].index(chosen.tolerance)])
 
     about = "the share of both surfaces that lies within the tolerance of the other"
-    return _mean("surface_dice", values, about, {**_OVERLAP, "needs": ("within",)}, each)
+    return _share("surface_dice", values, about, "within", each)
 
 
 METRICS = [
     metric
     for each in (False, True)
     for metric in (
-        _mean("dice", dice, "twice the overlap over the sum of the sizes", _OVERLAP, each),
-        _mean("iou", iou, "the overlap over the union", _OVERLAP, each),
+        _share("dice", dice, "twice the overlap over the sum of the sizes", "overlap", each),
+        _share("iou", iou, "the overlap over the union", "overlap", each),
         _distance("hausdorff95", "the 95th percentile of the distances between surfaces", each),
         _distance("surface_distance", "the mean distance between surfaces", each),
         Metric.with_parameters(partial(_surface_dice, each), EXAMPLE),

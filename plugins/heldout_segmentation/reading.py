@@ -197,6 +197,7 @@ def _columns(
     absent = [0.0] * len(SIZES) + [np.nan] * (len(names) - len(SIZES))
     columns: dict[str, Any] = {
         "voxel count": np.array([case.voxels if case else np.nan for case in cases]),
+        "image diagonal": np.array([case.diagonal if case else np.nan for case in cases]),
         "truth digest": np.array([case.digest if case else 0 for case in cases], float),
         "case picture": pa.array([case.picture if case else "" for case in cases]),
     }

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from heldout.plugin import Array, Baseline, Estimate, Finding, Sheet, Target, listing
+from heldout.plugin import Array, Baseline, Estimate, Finding, Sheet, Target
 from heldout_segmentation.metrics import any_present, dice, of_cases
 
 _WORST = 12
@@ -57,15 +57,6 @@ def findings(test: Target, metrics: Mapping[str, Estimate], options: Any) -> Ite
     if "hausdorff95" in test and "spacing" not in test:
         message = "No spacing is known, so distances are in voxels, each taken as a cube."
         yield Finding("NO_SPACING", "note", message, "Give a voxel's size with spacing.")
-    flawless = (counts["in_both"] > 0) & (counts["missed"] + counts["invented"] == 0)
-    if flawless.any():
-        yield Finding(
-            "NO_FAILURE_SEEN",
-            "note",
-            f"No case misses or invents label {listing(np.array(test['classes'])[flawless])}. "
-            f"Intervals cannot allow for such failures if they are too rare to show in "
-            f"{test.units:,} units, and a single one can outweigh all other distances.",
-        )
 
 
 def _structures(test: Target) -> dict[str, Any]:

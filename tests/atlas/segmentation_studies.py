@@ -10,6 +10,7 @@ def make(generator, shared, skill=2.0, missed=0.0, absent=0.0):
     """Two structures. The second is `absent` from some cases, and either may be `missed`."""
     rows = shared.shape[1]
     table = {"voxel count": np.full(rows, 1e7), "truth digest": np.zeros(rows)}
+    table["image diagonal"] = np.full(rows, _DIAGONAL)
     for label in (1, 2):
         quality = skill - 0.4 * label + 0.4 * shared[0] + 0.5 * generator.normal(size=rows)
         there = generator.random(rows) >= absent * (label - 1)
@@ -32,6 +33,8 @@ CASES = [
     ("10 cases", (10,), {}),
     ("30 cases", (30,), {}),
     ("60 cases, a structure absent from half", (60,), {"absent": 0.5}),
+    ("30 cases, 2% missed", (30,), {"missed": 0.02}),
+    ("100 cases, 2% missed", (100,), {"missed": 0.02}),
     ("100 cases, 5% missed", (100,), {"missed": 0.05}),
     ("100 cases in 5 folds", (100,), {"folds": 5}),
     ("12 unequal units", (12, "unequal", 10), {}),

@@ -222,6 +222,7 @@ STUDIES = [
     classes("60 rows, AUC 0.95", 60, skill=4),
     classes("300 rows, AUC 0.98", 300, skill=7),
     classes("300 rows, 5% positive", 300, offset=-3.8),
+    classes("100 rows, all ranked wrongly", 100, skill=400, offset=-200, sharpen=-0.01),
     classes("300 overconfident rows", 300, sharpen=2.5),
     classes("150 rows, 5 classes", 150, classes=5, skill=2),
     classes("200 weighted rows", 200, weighted=True),

@@ -1,4 +1,4 @@
-"""How often each interval of a study holds the true value."""
+"""How often each interval of a study holds the true value, and how wide it is."""
 
 import numpy as np
 import pandas as pd
@@ -21,7 +21,10 @@ def estimates(study, generator, interval):
 
 
 def survey(study, runs, interval="auto", population=1_000_000):
-    """By key, in %: coverage and misses among the intervals given, and those withheld."""
+    """By key, in %: coverage and misses among the intervals given, and those withheld.
+
+    Widths are over the ideal one, which is the central 95% range of the estimates.
+    """
     generator = np.random.default_rng(0)
     truth = estimates(study.population(population), generator, "none")
     results = [estimates(study, generator, interval) for _ in range(runs)]
@@ -36,12 +39,15 @@ def coverage(study, results, truths):
     true = np.array([[truth[key].value for key in keys] for truth in truths], float)
     given = (~np.isnan(low)).sum(axis=0)
     above, below = (100 * missed.sum(axis=0) / given for missed in (low > true, high < true))
+    ideal = np.diff(np.nanpercentile(value - true, [2.5, 97.5], axis=0), axis=0)[0]
+    widths = (high - low) / np.where(ideal > 1e-12, ideal, np.nan)
     columns = {
         "coverage": 100 - above - below,
         "too_high": above,
         "too_low": below,
         "withheld": 100 * (1 - given / (~np.isnan(value)).sum(axis=0)),
-        "width": np.nanmedian(high - low, axis=0),
+        "width": np.nanmedian(widths, axis=0),
+        "widest": np.nanpercentile(widths, 99, axis=0),
     }
     return pd.DataFrame({"study": study.name, "units": study.units, "metric": keys, **columns})
 

@@ -31,7 +31,7 @@ def test_gates_and_comparisons_tell_the_two_apart():
     result = classify(steaks(300), **CALIBRATED, id="id", require=gates)
     values = [result.metrics[x].value for x in ("roc_auc[raw]", "roc_auc@raw", "log_loss[raw]")]
     assert [gate.value for gate in result.summary.gates] == values
-    gap = heldout.compare(result, classify(steaks(300), fold="fold", pool_folds=True, id="id"))
+    gap = heldout.compare(result, classify(steaks(300), fold="fold", id="id"))
     assert gap.differences["roc_auc[raw]"].value == pytest.approx(
         values[0] - result.metrics["roc_auc[raw,raw]"].value
     )

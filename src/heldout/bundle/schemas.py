@@ -70,9 +70,10 @@ def heldout_schemas() -> list[Schema]:
         Schema.shipped("summary", 2, upgrade=_summary_2),
         Schema.shipped("summary", 3, Summary, _summary_3),
         Schema.shipped("leakage", 1, Leakage),
-        Schema.shipped("review", 1, Review),
+        Schema.shipped("review", 1),
+        Schema.shipped("review", 2, Review, lambda old: {**old, "weak_slices": []}),
         Schema.shipped("comparison", 1),
         Schema.shipped("comparison", 2, upgrade=comparison.with_leaderboards),
-        Schema.shipped("comparison", 3, comparison.Comparison, lambda old: {**old, "leakage": {}}),
+        Schema.shipped("comparison", 3, comparison.Comparison, comparison.with_statuses),
         *calibration.SCHEMAS,
     ]

@@ -159,7 +159,7 @@ def _compare(
         return _pairs(gaps[place], texts, measurer, estimates, place.units or first.units, statuses)
 
     def board(place: Place, text: str, among: int = 1) -> tuple[Standing, ...]:
-        """`among` that many boards, any of which could differ by chance."""
+        """`among` that many claims, any of which could come about by chance."""
         own = {name: joint[place][text].get(name, Estimate(None)) for name in models}
         tests = {names: x[text] for names, x in gaps[place].items() if text in x}
         return standings(own, tests, values[text].metric, 1 - (1 - level) / among, statuses)
@@ -176,9 +176,10 @@ def _compare(
     )
     others = [text for text in ranked if text != ranking[0]]
     places = [place for place in gaps if place != ALL and ranked]
+    best = max(sum(x.among_best for x in boards.get(ranking[0], ())), 1)
     elsewhere = {
-        "targets": {f"on {x}": board(ALL, x, len(others)) for x in others},
-        "slices": {f"in {x.by}={x.group}": board(x, ranked[0], len(places)) for x in places},
+        "targets": {f"on {x}": board(ALL, x, len(others) * best) for x in others},
+        "slices": {f"in {x.by}={x.group}": board(x, ranked[0], len(places) * best) for x in places},
     }
     featured = [*ranking, *(chosen if options.metric else first.summary.featured)]
     comparison = Comparison(

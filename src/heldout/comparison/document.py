@@ -44,8 +44,16 @@ class Standing:
     rank_high: int | None = None
     """Its best and its worst possible rank. None for a model that leaked, or has no value."""
     among_best: bool = False
-    """Whether no other model is clearly better."""
+    """Whether it is in the set that holds the truly best model, at the confidence level."""
+    untested: bool = False
+    """Whether it trails a model that it could not be tested against, and is not otherwise out."""
     leaked: bool = False
+
+    @property
+    def note(self) -> str:
+        if self.leaked:
+            return "leaked"
+        return "not tested" if self.untested else "may be best" * self.among_best
 
 
 @attrs.frozen(kw_only=True)
@@ -119,13 +127,7 @@ class Comparison:
                 "note",
             ],
             (
-                (
-                    x.model,
-                    number(x.value),
-                    span(x.low, x.high),
-                    rank(x),
-                    "leaked" if x.leaked else "may be best" * x.among_best,
-                )
+                (x.model, number(x.value), span(x.low, x.high), rank(x), x.note)
                 for x in board or self.leaderboard
             ),
         )
@@ -171,6 +173,17 @@ class Comparison:
 
     def _repr_html_(self) -> str:
         return f"<p>{escape(self.verdict)}</p>{self.brief_grid().html()}"
+
+
+def with_statuses(old: dict[str, Any]) -> dict[str, Any]:
+    """Version 2 held no model's leakage, and took a pair without a test for a tie."""
+
+    def board(standings: list[dict[str, Any]]) -> list[dict[str, Any]]:
+        return [{**standing, "untested": False} for standing in standings]
+
+    boards = {key: board(standings) for key, standings in old["leaderboards"].items()}
+    slices = [{**x, "leaderboard": board(x["leaderboard"])} for x in old["slices"]]
+    return {**old, "leakage": {}, "leaderboards": boards, "slices": slices}
 
 
 def with_leaderboards(old: dict[str, Any]) -> dict[str, Any]:

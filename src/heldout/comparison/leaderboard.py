@@ -6,11 +6,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 import attrs
 import numpy as np
 
+from heldout.comparison.contenders import chance_of_trailing
 from heldout.comparison.document import Contrast, Pair, Standing
 from heldout.kernel.metric import Metric
 from heldout.kernel.results import Difference, Estimate
 from heldout.measure.formulas import critical_value, holm
-from heldout.measure.results import plain
+from heldout.measure.results import plain, sense
 from heldout.review.baselines import verdict_on
 from heldout.review.phrases import MOST_ALIKE, RELATION
 from heldout.review.status import Status
@@ -78,7 +79,8 @@ def standings(
 ) -> tuple[Standing, ...]:
     """A rank's ends count the models that are clearly better, and clearly worse.
 
-    Since the tests hold jointly, so do all ranks, whichever model happened to come first.
+    Since the tests hold jointly, so do all ranks, whichever model happened to come first. Whether
+    a model is the best is a narrower question, which a test of its own answers with more power.
     """
     leaked = {name for name, status in statuses.items() if status.leaked}
     ranked = [name for name, x in values.items() if x.value is not None and name not in leaked]
@@ -90,6 +92,14 @@ def standings(
             winner, loser = names if gap.verdict == "better" else names[::-1]
             wins[winner] += 1
             losses[loser] += 1
+
+    trailing, untested = _trailing(values, fair, metric, level, scale, statuses)
+    chances = dict(zip(ranked, chance_of_trailing(ranked, fair, sense(metric)), strict=True))
+    beaten = {name for name in trailing if losses[name] or chances[name] < 1 - level}
+    contenders = set(ranked) - beaten
+
+    def worst_rank(name: str) -> int:
+        return 1 if contenders == {name} else len(ranked) - wins[name]
 
     def place(name: str) -> tuple[bool, bool, float, str]:
         value = values[name].value
@@ -106,13 +116,34 @@ def standings(
             value=values[name].value,
             low=values[name].low,
             high=values[name].high,
-            rank_low=1 + losses[name] if name in ranked else None,
-            rank_high=len(ranked) - wins[name] if name in ranked else None,
-            among_best=name in ranked and not losses[name],
+            rank_low=1 + max(losses[name], name in beaten) if name in ranked else None,
+            rank_high=worst_rank(name) if name in ranked else None,
+            among_best=name in contenders - untested,
+            untested=name in contenders & untested,
             leaked=name in leaked,
         )
         for name in sorted(values, key=place)
     )
+
+
+def _trailing(
+    values: Mapping[str, Estimate],
+    gaps: Mapping[Names, Difference],
+    metric: Metric,
+    level: float,
+    scale: float,
+    statuses: Mapping[str, Status],
+) -> tuple[set[str], set[str]]:
+    """From each pair on its own: who trails clearly, and who trails where no test was possible."""
+    clearly, untested = set[str](), set[str]()
+    for names, gap in gaps.items():
+        leader, other = sorted(names, key=lambda x: (-sense(metric) * (values[x].value or 0), x))
+        outcome = verdict_on(metric, gap, level, scale)
+        if outcome is None:
+            untested.add(other)
+        elif outcome != "indistinguishable" and not unfair_lead(leader, [other], statuses):
+            clearly.add(other)
+    return clearly, untested
 
 
 def verdict(
@@ -174,25 +205,27 @@ def _of_board(board: Sequence[Standing], key: str) -> str:
     if len(ranked) < 2:
         return f"That leaves no two models to rank on {key}."
     first, rivals = ranked[0], [x.model for x in ranked[1:] if x.among_best]
-    if not rivals:
+    untested = [x.model for x in ranked[1:] if x.untested]
+    if not (rivals or untested):
         return (
             f"{first.model} is clearly the best of {len(ranked)} on {key}, with "
             f"{number(first.value)}."
         )
-    worse = len(ranked) - 1 - len(rivals)
-    rest = (
-        f" {worse} of the {len(ranked)} {'is' if worse == 1 else 'are'} clearly not the best."
-        * bool(worse)
-    )
-    return (
-        f"{first.model} leads on {key} with {number(first.value)}, but {_names(rivals)} cannot be "
-        f"told from it.{rest}"
-    )
+    doubts = []
+    if rivals:
+        doubts.append(f"{_names(rivals)} cannot be told from it")
+    if untested:
+        doubts.append(f"{_names(untested)} could not be tested against all that lead")
+    text = f"{first.model} leads on {key} with {number(first.value)}, but {', and '.join(doubts)}."
+    if worse := len(ranked) - 1 - len(rivals) - len(untested):
+        verb = "is" if worse == 1 else "are"
+        text += f" {worse} of the {len(ranked)} {verb} clearly not the best."
+    return text
 
 
 def _disagreeing(best: Sequence[str], boards: Mapping[str, Sequence[Standing]]) -> Iterator[str]:
     """Where a model that may be the best overall is out of the race."""
     for where, own in boards.items():
-        if out := [x.model for x in own if x.model in best and x.rank_low and not x.among_best]:
+        if out := [x.model for x in own if x.model in best and (x.rank_low or 1) > 1]:
             verb = "is" if len(out) == 1 else "are"
             yield f"{own[0].model} leads {where}, and {_names(out)} {verb} clearly not the best"

@@ -170,8 +170,9 @@ class TargetRun:
             further_clusterings(self._rows, source.design, source.add_up) if findings else ()
         ):
             rows = source.view(TargetRows(self.number, clustering=clustering))
-            codes = {x.code for x in task.findings(rows, self.results.estimates, options)}
-            findings = [finding for finding in findings if finding.code in codes]
+            again = {x.code: x for x in task.findings(rows, self.results.estimates, options)}
+            kept = (x for x in findings if x.code in again)
+            findings = [min(x, again[x.code], key=lambda x: x.severity == "warning") for x in kept]
         return findings
 
 

@@ -13,7 +13,7 @@ from heldout.measure import transformed
 from heldout.measure.clustering import Clustering, TimeBlocks, time_keys
 from heldout.measure.estimates import VALUES_ONLY, Measured
 from heldout.measure.intervals import dependence as intervals
-from heldout.measure.merging import Keyed
+from heldout.measure.merging import Keyed, allows_for_folds
 from heldout.measure.request import (
     BY_FOLD,
     OVERALL,
@@ -80,11 +80,15 @@ def _measure_columns(
         for column in columns
     }
     every = [division for each in divisions.values() for division in each.values()]
+    between_folds = _between_folds(request, design, columns)
+    every += between_folds.values()
     measured = yield from measure(request, every, design)
     if measured is None:
         return None
     results = dict(zip(every, measured, strict=True))
     combined = {column: _combined(each, results) for column, each in divisions.items()}
+    for column, division in between_folds.items():
+        intervals.allow_for_unlike_folds(combined[column], results[division])
     for result in combined.values():
         result.within[:] = within_unit
     return combined
@@ -133,6 +137,15 @@ def _divisions(
             own_plan = plan if size == 1 and clustering.declared else by_formula
             divisions[numbers] = Division(column, clustering, request.metrics, own_plan)
     return divisions
+
+
+def _between_folds(request: Request, design: Design, columns: Sequence[int]) -> dict[int, Division]:
+    """By column, the means over rows once more, with each fold as a unit."""
+    means = [metric for metric in request.metrics if metric.hints.get("classical") == "t"]
+    if not means or request.plan.differences or not allows_for_folds(design, request.plan):
+        return {}
+    plan = attrs.evolve(request.plan, interval="classical")
+    return {x: Division(x, Clustering(folds=True), means, plan) for x in columns if x != BY_FOLD}
 
 
 def further_clusterings(

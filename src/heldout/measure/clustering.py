@@ -52,6 +52,7 @@ class Clustering:
 
     declared: tuple[int, ...] = ()
     """The numbers of some of the design's clusterings."""
+    folds: bool = False
     seeds: bool = False
     time_blocks: TimeBlocks | None = None
     within_unit: bool = False
@@ -72,6 +73,8 @@ class Clustering:
     def labels(self, design: Design) -> Labels | None:
         """Its declared part."""
         dependence = self.dependence(design)
+        if self.folds:
+            return design.folds
         if len(self.declared) == 1:
             return dependence.clusterings[self.declared[0]]
         return dependence.intersections.get(self.declared)

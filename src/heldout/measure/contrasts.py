@@ -14,7 +14,7 @@ from typing import Any, cast
 import attrs
 import numpy as np
 
-from heldout.kernel.metric import Classical, Metric
+from heldout.kernel.metric import Classical, IntervalHints, Metric
 from heldout.kernel.ranking import Ranking
 from heldout.kernel.tally import Binned, Tally, count
 from heldout.kernel.target import Target
@@ -155,7 +155,9 @@ def _difference(metric: Metric, pair: PairedTarget, tallies: list[list[Tally]]) 
         return _unbounded(
             metric, tallies=(gap, count), hints={"classical": "t"}, given=metric.given
         )
-    hints = {}
+    # The two may differ on a row in any way, though they agree on every row that was seen.
+    outcomes = metric.hints.get("outcomes", ())
+    hints = IntervalHints(outcomes=[(*one, *other) for one in outcomes for other in outcomes])
     if classical == "binomial":
         extra = partial(_discordant, first[0], second[0]), partial(_unpaired, first, second)
         hints["classical"] = Classical("mcnemar", _bonett_price, tallies=extra)

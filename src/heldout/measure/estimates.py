@@ -20,7 +20,10 @@ from heldout.support.errors import HeldoutError, InputError
 from heldout.support.paths import without_paths
 
 _REPORTED = ("value", "low", "high", "se", "p_value", "invalid_draws", "error_bound")
-_UNCERTAINTY = ("variance", "degrees", "skew", "bias", "effective_contributors", "seed_variance")
+_UNCERTAINTY = (
+    *("variance", "degrees", "skew", "bias", "unseen_fall", "unseen_rise"),
+    *("effective_contributors", "seed_variance"),
+)
 _TEXTS = ("method", "reason")
 _ESTIMATE = attrs.fields_dict(Estimate)
 
@@ -66,6 +69,9 @@ class Estimates:
     skew: Array
     bias: Array
     """How far noise may have raised the value."""
+    unseen_fall: Array
+    unseen_rise: Array
+    """How far one more row, of a kind that the sample may lack, could move the value."""
     effective_contributors: Array
     """How many units of equal influence would make up the variance."""
     seed_variance: Array

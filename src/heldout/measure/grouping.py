@@ -11,9 +11,9 @@ from heldout.kernel.target import Target
 from heldout.support.arrays import Array
 from heldout.tables.labels import renumber
 
-FOLD_FACTOR = 1.5
-"""In cross-validation, each row trains the models that predict the others. That adds nothing to
-the variance of a stable learner's score, and about doubles that of one that only fits noise."""
+FOLD_FACTOR = 2.0
+"""In cross-validation, each row trains the models that predict the others. That doubles the
+variance of a score that only fits noise, or of the difference between two equal methods."""
 
 
 @attrs.frozen(eq=False)

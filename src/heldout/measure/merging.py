@@ -10,6 +10,7 @@ import attrs
 import numpy as np
 import scipy
 
+from heldout.design.design import Design
 from heldout.design.fits import Role
 from heldout.kernel.tally import Tally
 from heldout.kernel.target import Target
@@ -107,10 +108,15 @@ class Keyed:
         return Keyed.of(np.concatenate([self.keys, other.keys]), stacked)
 
 
+def allows_for_folds(design: Design, plan: Plan) -> bool:
+    """In time, no row trains the model of an earlier one, so the folds' errors do not correlate."""
+    cross_validated = design.folds is not None and design.clock is None
+    return cross_validated and design.scored == Role.TEST and plan.interval == "auto"
+
+
 def fold_range(selection: Selection, groups: Array | None, plan: Plan) -> Keyed | None:
     """Each group's first and last fold, where folds that share training rows widen intervals."""
-    design = selection.design
-    if design.folds is None or design.scored != Role.TEST or plan.interval != "auto":
+    if (design := selection.design).folds is None or not allows_for_folds(design, plan):
         return None
     folds = design.folds.take(selection.rows).codes.astype(float)
     if groups is None:

@@ -140,6 +140,13 @@ class Quantiles(Ranking):
         return sum(a * b * (min(p, q) - p * q) for (p, a), (q, b) in pairs) / self.size.rows
 
 
+def shift_by_one_row(statistic: Ranking) -> float:
+    """How far a percentile moves if one row crosses it; 0 for any other statistic."""
+    if not isinstance(statistic, Quantiles):
+        return 0.0
+    return max(map(abs, statistic.slopes.values())) / statistic.size.rows
+
+
 def quantile_sketch(values: Callable[[Target], Array], terms: Mapping[float, float]) -> Sketch:
     """The `in_parts` of a `Quantiles` metric.
 

@@ -70,10 +70,10 @@ class Ranked:
         student.add_interval(self.estimates, where, every, self._unit_totals, self.plan)
 
     def finalise(self) -> None:
-        other_end = self._other_end if self.plan.interval == "auto" else None
-        ends.finalise(self.estimates, self.units, self.plan, other_end)
+        bound_of_perfect = self._bound_of_perfect_value if self.plan.interval == "auto" else None
+        ends.finalise(self.estimates, self.units, self.plan, bound_of_perfect)
 
-    def _other_end(self) -> Array:
+    def _bound_of_perfect_value(self) -> Array:
         """An AUC of 1 shows as many independent, concordant pairs as the rarer class has units."""
         pairs = np.where(
             (self._minority_units > 1) & (self._minority_units < np.inf),

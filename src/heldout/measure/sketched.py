@@ -14,7 +14,7 @@ from heldout.measure.histograms import as_bins
 from heldout.measure.intervals.influence import choose_method
 from heldout.measure.intervals.spread import Spread, disjoint_fold_count
 from heldout.measure.merging import UNITS, Keyed, MergedTotals
-from heldout.measure.quantiles import Quantiles, Size
+from heldout.measure.quantiles import Quantiles, Size, shift_by_one_row
 from heldout.measure.ranked import Ranked
 from heldout.measure.sketches import MOST_FOLDS, Lookup, Mix
 from heldout.support.arrays import Array
@@ -76,7 +76,7 @@ class Sketched:
         blocks, rows, units = sizes.grouping.present, sizes.grouping.rows, sizes.grouping.units
         effective = sizes.effective_units[:, 0]
         wanted = self._jobs[0].plan.interval != "none"
-        self._values, self._bounds = np.zeros((2, len(blocks), len(merged)))
+        self._values, self._bounds, self._one_row = np.zeros((3, len(blocks), len(merged)))
         self._reasons = np.full(self._values.shape, None)
         self._side_weights, self._units_by_side = np.full((2, len(merged), len(blocks), 2), np.inf)
         self._influence, self._first = (
@@ -102,6 +102,7 @@ class Sketched:
                     self._bounds[block, strand] = sketch.bound(bins)
                 if wanted and np.isfinite(ranking.value):
                     self._influence[strand][span] = ranking.influence() / weights[span]
+                    self._one_row[block, strand] = shift_by_one_row(ranking)
                     self._side_weights[strand, block] = weights[span].sum()
                     if ranking.sides() is not None:
                         side = bins["positive"]
@@ -193,11 +194,14 @@ class Sketched:
                     variance, third, fourth = ranking.variance_of_independent_rows(), 0.0, 0.0
                 else:
                     variance, third, fourth = merged[at][:, group]
+                unseen = abs(mix.shares * self._one_row)[blocks].max() * job.plan.differences
                 spread = Spread(
                     self._method[group], job.units[group], variance, third, fourth
                 )._replace(
                     minority_units=fewest[blocks].reshape(-1, size).min(axis=0),
                     averaged=averaged,
+                    unseen_fall=unseen,
+                    unseen_rise=unseen,
                     disjoint_folds=disjoint_fold_count(
                         each.sum(axis=0), lookup.units[blocks] @ each, job.units[group]
                     ),

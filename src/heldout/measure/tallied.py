@@ -13,12 +13,13 @@ from heldout.measure.formulas import moments_of
 from heldout.measure.intervals import closed_forms, ends, student
 from heldout.measure.intervals.jackknife import Jackknife
 from heldout.measure.intervals.spread import Spread
-from heldout.measure.intervals.unseen import with_each
+from heldout.measure.intervals.unseen import values_with_added_rows
 from heldout.measure.totals import POWERS, UnitTotals
 from heldout.support.arrays import Array
 
-_UNSEEN = 0.5
-"""Each outcome counts towards the variance as if this many rows more had it."""
+_MOST_UNSEEN = 5
+"""In standard errors. If one unseen row could add more to a loss, its interval says nothing."""
+_UNSEEN_FAILURE = "no interval: a failure too rare to show in these units could outweigh all else"
 
 
 def sums_needed(metric: Metric, plan: Plan) -> Iterator[tuple[str, Tally]]:
@@ -44,7 +45,7 @@ def _finish(metric: Metric, given: Mapping[str, Any], size: int, totals: Sequenc
 
 
 class Tallied:
-    """Values and classical intervals are found at once. The rest waits for `add_spread`."""
+    """Values and closed-form intervals are found at once. The rest waits for `add_spread`."""
 
     threads = True
 
@@ -68,58 +69,69 @@ class Tallied:
             estimates.reason[group, missing[group]] = reason
         self.jackknife: Jackknife | None = None
         if plan.by_formula and metric.interval:
-            self._open = ~(self._add_classical() | missing.all(axis=1)) & (self.units > 1)
-            if self._open.any():
+            self._needs_jackknife = ~(self._add_closed_form() | missing.all(axis=1)) & (
+                self.units > 1
+            )
+            if self._needs_jackknife.any():
                 formula = metric.tallies, self._finish, estimates.value
-                self.jackknife = Jackknife(unit_totals, *formula, self._open)
+                self.jackknife = Jackknife(unit_totals, *formula, self._needs_jackknife)
 
     def add_spread(self, moments: Array | None = None) -> None:
         """Leave each unit out. For rows that lie in parts, `moments` has the sum of doing so."""
         if self.jackknife is None:
             return
-        estimates, unit_totals, where = self.estimates, self.unit_totals, self._open[:, None]
+        estimates, unit_totals, where = (
+            self.estimates,
+            self.unit_totals,
+            self._needs_jackknife[:, None],
+        )
         if moments is None:
             moments = self.jackknife.moments(*unit_totals.distinct(self.metric.tallies))
         moments = self.jackknife.scaled(moments)
+        spread = Spread(self.plan.jackknife, self._contributing_units(), *moments)
         if self.plan.interval == "auto" and self._outcomes:
-            moments = self._with_unseen(moments)
+            spread = self._with_unseen_rows(spread)
         if self.plan.interval == "auto" and (bias := self.metric.hints.get("bias")):
             squares = unit_totals.summed("squares", self.metric.tallies[0])
             estimates.set(where, bias=bias(squares, *self._totals).reshape(len(where), -1))
-        spread = Spread(self.plan.jackknife, self._units_behind(), *moments)
         student.add_interval(estimates, where, spread, unit_totals, self.plan)
+        if self.metric.range == (0, np.inf):
+            outweighed = estimates.unseen_rise > _MOST_UNSEEN * estimates.se
+            estimates.withhold_interval(outweighed, _UNSEEN_FAILURE)
 
-    def _with_unseen(self, moments: Array) -> Array:
-        value, unit_totals = self.estimates.value, self.unit_totals
-        weight = (unit_totals.totals(count) / unit_totals.grouping.rows)[:, None]
-        shifts = self._with_each(weight) - value
-        unseen = moments_of(np.where(np.isnan(shifts), 0, shifts))
-        if np.isnan(moments).any() and not unit_totals.weighted:
-            # Where one row alone is given a class, leaving it out tells nothing.
-            support = unit_totals.totals(self.metric.tallies[1]).reshape(len(value), -1).min(axis=1)
-            lone = (
-                np.isnan(moments[0])
-                & ((support > 1) & (unit_totals.grouping.rows == self.units))[:, None]
-            )
-            moments = np.where(lone & (unseen[0] > 0), unseen, moments)
-        floor, ceiling = self.metric.range
-        return np.asarray(moments + _UNSEEN * unseen * ((value > floor) & (value < ceiling)))
+    def _with_unseen_rows(self, spread: Spread) -> Spread:
+        """A value at an end of its range is left to `ends`, which counts units and not rows."""
+        value, grouping = self.estimates.value, self.unit_totals.grouping
+        mean_weight = (self.unit_totals.totals(count) / grouping.rows)[:, None]
+        shifts = np.nan_to_num(self._with_added_rows(mean_weight) - value)
+        shifts *= ~np.isin(value, self.metric.range)
+        fall, rise = -shifts.min(axis=0, initial=0), shifts.max(axis=0, initial=0)
+        # Leaving out the only row predicted as some class tells nothing, but adding one does.
+        true_rows = self.unit_totals.summed("occupied", self.metric.tallies[1])
+        stands_in = (grouping.rows == self.units) & (true_rows.reshape(len(value), -1) > 1).all(1)
+        stands_in = stands_in[:, None] & np.isnan(spread.variance) & (fall + rise > 0)
+        moments = np.where(
+            stands_in, moments_of(shifts), [spread.variance, spread.third, spread.fourth]
+        )
+        return Spread(spread.method, spread.units, *moments, unseen_fall=fall, unseen_rise=rise)
 
-    def _with_each(self, rows: Array) -> Array:
+    def _with_added_rows(self, rows: Array) -> Array:
         size = len(self.estimates.keys)
-        return with_each(self._outcomes, self._totals, self._finish, size, rows)
+        return values_with_added_rows(self._outcomes, self._totals, self._finish, size, rows)
 
-    def _add_classical(self) -> Array:
+    def _add_closed_form(self) -> Array:
         """Gives a mask of the groups that got their interval."""
         estimates, unit_totals, plan = self.estimates, self.unit_totals, self.plan
         rule, grouping = self.metric.hints.get("classical"), unit_totals.grouping
-        suited: Array = grouping.rows == grouping.units
-        if rule is None or unit_totals.weighted or not suited.any():
-            return np.zeros(len(suited), bool)
+        independent: Array = grouping.rows == grouping.units
+        if rule is None or unit_totals.weighted or not independent.any():
+            return np.zeros(len(independent), bool)
         if isinstance(rule, Classical):
-            return self._add_own(rule, suited & (rule.by_default or plan.interval == "classical"))
-        where, tally = suited[:, None], self.metric.tallies[0]
-        total, rows = (total.reshape(len(suited), -1) for total in self._totals)
+            return self._add_own_formula(
+                rule, independent & (rule.by_default or plan.interval == "classical")
+            )
+        where, tally = independent[:, None], self.metric.tallies[0]
+        total, rows = (total.reshape(len(independent), -1) for total in self._totals)
         if rule == "binomial":
             closed_forms.add_binomial(
                 estimates, where, total / grouping.fold_factor, rows / grouping.fold_factor, plan
@@ -131,9 +143,9 @@ class Tallied:
         else:
             squares = unit_totals.summed("squares", tally).reshape(total.shape)
             closed_forms.add_t(estimates, where, total, squares, rows, plan)
-        return suited
+        return independent
 
-    def _add_own(self, rule: Classical, suited: Array) -> Array:
+    def _add_own_formula(self, rule: Classical, independent: Array) -> Array:
         estimates = self.estimates
         estimates.totals = [*self._totals, *map(self.unit_totals.totals, rule.tallies)]
         # Rows of several folds count for fewer.
@@ -141,31 +153,31 @@ class Tallied:
             (total.T / self.unit_totals.grouping.fold_factor[:, 0]).T for total in estimates.totals
         )
         given = rule.bounds(self.plan.level, *totals, **self._given)
-        low, high, se, *tested = (np.reshape(x, (len(suited), -1)) for x in given)
-        suited = suited & ~np.isnan(low).all(axis=1)
-        where, degrees = suited[:, None], np.maximum(self.units[:, None] - 1, 1)
+        low, high, se, *tested = (np.reshape(x, (len(independent), -1)) for x in given)
+        independent = independent & ~np.isnan(low).all(axis=1)
+        where, degrees = independent[:, None], np.maximum(self.units[:, None] - 1, 1)
         estimates.set(where, method=rule.method, low=low, high=high, se=se, degrees=degrees)
         for p_value in tested:
             estimates.set(where, p_value=p_value)
             student.agree_with_test(estimates, where, self.plan)
-        return np.asarray(suited)
+        return np.asarray(independent)
 
-    def _units_behind(self, *, minority_units: bool = False) -> Array:
+    def _contributing_units(self, *, of_rarest_class: bool = False) -> Array:
         """How many units bear on each value: for sensitivity, only those with a positive row."""
-        behind = np.zeros(self.estimates.value.shape)
+        contributing = np.zeros(self.estimates.value.shape)
         for tally, total in zip(self.metric.tallies, self._totals, strict=True):
-            if total.ndim == 1 or (self.metric.per and total.shape == behind.shape):
+            if total.ndim == 1 or (self.metric.per and total.shape == contributing.shape):
                 units = self.unit_totals.summed("occupied", tally).reshape(len(total), -1)
-            elif minority_units:
+            elif of_rarest_class:
                 slots = self.unit_totals.summed("occupied", tally)
                 units = np.where(slots > 0, slots, slots.max(axis=1)[:, None]).min(axis=1)[:, None]
             else:
                 units = self.units[:, None]
-            behind = np.maximum(behind, units)
-        return behind
+            contributing = np.maximum(contributing, units)
+        return contributing
 
     def finalise(self) -> None:
-        ends.finalise(self.estimates, self.units, self.plan, self._other_end)
+        ends.finalise(self.estimates, self.units, self.plan, self._bound_of_perfect_value)
 
     def _unseen_share(self, units: Array) -> Array:
         return np.asarray(
@@ -174,32 +186,36 @@ class Tallied:
             )
         )
 
-    def _other_end(self) -> Array:
-        """The value if as many units differed as chance could have hidden."""
+    def _bound_of_perfect_value(self) -> Array:
+        """For a perfect value: with no error in n units, up to 1 − (α/2)^(1/n) may still fail."""
         value, share = (
             self.estimates.value,
-            self._unseen_share(self._units_behind(minority_units=True)),
+            self._unseen_share(self._contributing_units(of_rarest_class=True)),
         )
         classes = self._totals[0][0].size
         if len(self._outcomes) and len(self._totals) == 2 and classes > value.shape[1]:
-            return self._other_end_of_mean(share)
+            return self._bound_of_perfect_mean(share)
         if not (self._outcomes and classes == value.shape[1]):
             return ends.from_the_end(self.estimates, share)
         # The second tally holds the rows that the value is a share of.
-        behind = np.where(self._totals[1] > 0, self._totals[1], self._totals[-1]).reshape(
+        denominator = np.where(self._totals[1] > 0, self._totals[1], self._totals[-1]).reshape(
             value.shape
         )
-        shifts = self._with_each(behind * share / (1 - share)) - value
-        return np.asarray(value + shifts.max(axis=0) + shifts.min(axis=0))
+        shifts = self._with_added_rows(denominator * share / (1 - share)) - value
+        shift = shifts.max(axis=0) + shifts.min(axis=0)
+        return np.where(shift == 0, ends.from_the_end(self.estimates, share), value + shift)
 
-    def _other_end_of_mean(self, share: Array) -> Array:
-        """Of the classes' shares. What chance hid may be spread over all classes, or lie in one."""
+    def _bound_of_perfect_mean(self, share: Array) -> Array:
+        """For a mean over classes. The unseen errors may be spread over all, or lie in one."""
         value, whole = self.estimates.value, self._totals[1]
-        units = self._units_behind(minority_units=True) * np.count_nonzero(whole, axis=1)[:, None]
+        units = (
+            self._contributing_units(of_rarest_class=True)
+            * np.count_nonzero(whole, axis=1)[:, None]
+        )
         spread = self._unseen_share(np.minimum(units, self.units[:, None]))
         bounds = [
             ends.from_the_end(self.estimates, spread),
-            *self._with_each(whole * share / (1 - share)),
+            *self._with_added_rows(whole * share / (1 - share)),
         ]
         return np.asarray(np.where(value > 0, np.fmin.reduce(bounds), np.fmax.reduce(bounds)))
 

@@ -17,6 +17,7 @@ from heldout.support.structuring import Columns as Columns
 from heldout.tables.labels import Labels as Labels
 from heldout.tables.naming import named_as as named_as
 from heldout.tables.naming import numbers_in as numbers_in
+from heldout.transforms.applying import allowing_for_fit as allowing_for_fit
 from heldout.transforms.conformal import conformal_limits as conformal_limits
 from heldout.transforms.conformal import limit_of_each as limit_of_each
 from heldout.transforms.conformal import undercoverage as undercoverage

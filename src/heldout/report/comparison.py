@@ -158,16 +158,7 @@ def comparison_figures(comparison: Comparison) -> dict[str, Figure]:
     if len(comparison.pairs) > 1 and key is not None:
         about, board = _term(comparison, key), comparison.leaderboard
         rows = pd.DataFrame(
-            [
-                (
-                    x.model,
-                    x.value,
-                    x.low,
-                    x.high,
-                    "leaked" if x.leaked else "may be best" * x.among_best,
-                )
-                for x in board[:_MOST_DRAWN]
-            ],
+            [(x.model, x.value, x.low, x.high, x.note) for x in board[:_MOST_DRAWN]],
             columns=["label", "value", "low", "high", "note"],
         ).astype(dict.fromkeys(("value", "low", "high"), float))
         if board:

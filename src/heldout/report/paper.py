@@ -23,7 +23,7 @@ _METHODS = {
     ),
     "adjusted_jackknife": (
         "the leave-one-unit-out jackknife (Efron and Stein 1981) on a logit or log scale, with "
-        "effective degrees of freedom (Satterthwaite 1946) and a correction for skew (Johnson 1978)"
+        "effective degrees of freedom (Satterthwaite 1946) and an allowance for skew"
     ),
     "jackknife": "the leave-one-unit-out jackknife (Efron and Stein 1981)",
     "infinitesimal_jackknife": "the infinitesimal jackknife (Efron 1982)",
@@ -41,8 +41,7 @@ _METHODS = {
 }
 _ADDITIONS = {
     "folds": (
-        "Variances were multiplied by 1.5, since the folds share training rows (Bengio and "
-        "Grandvalet 2004)."
+        "Variances were doubled, since the folds share training rows (Bengio and Grandvalet 2004)."
     ),
     "refits": (
         "The variation from training was measured by refitting on disjoint halves of the units "
@@ -67,7 +66,6 @@ _REFERENCES = (
     "Efron 1982, The Jackknife, the Bootstrap and Other Resampling Plans, SIAM",
     "Efron and Stein 1981, Annals of Statistics 9:586",
     "Holm 1979, Scandinavian Journal of Statistics 6:65",
-    "Johnson 1978, Journal of the American Statistical Association 73:536",
     "McNemar 1947, Psychometrika 12:153",
     "Nadeau and Bengio 2003, Machine Learning 52:239",
     "Satterthwaite 1946, Biometrics Bulletin 2:110",

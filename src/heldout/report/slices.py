@@ -1,6 +1,7 @@
 """The headline metric in each slice and fold, as forest plots and tables."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
 
 import attrs
 import numpy as np
@@ -12,7 +13,6 @@ from heldout.evaluation.brief import featured
 from heldout.evaluation.result import Evaluation
 from heldout.report.blocks import MOST_ROWS, Block, Cell, Grid, Stacked, Text, pictures, rest
 from heldout.report.metrics import term_of
-from heldout.review.slices import names_slice
 from heldout.support.wording import BETTER
 
 _MOST_BREAKDOWNS = 8
@@ -31,8 +31,8 @@ class Breakdown:
     keys: list[str]
     """Those that are listed."""
     drawn: list[str]
-    weak: list[str]
-    """The groups that a finding names. They are never left out."""
+    weak: Mapping[str, Sequence[str]]
+    """By key, the groups that are clearly worse on it. They are never left out."""
 
     def figure(self) -> dict[str, Figure]:
         return {f"{key} by {self.by}": self._forest(key) for key in self.drawn}
@@ -42,8 +42,9 @@ class Breakdown:
         if len(every) > _MOST_DRAWN:
             rows = self._extremes(every, _MOST_DRAWN)
         sizes = zip(rows["group"], rows["rows"], rows["units"], strict=True)
+        weak = self.weak.get(key, ())
         notes = [
-            f"{n:,} rows" + f", {units:,} units" * (units != n) + " (weak)" * (group in self.weak)
+            f"{n:,} rows" + f", {units:,} units" * (units != n) + " (weak)" * (group in weak)
             for group, n, units in sizes
         ]
         overall, about = self.evaluation.metrics[key].value, term_of(self.evaluation, key)
@@ -59,7 +60,7 @@ class Breakdown:
         ordered = rows.sort_values("value", kind="stable")
         place, defined = np.arange(len(rows)), ordered["value"].count()
         inside = np.where(place < defined, np.minimum(place, defined - 1 - place), place)
-        inside[ordered["group"].isin(self.weak)] = -1
+        inside[ordered["group"].isin(list(chain(*self.weak.values())))] = -1
         return ordered.iloc[np.sort(inside.argsort(kind="stable")[:most])]
 
     def tables(self) -> Iterator[Grid]:
@@ -111,21 +112,19 @@ def breakdowns(evaluation: Evaluation) -> list[Breakdown]:
     ]
     plain = [text for text, key in summary.keys.items() if not (key.label or key.variant)]
     table = table[(table["split"] == table["split"].iloc[0]) & (table["scope"] != "overall")]
-    weak = [finding for finding in evaluation.findings if finding.code == "WEAK_SLICE"]
     each = []
     for (scope, by), rows in table.groupby(["scope", "by"], sort=False, dropna=False):
-        groups = [x for x in rows["group"].unique() if weak and names_slice(weak[0], str(by), x)]
-        named = [
-            key for key in summary.metrics for x in groups if names_slice(weak[0], str(by), x, key)
-        ]
+        weak: dict[str, list[str]] = {}
+        for found in (x for x in evaluation.review.weak_slices if (scope, by) == ("slice", x.by)):
+            weak.setdefault(found.metric, []).append(found.group)
         defined = rows[rows["metric"].isin(main)].dropna(subset="value")["metric"].value_counts()
         # Slices of one class have no balanced accuracy, for one: draw what most of them do have.
         enough = [key for key in main if defined.get(key, 0) * 2 >= max(defined, default=0)]
-        drawn = list(dict.fromkeys([*named, *enough[:1]]))
+        drawn = list(dict.fromkeys([*list(weak)[:_MOST_ACROSS], *enough[:1]]))
         keys = list(dict.fromkeys([*drawn, *alike, *main, *plain]))
         keys = keys[:_MOST_ACROSS] if scope == "fold" else keys
         each.append(
-            Breakdown(evaluation, "fold" if scope == "fold" else str(by), rows, keys, drawn, groups)
+            Breakdown(evaluation, "fold" if scope == "fold" else str(by), rows, keys, drawn, weak)
         )
     return sorted(each, key=lambda breakdown: not breakdown.weak)
 

@@ -20,7 +20,7 @@ from heldout.review.document import Performance, Review, Sample, Tuning
 from heldout.review.gates import check_field, check_gates, locate, parse_gate
 from heldout.review.holding_out import design_findings
 from heldout.review.phrases import MOST_ALIKE, condensed
-from heldout.review.slices import slice_findings
+from heldout.review.slices import slice_findings, weak_slices
 from heldout.review.status import Status, decide
 from heldout.review.tuning import parse_grid, tuning, tuning_findings
 from heldout.review.verdict import UNTESTED, verdict
@@ -100,10 +100,6 @@ _RULES: list[Callable[[Case, Sequence[_Reviewed]], Iterable[Finding]]] = [
         [target.sample for target in targets], case.leakage, case.fitting, case.held_out
     ),
     lambda case, targets: chain(*(rule(case, x) for x in targets for rule in _TARGET_RULES)),
-    lambda case, _: slice_findings(
-        [subject.results for subject in case.subjects], case.task, case.options.level
-    ),
-    lambda case, _: tuning_findings(_tuning(case)),
 ]
 
 
@@ -124,7 +120,14 @@ def review(case: Case) -> Review:
         )
         for subject in case.subjects
     ]
-    findings = condensed(finding for rule in _RULES for finding in rule(case, each))
+    weak = weak_slices([subject.results for subject in case.subjects], case.task, options.level)
+    findings = condensed(
+        chain(
+            *(rule(case, each) for rule in _RULES),
+            slice_findings(weak, options.level),
+            tuning_findings(_tuning(case)),
+        )
+    )
     samples, table = (
         [reviewed.sample for reviewed in each],
         [row for reviewed in each for row in reviewed.rows],
@@ -155,6 +158,7 @@ def review(case: Case) -> Review:
             for subject in case.subjects
             for judged in subject.judged
         ),
+        weak_slices=tuple(weak),
         tuning=_tuning(case),
         findings=findings,
         gates=check_gates(

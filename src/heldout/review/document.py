@@ -94,6 +94,21 @@ class BaselineResult:
 
 
 @attrs.frozen(kw_only=True)
+class WeakSlice:
+    """A slice that is clearly worse, on one value, than the rest of its column."""
+
+    by: str
+    group: str
+    metric: str
+    value: float
+    low: float
+    high: float
+    rest: float
+    p_value: float
+    """Adjusted for all the slices and values that were tested."""
+
+
+@attrs.frozen(kw_only=True)
 class Tuning:
     name: str
     searched: tuple[float, ...]
@@ -121,6 +136,7 @@ class Review:
     """One per target."""
     performance: tuple[Performance, ...] = ()
     baselines: tuple[BaselineResult, ...] = ()
+    weak_slices: tuple[WeakSlice, ...] = ()
     tuning: tuple[Tuning, ...] = ()
     findings: tuple[Finding, ...] = ()
     gates: tuple[Gate, ...] = ()

@@ -9,6 +9,7 @@ from heldout.kernel.results import Estimate
 from heldout.measure.estimates import Measured
 from heldout.measure.formulas import critical_value
 from heldout.measure.results import Results
+from heldout.review.slices import implied_se
 
 _MOST_CONTENDERS = 300
 
@@ -27,7 +28,10 @@ def gap(results: Results, key: str, slices: Measured, level: float) -> Estimate:
     degrees = np.fmax(np.fmin(results.across(slices, key, "degrees"), slices.units - 1), 1)
     pairs = len(value) * (len(value) - 1) / 2
     joint = critical_value(1 - (1 - level) / pairs, degrees) / critical_value(level, degrees)
-    below, above = value - low, high - value
+    least_reach = critical_value(level) * implied_se(results, key, slices)
+    floor, ceiling = results.metric(key).range
+    below = np.maximum(value - low, np.minimum(least_reach, value - floor))
+    above = np.maximum(high - value, np.minimum(least_reach, ceiling - value))
 
     def furthest(sign: int, up: Any, down: Any) -> float:
         """Over pairs: the first's value less the second's, moved by their combined reach."""
@@ -36,7 +40,6 @@ def gap(results: Results, key: str, slices: Measured, level: float) -> Estimate:
         ends = value[first] - value[second] + sign * np.hypot(up[first], down[second])
         return float(ends[first != second].max())
 
-    floor, ceiling = results.metric(key).range
     least, most = furthest(-1, below * joint, above * joint), furthest(1, above, below)
     return Estimate(float(np.ptp(value)), max(least, 0), min(most, ceiling - floor), "extremes")
 

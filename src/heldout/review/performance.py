@@ -13,7 +13,7 @@ from heldout.review.document import BaselineResult, Performance
 from heldout.review.phrases import size, with_interval
 from heldout.support.wording import counted, number
 
-_FEW_CONTRIBUTORS = 6
+_FEW_CONTRIBUTORS = 20
 
 
 def performance(results: Results, options: Options) -> list[Performance]:
@@ -142,9 +142,10 @@ def gap_findings(results: Results, key: str, level: float) -> Iterator[Finding]:
 
 
 def contributor_findings(results: Results, keys: Sequence[str]) -> Iterator[Finding]:
-    for key in keys:
+    """Only for an unbounded value, where a new sample can hold any worse."""
+    for key in (key for key in keys if np.isinf(results.metric(key).range).any()):
         contributors = results.across(results.overall, key, "effective_contributors")[0]
-        if contributors < min(_FEW_CONTRIBUTORS, 1.2 + results.units / 20) and results.units >= 10:
+        if contributors < min(_FEW_CONTRIBUTORS, 0.8 + results.units / 30) and results.units >= 10:
             kind = "row" if results.rows == results.units else "unit"
             yield Finding(
                 "FEW_CARRY_THE_VALUE",

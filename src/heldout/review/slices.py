@@ -1,9 +1,8 @@
 """Find slices that are clearly worse than the rest of their column."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
-import attrs
 import numpy as np
 
 from heldout.kernel.results import Finding
@@ -12,82 +11,107 @@ from heldout.measure.estimates import Measured
 from heldout.measure.formulas import holm
 from heldout.measure.intervals.student import p_of_difference
 from heldout.measure.results import Results, sense
+from heldout.review.document import WeakSlice
 from heldout.review.phrases import MOST_ALIKE
 from heldout.support.arrays import Array
-from heldout.support.wording import chance, number, span
+from heldout.support.wording import chance, counted, number, span
 
 _FEWEST_UNITS = 5
 _LEAST_RATIO = 1.2
 """How many times further from a perfect score than the rest a slice must be."""
 _LEAST_SHARE_OF_RANGE = 0.02
+_LEAST_BIAS = 0.1
+"""For a signed error, in standard deviations of one unit's."""
 
 
-@attrs.frozen(eq=False)
-class _Column:
+class _Tests(NamedTuple):
+    """Of one value, in each slice of one column."""
+
+    by: str
     key: str
-    name: str
-    labels: Sequence[str]
-    groups: Array
+    groups: Sequence[str]
     value: Array
-    ends: Array
+    low: Array
+    high: Array
     rest: Array
     p_value: Array
     matters: Array
     """Whether the slice is worse by enough to be of practical interest."""
 
 
-def slice_findings(targets: Sequence[Results], task: Task[Any], level: float) -> Iterator[Finding]:
-    """One finding for all targets and columns, whose tests Holm's method adjusts together."""
-    columns = [
-        _test(results, keys, *column)
+def weak_slices(targets: Sequence[Results], task: Task[Any], level: float) -> list[WeakSlice]:
+    """The clearest first. Holm's method adjusts all targets, columns and metrics together."""
+    each = [
+        _test(results, key, by, names, slices)
         for results in targets
-        if results.slices
-        and (keys := list(results.leading(task))[: max(len(task.leading(results.target)), 1)])
-        for column in results.slices
-        if len(column[-1].groups)
+        for key in (_screened_keys(results, task) if results.slices else ())
+        for by, names, slices in results.slices
+        if len(slices.groups)
     ]
-    if not columns:
-        return
-    adjusted = holm(np.concatenate([column.p_value for column in columns]))
-    worse = np.flatnonzero((adjusted < 1 - level) & np.concatenate([c.matters for c in columns]))
-    if not len(worse):
-        return
-    starts, named = np.cumsum([0] + [len(column.groups) for column in columns]), []
-    for position in worse[np.argsort(adjusted[worse], kind="stable")][:MOST_ALIKE]:
-        index = int(starts.searchsorted(position, "right")) - 1
-        column, at = columns[index], position - starts[index]
-        named.append(
-            f"{column.name}={column.labels[column.groups[at]]} has {column.key} "
-            f"{number(column.value[at])} ({level * 100:g}% CI {span(*column.ends[:, at])}) against "
-            f"{number(column.rest[at])} (adjusted p {chance(adjusted[position])})"
+    if not each:
+        return []
+    adjusted = holm(np.concatenate([tests.p_value for tests in each]))
+    ends = np.cumsum([len(tests.value) for tests in each])
+    weak = [
+        WeakSlice(
+            by=tests.by,
+            group=tests.groups[at],
+            metric=tests.key,
+            value=float(tests.value[at]),
+            low=float(tests.low[at]),
+            high=float(tests.high[at]),
+            rest=float(tests.rest[at]),
+            p_value=float(p_value[at]),
         )
-    yield Finding(
-        "WEAK_SLICE",
-        "warning",
-        f"Clearly worse than the rest in {len(worse):,} of {np.isfinite(adjusted).sum():,} slices "
-        f"tested: {'; '.join(named)}{'; and others' * (len(worse) > len(named))}.",
-        "Report such a slice apart, and look at how its rows differ.",
+        for tests, p_value in zip(each, np.split(adjusted, ends[:-1]), strict=True)
+        for at in np.flatnonzero((p_value < 1 - level) & tests.matters).tolist()
+    ]
+    return sorted(weak, key=lambda x: x.p_value)
+
+
+def slice_findings(weak: Sequence[WeakSlice], level: float) -> Iterator[Finding]:
+    clearest = {(x.by, x.group): x for x in reversed(weak)}
+    named = [
+        f"{x.by}={x.group} has {x.metric} {number(x.value)} ({level * 100:g}% CI "
+        f"{span(x.low, x.high)}) against {number(x.rest)} (adjusted p {chance(x.p_value)})"
+        for x in sorted(clearest.values(), key=lambda x: x.p_value)[:MOST_ALIKE]
+    ]
+    if named:
+        yield Finding(
+            "WEAK_SLICE",
+            "warning",
+            f"Clearly worse than the rest in {counted(len(clearest), 'slice')}: "
+            f"{'; '.join(named)}{'; and others' * (len(clearest) > len(named))}.",
+            "Report such a slice apart, and look at how its rows differ.",
+        )
+
+
+def implied_se(results: Results, key: str, slices: Measured) -> Array:
+    """That of each slice if it were like all rows. A small slice's own can be far too small."""
+    overall_se = results.across(results.overall, key, "se")[0]
+    return np.asarray(np.nan_to_num(overall_se) * np.sqrt(results.units / slices.units))
+
+
+def _screened_keys(results: Results, task: Task[Any]) -> list[str]:
+    """The headline, the featured metrics, and signed errors, which show a shift."""
+    featured = task.featured(results.target)
+    keys = [results.headline(task) or ""]
+    for estimates in results.overall.metrics:
+        metric = estimates.metric
+        if metric.better == "zero" or (metric.title in featured and not metric.per):
+            keys += (results.texts[key] for key in estimates.keys)
+    metrics = {key: results.metric(key) for key in keys if key}
+    # Noise raises a biased value, and raises it most in the smallest slice.
+    return [key for key, x in metrics.items() if x.better != "none" and "bias" not in x.hints]
+
+
+def _test(results: Results, key: str, by: str, names: Sequence[str], slices: Measured) -> _Tests:
+    value, low, high, se, degrees = (
+        results.across(slices, key, x) for x in ("value", "low", "high", "se", "degrees")
     )
-
-
-def names_slice(finding: Finding, column: str, group: str, key: str | None = None) -> bool:
-    return (
-        finding.code == "WEAK_SLICE"
-        and f" {column}={group} has {f'{key} ' if key else ''}" in finding.message
-    )
-
-
-def _test(
-    results: Results, keys: Sequence[str], name: str, labels: Sequence[str], slices: Measured
-) -> _Column:
-    large = slices.units >= _FEWEST_UNITS
-    key = min(keys, key=lambda key: int(np.isnan(results.across(slices, key, "low"))[large].sum()))
-    metric, value = results.metric(key), results.across(slices, key)
     overall, overall_se = (results.across(results.overall, key, x)[0] for x in ("value", "se"))
-    # A small slice's own error can be far too small, so it is at least what its size implies.
-    implied = overall_se**2 * results.units / slices.units
-    variance = np.maximum(np.nan_to_num(results.across(slices, key, "se")) ** 2, implied)
-    degrees = np.fmin(results.across(slices, key, "degrees"), slices.units - 1)
+    variance = np.fmax(se, implied_se(results, key, slices)) ** 2
+    degrees = np.fmin(degrees, slices.units - 1)
 
     defined = ~np.isnan(value)
     rest, rest_variance = np.full(len(value), overall), np.full(len(value), overall_se**2)
@@ -97,18 +121,26 @@ def _test(
         rest = _of_others(weight * value) / _of_others(weight)
         rest_variance = _of_others(weight**2 * variance) / _of_others(weight) ** 2
         rest_units = _of_others(slices.units * defined)
-
     p_value = p_of_difference(value - rest, [variance, rest_variance], [degrees, rest_units - 1])
-    withheld = np.isnan(results.across(slices, key, "low"))
-    p_value[withheld | (np.minimum(slices.units, rest_units) < _FEWEST_UNITS)] = np.nan
+    p_value[np.isnan(low) | (np.minimum(slices.units, rest_units) < _FEWEST_UNITS)] = np.nan
 
-    shortfall, (floor, ceiling) = (rest - value) * sense(metric), metric.range
+    if results.metric(key).better == "zero":
+        least = _LEAST_BIAS * overall_se * np.sqrt(results.units)
+        matters = (np.abs(value) - np.abs(rest) > least) & ((low > 0) | (high < 0))
+    else:
+        matters = (rest - value) * sense(results.metric(key)) > _least_gap(results, key, rest)
+    matters &= (rest < low) | (rest > high)
+    groups = [names[code] for code in slices.groups]
+    return _Tests(by, key, groups, value, low, high, rest, p_value, matters)
+
+
+def _least_gap(results: Results, key: str, rest: Array) -> Any:
+    floor, ceiling = (metric := results.metric(key)).range
     best = ceiling if sense(metric) > 0 else floor
     least = (_LEAST_RATIO - 1) * np.abs(rest - best) if np.isfinite(best) else 0
     if np.isfinite(ceiling - floor):
-        least = np.maximum(least, _LEAST_SHARE_OF_RANGE * (ceiling - floor))
-    ends = np.array([results.across(slices, key, end) for end in ("low", "high")])
-    return _Column(key, name, labels, slices.groups, value, ends, rest, p_value, shortfall > least)
+        return np.maximum(least, _LEAST_SHARE_OF_RANGE * (ceiling - floor))
+    return least
 
 
 def _of_others(values: Array) -> Array:

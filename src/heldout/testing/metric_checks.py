@@ -71,6 +71,7 @@ def weights_as_repeats(example: Example, metric: Metric) -> None:
         )
 
 
+@np.errstate(all="ignore")
 def _interpolates(metric: Metric, target: Target) -> bool:
     return metric.ranking is not None and isinstance(metric.ranking(target), Quantiles)
 

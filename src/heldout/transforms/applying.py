@@ -1,5 +1,6 @@
 """Apply fitted transforms, each to the rows of its own model."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
@@ -7,12 +8,15 @@ import attrs
 import numpy as np
 
 from heldout.design.design import Design
+from heldout.kernel.results import Estimate
 from heldout.kernel.target import Target
 from heldout.kernel.transform import State, Transform
 from heldout.measure.grouping import Grouping
 from heldout.measure.transformed import known_only_where
 from heldout.support.arrays import Array
 from heldout.support.threads import in_threads
+
+_FITTED_ROWS = "fitted rows"
 
 Chain: TypeAlias = Sequence[tuple[Transform, State]]
 
@@ -24,6 +28,26 @@ class Chains(NamedTuple):
     """Each chain, with the codes of the models whose rows it is for; None for all rows."""
     unfitted: Sequence[int] = ()
     """The models that had no earlier rows to fit on."""
+    rows: int = 0
+    """How many it was fitted on. 0 where folds calibrate each other, as their errors cancel."""
+
+
+def allowing_for_fit(estimate: Estimate | None, test: Target) -> Estimate | None:
+    """Widen the interval of what a transform aimed at by the error of fitting that transform.
+
+    Parameters:
+        estimate: Such as the coverage of conformal sets. Its interval takes the fit as given.
+        test: The scored rows.
+
+    >>> allowing_for_fit(Estimate(0.8, 0.7, 0.9), Target({"truth": np.zeros(4)})).high
+    0.9
+    """
+    fitted_rows = test.facts.get(_FITTED_ROWS)
+    if not (estimate and fitted_rows) or estimate.low is None or estimate.high is None:
+        return estimate
+    value, stretch = estimate.value or 0, math.sqrt(1 + test.rows / fitted_rows)
+    low, high = (value + (end - value) * stretch for end in (estimate.low, estimate.high))
+    return attrs.evolve(estimate, low=low, high=high)
 
 
 def apply_chain(calibrator: Transform | None, chain: Chain, target: Target) -> Target:
@@ -46,12 +70,15 @@ def apply_all(
     design: Design,
 ) -> list[Target]:
     done, models = list(targets), design.fits.models
-    for number, (fitted, unfitted) in chains.items():
+    for number, (fitted, unfitted, rows) in chains.items():
         steps = [step for step, _ in fitted[0][1]]
         for position, step in enumerate(steps):
             states = [(codes, chain[position][1]) for codes, chain in fitted]
             arrays = _by_model(step, states, unfitted, done[number], design)
             done[number] = _changed(done[number], arrays, step is calibrator)
+        if rows:
+            facts = {**done[number].facts, _FITTED_ROWS: rows}
+            done[number] = attrs.evolve(done[number], facts=facts)
         if unfitted and models is not None:
             done[number] = _leaving_out(done[number], steps, ~np.isin(models.codes, unfitted))
     return done

@@ -163,7 +163,9 @@ def _fit(
         if not fit.calibration and fit.models is not None
         for code in fit.models
     ]
-    return Chains([(fit.models, chain) for fit, chain in each], unfitted), record
+    errors_cancel = not (design.fits.lists_calibration or design.fits.is_forward_in_time)
+    rows = 0 if errors_cancel else record.fitted_on.rows
+    return Chains([(fit.models, chain) for fit, chain in each], unfitted, rows), record
 
 
 def _hashes(select: Any, array: str, piece: Piece) -> Collected:
@@ -210,7 +212,7 @@ def _frozen(
                 f"The calibration's parameters do not suit {listing(x.name for x in steps)} "
                 f"({str(error).rstrip('.')}). Use the file as it was written."
             ) from None
-        chains[number] = Chains([(None, chain)])
+        chains[number] = Chains([(None, chain)], rows=record.fitted_on.rows)
         findings += (x for _, state in chain for x in _warnings(record.name, {"": state}))
     fields = attrs.fields_dict(type(options))
     for name in dict.fromkeys(name for step in steps for name in step.options):

@@ -1,6 +1,7 @@
 """The whole-unit bootstrap. A draw is a count per unit; no row is copied."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import partial, reduce
 from typing import Protocol
 
 import numpy as np
@@ -17,6 +18,11 @@ from heldout.support.progress import track
 from heldout.support.threads import in_threads
 
 _COUNTS_AT_ONCE = 1 << 20
+_FEWEST_TIED = 40
+"""A given unit is in this many draws running by chance once in 100 million times."""
+_AT_THE_EDGE = (
+    "no interval: the value rests on the sample's most extreme unit, which no draw can pass"
+)
 
 
 class Drawable(Protocol):
@@ -84,7 +90,36 @@ def bootstrap(
         if plan.interval == "bootstrap" and len(grouping) == 1:
             job.estimates.drawn = store[0].copy()
         where = np.isin(np.arange(len(grouping)), list(groups))[:, None]
+        at_edge = np.zeros(job.estimates.value.shape, bool)
+        for group in groups if job.estimates.metric.ranking else ():
+            counts = partial(_all_counts, grouping, group, plan, ranks)
+            at_edge[group] = [_ends_on_one_unit(x, job.estimates, counts) for x in store[group]]
         _add_percentiles(job.estimates, store, where, grouping, plan)
+        job.estimates.withhold_interval(at_edge, _AT_THE_EDGE)
+        job.estimates.set(at_edge, p_value=np.nan)
+
+
+def _ends_on_one_unit(
+    drawn: Array, estimates: Estimates, counts: Callable[[], Iterator[tuple[range, Array]]]
+) -> bool:
+    """Whether many draws tie for the highest or lowest value, and one unit is in all of those.
+
+    No draw can pass the sample's most extreme unit, though the population may well do so.
+    """
+    for end in (drawn.min(), drawn.max()):
+        tied = drawn == end
+        if end not in estimates.metric.range and _FEWEST_TIED <= tied.sum() < len(drawn):
+            in_all = (x[tied[draws.start : draws.stop]].all(axis=0) for draws, x in counts())
+            if reduce(np.logical_and, in_all).any():
+                return True
+    return False
+
+
+def _all_counts(
+    grouping: Grouping, group: int, plan: Plan, ranks: Array | None
+) -> Iterator[tuple[range, Array]]:
+    for draws in _batches(grouping, group, plan.draws):
+        yield draws, _counts(grouping, group, draws, plan.seed, ranks)
 
 
 def _batches(grouping: Grouping, group: int, draws: int) -> list[range]:
@@ -128,6 +163,9 @@ def _add_percentiles(
         p_value = 2 * share
         if plan.by_formula:
             p_value = two_sided_p(scipy.special.ndtri(share) / stretch, degrees)
+        # Past the last draw, Student's t goes on where counting cannot.
+        by_t = two_sided_p(estimates.value / se, degrees)
+        p_value = np.where(beyond_zero == 0, np.fmin(p_value, by_t), p_value)
         estimates.set(where & (invalid == 0), p_value=p_value)
         agree_with_test(estimates, where, plan)
 

@@ -7,8 +7,9 @@ import numpy as np
 
 from heldout.kernel.key import Key
 from heldout.measure.estimates import Estimates, Measured, Plan
-from heldout.measure.formulas import critical_value, on_logit_or_log_scale, two_sided_p
-from heldout.measure.intervals.student import add_bounds, pooled_degrees
+from heldout.measure.formulas import critical_value, two_sided_p
+from heldout.measure.grouping import FOLD_FACTOR
+from heldout.measure.intervals.student import add_bounds, pooled_degrees, reaches
 from heldout.support.arrays import Array
 
 
@@ -43,16 +44,19 @@ def combine_multiway(
 
     degrees = pooled_degrees(total, variances, np.array([x.degrees for x in each]))
     skew = (variances * np.nan_to_num([x.skew for x in each])).sum(axis=0) / variances.sum(axis=0)
-    bias = np.fmax.reduce(np.where(varies, [x.bias for x in each], np.nan))
+    allowances = {
+        name: np.fmax.reduce(np.where(varies, [getattr(x, name) for x in each], np.nan))
+        for name in ("bias", "unseen_fall", "unseen_rise")
+    }
     contributors = np.where(varies, [x.effective_contributors for x in each], np.nan)
 
     # With nothing to add up, one clustering speaks for all: one without an interval, or the widest.
     widths = np.nan_to_num([x.high - x.low for x in each], nan=0)
     chosen = np.where(varies, np.where(np.isnan(variances), np.inf, widths), -1).argmax(axis=0)
-    crossed = ((variances > 0).sum(axis=0) > 1) & ~np.isnan(total)
+    crossed = (varies.sum(axis=0) > 1) & (total > 0)
     for position, estimates in enumerate(each[1:], 1):
         first.take_interval(estimates, ~crossed & (chosen == position))
-    first.set(crossed, se=np.sqrt(total), degrees=degrees, skew=skew, bias=bias, reason=None)
+    first.set(crossed, se=np.sqrt(total), degrees=degrees, skew=skew, reason=None, **allowances)
     first.set(
         True,
         seed_variance=np.maximum(seed_variance, 0),
@@ -75,6 +79,18 @@ def add_unmatched_seeds(
             where, se=np.sqrt(total), degrees=pooled_degrees(total, variances, degrees), reason=None
         )
         add_bounds(gap, where, "crossed", plan)
+
+
+@np.errstate(all="ignore")
+def allow_for_unlike_folds(measured: Measured, between_folds: Measured) -> None:
+    """Stretch an interval where the folds' models differ by more than their units explain."""
+    by_metric = {estimates.metric: estimates for estimates in measured.metrics}
+    for of_folds in between_folds.metrics:
+        estimates, se = by_metric[of_folds.metric], np.sqrt(FOLD_FACTOR) * of_folds.se
+        value, stretch = estimates.value, se / estimates.se
+        low, high = (value + (end - value) * stretch for end in (estimates.low, estimates.high))
+        low, high = np.clip([low, high], *estimates.metric.range)
+        estimates.set((stretch > 1) & (estimates.se > 0), low=low, high=high, se=se)
 
 
 def allow_for_binning(measured: Measured) -> None:
@@ -105,7 +121,10 @@ def allow_for_refits(overall: Measured, half_sample_gaps: Mapping[Key, Array], p
         se = np.sqrt(np.array([np.nansum(x**2) for x in gaps]) / degrees) / 2
         where = (2 * degrees > [len(x) for x in gaps]) & ~np.isnan(estimates.low)
         margin = critical_value(plan.level, degrees) * se
-        low, high = on_logit_or_log_scale(estimates.value, margin, estimates.metric.range)
+        below, above = reaches(estimates.value, margin, 0, estimates.metric.range)
+        low, high = np.clip(
+            [estimates.value - below, estimates.value + above], *estimates.metric.range
+        )
         p_value = two_sided_p(np.nan_to_num(estimates.value / se), degrees)
         estimates.set(
             where,

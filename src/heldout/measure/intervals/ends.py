@@ -22,11 +22,11 @@ def from_the_end(estimates: Estimates, share: Array) -> Array:
 
 
 def finalise(
-    estimates: Estimates, units: Array, plan: Plan, other_end: Callable[[], Array] | None
+    estimates: Estimates, units: Array, plan: Plan, bound_of_perfect: Callable[[], Array] | None
 ) -> None:
     """Replace or withhold intervals of no width, and explain those that are missing.
 
-    `other_end` bounds a value that is at the end of its range.
+    `bound_of_perfect` bounds a value that is at the end of its range.
     """
     value = estimates.value
     estimates.se[np.isinf(estimates.se)] = np.nan
@@ -39,8 +39,8 @@ def finalise(
     if plan.differences:
         estimates.p_value[flat] = np.where(value[flat] == 0, 1, np.nan)
         flat &= value != 0
-    elif other_end and np.isfinite(estimates.metric.range).all() and (flat | lacking).any():
-        bound = other_end()
+    elif bound_of_perfect and np.isfinite(estimates.metric.range).all() and (flat | lacking).any():
+        bound = bound_of_perfect()
         perfect = (flat | lacking) & np.isin(value, estimates.metric.range) & ~np.isnan(bound)
         perfect &= ~(estimates.invalid_draws > 0) & ~single_unit
         estimates.set(perfect, low=np.minimum(value, bound), high=np.maximum(value, bound))

@@ -11,7 +11,7 @@ from heldout.measure.combination import Term, terms_of
 from heldout.measure.estimates import Plan
 from heldout.measure.formulas import moments_of
 from heldout.measure.intervals.spread import Spread, disjoint_fold_count, scaled
-from heldout.measure.quantiles import Quantiles
+from heldout.measure.quantiles import Quantiles, shift_by_one_row
 from heldout.support.arrays import Array
 from heldout.support.threads import in_threads
 
@@ -70,24 +70,29 @@ class Spreads:
         if len(known) < len(sums):
             return None
         variance, third, fourth = np.concatenate([x.reshape(3, -1) for x, _ in known], axis=1)
+        # Two percentiles differ through the rows that lie below only one, and none may be seen.
+        one_row = [max(abs(x.weight) * shift_by_one_row(x.statistic) for x in y) for y in columns]
+        unseen = np.array(one_row) * self._plan.differences
         return Spread(
             method,
             units,
             variance,
             third,
             fourth,
-            minority_units=np.array([rarest for _, rarest in known]).ravel(),
+            minority_units=np.array([units for _, units in known]).ravel(),
             averaged=np.array([all(x.averaged for x in column) for column in columns]),
             estimated_means=np.array(
                 [max(x.estimated_means for x in column) for column in columns]
             ),
+            unseen_fall=unseen,
+            unseen_rise=unseen,
             disjoint_folds=np.array([_disjoint_folds(column, units) for column in columns]),
         )
 
     def _add_up(
         self, terms: Sequence[Term], units: int, method: str, exact: bool
     ) -> tuple[Array, Any] | None:
-        """The moments of one value's deviations, and the units on its rarest side."""
+        """The moments of one value's deviations, and the units of its rarer class."""
         known = [self._moments.get((term.statistic, method, exact)) for term in terms]
         if all(known) and _share_no_unit(terms, units):  # then their moments simply add
             each = [

@@ -7,7 +7,7 @@ import numpy as np
 from heldout.support.arrays import Array
 
 _POWERS = np.array([2, 3, 4])
-_FEWEST_DEGREES = 1.5
+_FEWEST_DEGREES = 3
 
 
 def scaled(moments: Array, factor: Any) -> Array:
@@ -38,6 +38,10 @@ class Spread(NamedTuple):
     """One for each fold whose deviations are taken from its own value."""
     disjoint_folds: Any = 1
     """How many sets of different units the folds amount to; repetitions add none."""
+
+    unseen_fall: Any = 0.0
+    unseen_rise: Any = 0.0
+    """How far one more row, of a kind that the sample may lack, could move the value."""
 
     def degrees_of_freedom(self) -> Any:
         """As the textbooks count them."""

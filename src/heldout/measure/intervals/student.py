@@ -1,6 +1,5 @@
 """From the spread of the deviations to a standard error, and from that to bounds and a p-value."""
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,9 +11,9 @@ from heldout.measure.intervals.spread import Spread
 from heldout.measure.totals import UnitTotals
 from heldout.support.arrays import Array
 
-_NORMAL, _T_OF_FIVE = 1.959963984540054, 2.570581835636314
-"""The critical values at 95%, with infinite and with five degrees of freedom."""
 _ROUNDING = 1e-13
+_LONGEST_REACH = 2
+"""In margins. Beside an end of the range, a logit or a logarithm would reach without limit."""
 _NEAR_ZERO = 0.05
 """As a share of a difference's size."""
 
@@ -23,61 +22,67 @@ def add_interval(
     estimates: Estimates, where: Array, spread: Spread, unit_totals: UnitTotals, plan: Plan
 ) -> None:
     varies = ~(spread.variance <= (_ROUNDING * estimates.value) ** 2)
-    variance = np.where(varies, spread.variance, 0)
-    estimates.set(where, se=np.sqrt(variance * unit_totals.grouping.fold_factor))
+    variance, fold_factor = np.where(varies, spread.variance, 0), unit_totals.grouping.fold_factor
+    degrees = spread.degrees_of_freedom()
     if plan.interval == "auto":
         degrees = spread.effective_degrees(unit_totals.effective_units)
-        skew = spread.third / np.maximum(variance**1.5, 1e-300)
-        skew = np.where(varies & (np.abs(skew) > 1e-6), skew, 0)  # or rounding would pick the side
-        estimates.set(where & varies, effective_contributors=variance**2 / spread.fourth)
-        estimates.set(where, degrees=degrees, skew=skew)
-    else:
-        degrees = spread.degrees_of_freedom()
-        estimates.set(where, degrees=degrees)
+        estimates.set(
+            where,
+            skew=np.where(varies, spread.third / variance**1.5, 0),
+            effective_contributors=np.where(varies, variance**2 / spread.fourth, np.nan),
+            unseen_fall=spread.unseen_fall * fold_factor,
+            unseen_rise=spread.unseen_rise * fold_factor,
+        )
+    estimates.set(where, se=np.sqrt(variance * fold_factor), degrees=degrees)
     add_bounds(estimates, where, spread.method, plan)
-    if degrees.min() < 1:
-        lone = where & (degrees < 1) & (spread.units > 0)
-        estimates.withhold_interval(lone, "no interval: it rests on a single unit")
+    on_one_unit = where & (degrees < 1) & (spread.units > 0)
+    estimates.withhold_interval(on_one_unit, "no interval: it rests on a single unit")
 
 
 def add_bounds(estimates: Estimates, where: Array, method: Any, plan: Plan) -> None:
-    """Student's t on the metric's own scale, from the `se`, `degrees` and `skew` that it holds.
-
-    The interval reaches further on the side to which the deviations are skewed (Johnson 1978).
-    """
-    value, se, limits = estimates.value, estimates.se, estimates.metric.range
+    """Student's t, from the `se`, `degrees`, `skew` and unseen rows that the estimates hold."""
+    value, limits = estimates.value, estimates.metric.range
     degrees = np.maximum(estimates.degrees, 1)
-    critical = critical_value(plan.level, degrees)
-    margin = critical * se
-    low, high = on_logit_or_log_scale(value, margin, limits)
-
-    # Between two bounds, the logit has done most of the work. The stretch is set at 95%, so that
-    # no p-value depends on the level.
-    usual = critical if plan.level == 0.95 else critical_value(0.95, degrees)
-    t = _NORMAL if math.isfinite(sum(limits)) else np.minimum(usual, _T_OF_FIVE)
-    stretch = np.where(np.isnan(estimates.skew), 0, estimates.skew) * (2 * t**2 + 1) / 6 / usual
-    shift = stretch * margin
-    # The scale may already reach as far. Where it does not, it is stretched by no more than that.
-    further_low, further_high = (
-        np.maximum(value - margin, low) + shift,
-        np.minimum(value + margin, high) + shift,
-    )
-    np.minimum(low, np.maximum(further_low, limits[0]), out=low)
-    np.maximum(high, np.minimum(further_high, limits[1]), out=high)
-    if plan.interval == "classical":  # DeLong's is the plain normal interval
-        low, high = np.where(np.isinf(degrees), clipped(value, margin, limits), (low, high))
-
-    if "bias" in estimates.metric.hints:  # no logarithm may keep this bound from the floor
-        reach = np.maximum(value - low, critical_value(plan.level) * se)
-        lowered = np.maximum(value - estimates.bias - reach, limits[0])
-        np.copyto(low, lowered, where=~np.isnan(estimates.bias))
+    margin = critical_value(plan.level, degrees) * estimates.se
+    if plan.interval == "auto":
+        below, above = reaches(value, margin, np.nan_to_num(estimates.skew), limits)
+        # The rule of three: at 95%, a kind of row that was never seen may be due three times.
+        unseen_rows = -np.log(1 - plan.level)
+        below = np.maximum(below, unseen_rows * np.nan_to_num(estimates.unseen_fall))
+        above = np.maximum(above, unseen_rows * np.nan_to_num(estimates.unseen_rise))
+        below += np.nan_to_num(estimates.bias)
+        low, high = np.maximum(value - below, limits[0]), np.minimum(value + above, limits[1])
+    else:
+        is_delong = np.isinf(degrees)  # whose interval is the plain normal one
+        on_scale = on_logit_or_log_scale(value, margin, limits)
+        low, high = np.where(is_delong, clipped(value, margin, limits), on_scale)
     estimates.set(where, method=method, low=low, high=high)
-
     if plan.differences:
-        distance = np.maximum(np.abs(value) - np.fmax(estimates.error_bound, 0), 0)
-        stretch_towards_zero = np.maximum(-np.sign(value) * stretch, 0)
-        p_value = two_sided_p(distance / se / (1 + stretch_towards_zero), degrees)
-        estimates.set(where, p_value=p_value)
+        estimates.set(where, p_value=_p_value(estimates, degrees))
+
+
+def reaches(value: Any, margin: Any, skew: Any, limits: tuple[float, float]) -> tuple[Array, Array]:
+    """How far the interval reaches below and above the value. `margin` is t × SE.
+
+    Each side takes the longer of two: what the logit or log scale gives, and the margin stretched
+    towards the side to which the deviations are skewed. `skew` is Σd³/(Σd²)^1.5, from −1 to 1.
+    """
+    low, high = on_logit_or_log_scale(value, margin, limits)
+    below = np.maximum(value - low, margin * (1 - skew))
+    above = np.maximum(high - value, margin * (1 + skew))
+    return np.minimum(below, _LONGEST_REACH * margin), np.minimum(above, _LONGEST_REACH * margin)
+
+
+def _p_value(estimates: Estimates, degrees: Array) -> Array:
+    """One less the level at which the interval of a difference would just reach 0."""
+    value = estimates.value
+    distance = np.maximum(np.abs(value) - np.fmax(estimates.error_bound, 0), 0)
+    stretch = 1 + np.clip(-np.sign(value) * np.nan_to_num(estimates.skew), 0, _LONGEST_REACH - 1)
+    by_t = two_sided_p(distance / (estimates.se * stretch), degrees)
+    by_unseen = np.exp(
+        -distance / np.where(value > 0, estimates.unseen_fall, estimates.unseen_rise)
+    )
+    return np.where(np.isnan(estimates.se), np.nan, np.fmax(by_t, by_unseen))
 
 
 def pooled_degrees(total: Any, variances: Array, degrees: Array) -> Array:
@@ -97,13 +102,16 @@ def p_of_difference(gap: Array, variances: Sequence[Array], degrees: Sequence[Ar
 
 
 def agree_with_test(estimates: Estimates, where: Array, plan: Plan) -> None:
-    """For a difference whose p-value is another test's: move the end that is nearer 0 to agree."""
+    """For a difference whose p-value is from another test than its interval.
+
+    Move the bound that is nearer 0, so that the interval excludes 0 exactly when p < 1 − level.
+    """
     value = estimates.value
-    near_end = np.where(value > 0, estimates.low, estimates.high) / value
-    side = np.where(estimates.p_value < 1 - plan.level, 1, -1)
-    clearance = side * near_end
-    # An end that is well on the right side stays. Any other approaches 0, but never reaches it.
-    moved = side * value * _NEAR_ZERO**2 / (2 * _NEAR_ZERO - clearance)
+    near_bound = np.where(value > 0, estimates.low, estimates.high) / value
+    excludes_zero = np.where(estimates.p_value < 1 - plan.level, 1, -1)
+    clearance = excludes_zero * near_bound  # negative where the bound disagrees with the test
+    # This curve joins the unmoved bounds smoothly and tends to 0, so that intervals still nest.
+    moved = excludes_zero * value * _NEAR_ZERO**2 / (2 * _NEAR_ZERO - clearance)
     where = where & (clearance < _NEAR_ZERO) & ~np.isnan(estimates.p_value)
     estimates.set(where & (value > 0), low=moved)
     estimates.set(where & (value < 0), high=moved)

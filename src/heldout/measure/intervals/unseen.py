@@ -11,10 +11,10 @@ from heldout.measure.intervals.gradient import Finish
 from heldout.support.arrays import Array
 
 _MOST_CLASSES = 20
-"""A mean over more has seen every kind of row in some class."""
+"""Trying each class costs classes². In a mean over more, one row weighs little."""
 
 
-def with_each(
+def values_with_added_rows(
     outcomes: Sequence[Sequence[int]],
     totals: Sequence[Array],
     finish: Finish,
@@ -23,11 +23,13 @@ def with_each(
 ) -> Array:
     """Trials × groups × values, with `rows` (groups × 1, or × classes) more of each outcome."""
     classes, groups = totals[0][0].size, len(rows)
-    if classes != size and classes > _MOST_CLASSES:
+    if classes == size:  # each value has totals of its own, so all classes can be tried at once
+        added_to = np.ones((1, groups, classes))
+    elif classes <= _MOST_CLASSES:  # a class without a true row is no part of a mean over classes
+        added_to = np.eye(classes)[:, None] * (totals[1].reshape(groups, -1) > 0)
+    else:
         return np.empty((0, groups, size))
-    # Where each value has totals of its own, all classes can be tried at once.
-    places = np.ones((1, classes)) if classes == size else np.eye(classes)
-    added = np.multiply.outer(np.transpose(outcomes), places[:, None] * rows)
+    added = np.multiply.outer(np.transpose(outcomes), added_to * rows)
     trials = [
         (total.reshape(groups, -1) + more).reshape(-1, *total.shape[1:])
         for total, more in zip(totals, added, strict=True)
