@@ -110,10 +110,11 @@ class Tallied:
         true_rows = self.unit_totals.summed("occupied", self.metric.tallies[1])
         stands_in = (grouping.rows == self.units) & (true_rows.reshape(len(value), -1) > 1).all(1)
         stands_in = stands_in[:, None] & np.isnan(spread.variance) & (fall + rise > 0)
-        moments = np.where(
-            stands_in, moments_of(shifts), [spread.variance, spread.third, spread.fourth]
+        seen = [spread.variance, spread.third, spread.fourth]
+        variance, third, fourth = np.where(stands_in, moments_of(shifts), seen)
+        return spread._replace(
+            variance=variance, third=third, fourth=fourth, unseen_fall=fall, unseen_rise=rise
         )
-        return Spread(spread.method, spread.units, *moments, unseen_fall=fall, unseen_rise=rise)
 
     def _with_added_rows(self, rows: Array) -> Array:
         size = len(self.estimates.keys)
