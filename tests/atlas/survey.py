@@ -31,6 +31,7 @@ def survey(study, runs, interval="auto", population=1_000_000):
     return coverage(study, results, [truth])
 
 
+@np.errstate(all="ignore")
 def coverage(study, results, truths):
     """There is one set of true values for all runs, or one for each."""
     keys = [key for key in truths[0] if not key.endswith("pairs") and key not in _COUNTS]
@@ -40,14 +41,14 @@ def coverage(study, results, truths):
     given = (~np.isnan(low)).sum(axis=0)
     above, below = (100 * missed.sum(axis=0) / given for missed in (low > true, high < true))
     ideal = np.diff(np.nanpercentile(value - true, [2.5, 97.5], axis=0), axis=0)[0]
-    widths = (high - low) / np.where(ideal > 1e-12, ideal, np.nan)
+    widths = pd.DataFrame((high - low) / np.where(ideal > 1e-12, ideal, np.nan))
     columns = {
         "coverage": 100 - above - below,
         "too_high": above,
         "too_low": below,
         "withheld": 100 * (1 - given / (~np.isnan(value)).sum(axis=0)),
-        "width": np.nanmedian(widths, axis=0),
-        "widest": np.nanpercentile(widths, 99, axis=0),
+        "width": widths.median(),
+        "widest": widths.quantile(0.99),
     }
     return pd.DataFrame({"study": study.name, "units": study.units, "metric": keys, **columns})
 

@@ -38,6 +38,8 @@ def test_intervals_hold(name):
     assert table["coverage"].min() >= 100 * stats.binom.ppf(0.001, RUNS, 0.93) / RUNS
     assert table["coverage"].median() >= 94
     assert table["withheld"].max() <= 5
+    assert table["widest"].max() < 15
+    assert table["width"].median() < 1.5 or table["units"][0] < 30
 
 
 def test_cross_validated_intervals_hold_the_final_models_values():
@@ -89,7 +91,7 @@ def test_a_loss_on_very_unequal_units_is_tested_as_a_ratio(unit):
     assert (own.verdict, own.p_value < 0.01, own.high < 0) == ("better", True, True)
 
 
-@pytest.mark.parametrize(("tails", "least", "most"), [(5, 0.5, 1), (1000, 0, 0.15)])
+@pytest.mark.parametrize(("tails", "least", "most"), [(3, 0.6, 1), (1000, 0, 0.06)])
 def test_a_finding_says_when_few_rows_carry_a_value(tails, least, most):
     errors = np.random.default_rng(0).standard_t(tails, (100, 100))
     options = {"truth": "y", "prediction": "mu", "metric": "mse"}

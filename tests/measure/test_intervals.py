@@ -119,7 +119,7 @@ def test_a_mean_over_folds_adds_their_variances():
     table, options = classifier_table(300, 2), {"score": "p_b", "positive": "b"}
     folds = [classify(part, **options).metrics["roc_auc"] for _, part in table.groupby("fold")]
     found = classify(table, fold="fold", **options).metrics["roc_auc"]
-    assert found.se == pytest.approx(np.sqrt(1.5 * sum(fold.se**2 for fold in folds)) / 3)
+    assert found.se == pytest.approx(np.sqrt(2 * sum(fold.se**2 for fold in folds)) / 3)
 
 
 def test_folds_of_one_unit_each_get_the_error_of_their_mean():
@@ -128,7 +128,7 @@ def test_folds_of_one_unit_each_get_the_error_of_their_mean():
         classify(part, **options).metrics["roc_auc"].value for _, part in table.groupby("unit")
     ]
     found = classify(table, fold="unit", unit="unit", **options).metrics["roc_auc"]
-    assert [found.value, found.se] == pytest.approx([np.mean(folds), stats.sem(folds) * 1.5**0.5])
+    assert [found.value, found.se] == pytest.approx([np.mean(folds), stats.sem(folds) * 2**0.5])
 
 
 def test_an_error_that_overflows_is_null():

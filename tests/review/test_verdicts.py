@@ -227,7 +227,7 @@ def test_a_perfect_auc_rests_on_every_fold_and_on_each_case_once(parts, tmp_path
         table = in_files(table, tmp_path / name) if parts else table
         options = {"score": "s", "fold": "fold", "repeat": "repeat", "id": "id"}
         lows.append(classify(table, **options).metrics["roc_auc"].low)
-    assert lows == pytest.approx([0.025 ** (1.5 / 40)] * 2)
+    assert lows == pytest.approx([0.025 ** (2 / 40)] * 2)
 
 
 def test_a_perfect_balanced_accuracy_rests_on_every_class_and_on_each_unit_once():

@@ -45,18 +45,18 @@ def run(folder):
 def test_the_metrics_work_from_the_command_line_and_a_config(run, folder):
     flags = "--truth y --prediction forecast --json"
     metrics = json.loads(run(f"heldout evaluate regression forecasts.csv {flags}"))["metrics"]
-    assert metrics["max_error"]["value"] == pytest.approx(ERRORS.max())
+    assert metrics["median_error"]["value"] == pytest.approx(np.median(ERRORS))
     assert metrics["quartic"]["value"] == pytest.approx((ERRORS**4).mean())
-    assert [metrics[key]["method"] for key in ("max_error", "quartic")] == [
+    assert [metrics[key]["method"] for key in ("median_error", "quartic")] == [
         "bootstrap",
         "adjusted_jackknife",
     ]
     (folder / "metric.toml").write_text(
         'task = "regression"\ntable = "forecasts.csv"\ntruth = "y"\nprediction = "forecast"\n'
-        'metric = "max_error"\n'
+        'metric = "median_error"\n'
     )
     only = json.loads(run("heldout run metric.toml --json"))["metrics"]
-    assert only == {"max_error": metrics["max_error"]}
+    assert only == {"median_error": metrics["median_error"]}
 
 
 def test_the_task_works_from_the_command_line_and_a_config(run, folder):

@@ -80,7 +80,7 @@ def test_folds_widen_an_interval_and_its_test_alike():
     )
     options = {"truth": "hit", "prediction": "guess", "fold": "fold"}
     accuracy = heldout.evaluate(rows, "classification", **options).metrics["accuracy"]
-    hits, misses = 80 * accuracy.value, 80 * (1 - accuracy.value)  # 120 rows are worth 80
+    hits, misses = 60 * accuracy.value, 60 * (1 - accuracy.value)  # 120 rows are worth 60
     exact = stats.beta.ppf([0.025, 0.975], [hits, hits + 1], [misses + 1, misses])
     assert (accuracy.low, accuracy.high) == pytest.approx(exact)
     models = [

@@ -32,7 +32,7 @@ class Breakdown:
     """Those that are listed."""
     drawn: list[str]
     weak: Mapping[str, Sequence[str]]
-    """By key, the groups that are clearly worse on it. They are never left out."""
+    """By target, the groups that are clearly worse. They are never left out."""
 
     def figure(self) -> dict[str, Figure]:
         return {f"{key} by {self.by}": self._forest(key) for key in self.drawn}
@@ -42,7 +42,7 @@ class Breakdown:
         if len(every) > _MOST_DRAWN:
             rows = self._extremes(every, _MOST_DRAWN)
         sizes = zip(rows["group"], rows["rows"], rows["units"], strict=True)
-        weak = self.weak.get(key, ())
+        weak = self.weak.get(self.evaluation.summary.keys[key].target, ())
         notes = [
             f"{n:,} rows" + f", {units:,} units" * (units != n) + " (weak)" * (group in weak)
             for group, n, units in sizes
@@ -114,13 +114,15 @@ def breakdowns(evaluation: Evaluation) -> list[Breakdown]:
     table = table[(table["split"] == table["split"].iloc[0]) & (table["scope"] != "overall")]
     each = []
     for (scope, by), rows in table.groupby(["scope", "by"], sort=False, dropna=False):
-        weak: dict[str, list[str]] = {}
+        weak, named = dict[str, list[str]](), dict[str, str]()
         for found in (x for x in evaluation.review.weak_slices if (scope, by) == ("slice", x.by)):
-            weak.setdefault(found.metric, []).append(found.group)
+            target = summary.keys[found.metric].target
+            weak.setdefault(target, []).append(found.group)
+            named.setdefault(target, found.metric)
         defined = rows[rows["metric"].isin(main)].dropna(subset="value")["metric"].value_counts()
         # Slices of one class have no balanced accuracy, for one: draw what most of them do have.
         enough = [key for key in main if defined.get(key, 0) * 2 >= max(defined, default=0)]
-        drawn = list(dict.fromkeys([*list(weak)[:_MOST_ACROSS], *enough[:1]]))
+        drawn = list(dict.fromkeys([*named.values(), *enough[:1]]))
         keys = list(dict.fromkeys([*drawn, *alike, *main, *plain]))
         keys = keys[:_MOST_ACROSS] if scope == "fold" else keys
         each.append(

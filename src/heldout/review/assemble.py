@@ -120,11 +120,12 @@ def review(case: Case) -> Review:
         )
         for subject in case.subjects
     ]
-    weak = weak_slices([subject.results for subject in case.subjects], case.task, options.level)
+    targets = [subject.results for subject in case.subjects]
+    weak = weak_slices(targets, case.task, options.level)
     findings = condensed(
         chain(
             *(rule(case, each) for rule in _RULES),
-            slice_findings(weak, options.level),
+            slice_findings(weak, targets, options.level),
             tuning_findings(_tuning(case)),
         )
     )

@@ -40,7 +40,7 @@ class _Tests(NamedTuple):
 
 
 def weak_slices(targets: Sequence[Results], task: Task[Any], level: float) -> list[WeakSlice]:
-    """The clearest first. Holm's method adjusts all targets, columns and metrics together."""
+    """Each one's headline first. Holm's method adjusts all targets, columns and metrics as one."""
     each = [
         _test(results, key, by, names, slices)
         for results in targets
@@ -52,7 +52,7 @@ def weak_slices(targets: Sequence[Results], task: Task[Any], level: float) -> li
         return []
     adjusted = holm(np.concatenate([tests.p_value for tests in each]))
     ends = np.cumsum([len(tests.value) for tests in each])
-    weak = [
+    return [
         WeakSlice(
             by=tests.by,
             group=tests.groups[at],
@@ -66,22 +66,24 @@ def weak_slices(targets: Sequence[Results], task: Task[Any], level: float) -> li
         for tests, p_value in zip(each, np.split(adjusted, ends[:-1]), strict=True)
         for at in np.flatnonzero((p_value < 1 - level) & tests.matters).tolist()
     ]
-    return sorted(weak, key=lambda x: x.p_value)
 
 
-def slice_findings(weak: Sequence[WeakSlice], level: float) -> Iterator[Finding]:
-    clearest = {(x.by, x.group): x for x in reversed(weak)}
+def slice_findings(
+    weak: Sequence[WeakSlice], targets: Sequence[Results], level: float
+) -> Iterator[Finding]:
+    by_slice = {(x.by, x.group): x for x in reversed(weak)}
     named = [
         f"{x.by}={x.group} has {x.metric} {number(x.value)} ({level * 100:g}% CI "
         f"{span(x.low, x.high)}) against {number(x.rest)} (adjusted p {chance(x.p_value)})"
-        for x in sorted(clearest.values(), key=lambda x: x.p_value)[:MOST_ALIKE]
+        for x in sorted(by_slice.values(), key=lambda x: x.p_value)[:MOST_ALIKE]
     ]
     if named:
+        every = max(sum(len(x.groups) for *_, x in results.slices) for results in targets)
         yield Finding(
             "WEAK_SLICE",
             "warning",
-            f"Clearly worse than the rest in {counted(len(clearest), 'slice')}: "
-            f"{'; '.join(named)}{'; and others' * (len(clearest) > len(named))}.",
+            f"Clearly worse than the rest in {len(by_slice):,} of {counted(every, 'slice')}: "
+            f"{'; '.join(named)}{'; and others' * (len(by_slice) > len(named))}.",
             "Report such a slice apart, and look at how its rows differ.",
         )
 

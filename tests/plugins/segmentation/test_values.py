@@ -100,7 +100,8 @@ def test_missed_and_invented_structures_count_and_absent_ones_do_not():
     counts = result.tables["structures"][["in_both", "missed", "invented", "in_neither"]]
     assert counts.to_numpy().tolist() == [[1, 1, 1, 1], [0, 0, 0, 4]]
     assert {"MISSED_STRUCTURES", "INVENTED_STRUCTURES", "ABSENT_STRUCTURES"} <= set(codes(result))
-    assert "NO_FAILURE_SEEN" in codes(evaluate(cases())).keys() - codes(result).keys()
+    assert result.metrics["hausdorff95"].low is not None
+    assert "too rare to show" in evaluate(cases()).metrics["hausdorff95"].reason
     assert list(result.tables["worst_cases"]["case"]) == ["row 2", "row 3", "row 1"]
 
 

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import numpy as np
+
 from heldout.plugin import Metric, Schema, hookimpl
 from heldout_intervals.task import METRICS, Claim, Intervals
 
@@ -10,7 +12,7 @@ from heldout_intervals.task import METRICS, Claim, Intervals
 def heldout_metrics() -> list[Metric]:
     return [
         Metric.from_function(
-            "max_error", lambda y, p: abs(p - y).max(), task="regression", better="lower"
+            "median_error", lambda y, p: np.median(abs(p - y)), task="regression", better="lower"
         ),
         Metric.mean_of("quartic", lambda y, p: (p - y) ** 4, task="regression", better="lower"),
         *METRICS,

@@ -53,7 +53,8 @@ def combine_multiway(
     # With nothing to add up, one clustering speaks for all: one without an interval, or the widest.
     widths = np.nan_to_num([x.high - x.low for x in each], nan=0)
     chosen = np.where(varies, np.where(np.isnan(variances), np.inf, widths), -1).argmax(axis=0)
-    crossed = (varies.sum(axis=0) > 1) & (total > 0)
+    contributing = varies if plan.by_formula else variances > 0  # drawn bounds stay if they can
+    crossed = (contributing.sum(axis=0) > 1) & (total > 0)
     for position, estimates in enumerate(each[1:], 1):
         first.take_interval(estimates, ~crossed & (chosen == position))
     first.set(crossed, se=np.sqrt(total), degrees=degrees, skew=skew, reason=None, **allowances)
