@@ -2,6 +2,7 @@
 
 import fnmatch
 from collections import ChainMap
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -53,18 +54,36 @@ def _exchanged_models(study, generator):
 def _sound_model(study, generator):
     """Calibrated, with slices that are alike."""
     table, (options, _) = study.draw(generator)
+    rows, codes = len(next(iter(table.values()))), ["WEAK_SLICE"]
     if study.task == "classification":
-        odds = np.log(table["p_1"] / table["p_0"])
-        table["y"], codes = odds > generator.logistic(size=len(odds)), ["MISCALIBRATION"]
-        table["y"] = table["y"].astype(int)
+        table["y"] = (generator.random(rows) < table["p_1"]).astype(int)
+        options, codes = options | {"threshold": 0.2}, [*codes, "MISCALIBRATION", "NO_NET_BENEFIT"]
     elif study.task == "regression":
-        table["y"] = table["a"] + table["sd"] * generator.normal(size=len(table["a"]))
-        codes = ["OVERCONFIDENT", "UNDERCONFIDENT"]
-    else:
-        codes = []
-    table["site"] = generator.integers(0, 3, len(next(iter(table.values()))))
-    findings = heldout.evaluate(table, study.task, by="site", **options).findings
-    return {code: any(x.code == code for x in findings) for code in [*codes, "WEAK_SLICE"]}
+        table["y"] = table["a"] + table["sd"] * generator.normal(size=rows)
+        codes += ["OVERCONFIDENT", "UNDERCONFIDENT"] + ["FEW_CARRY_THE_VALUE"] * (
+            rows == study.units
+        )
+    table["site"] = generator.integers(0, 3, rows)
+    result = heldout.evaluate(table, study.task, by="site", **options)
+    gaps = result.tables["gaps"].set_index("metric")["low"]
+    return _warned(result, codes) | {"gap": gaps.get(result.summary.headline, 0) > 0}
+
+
+def _warned(result, codes):
+    raised = {finding.code for finding in result.findings if finding.severity == "warning"}
+    return {code: code in raised for code in codes}
+
+
+def _fitted_transforms(study, generator):
+    """A factor and a conformal limit that are fitted on a third of the rows."""
+    if study.task != "regression" or study.sizes != "single" or study.dependence:
+        return {}
+    table, (options, _) = replace(study, units=3 * study.units).draw(generator)
+    table["split"] = np.where(np.arange(len(table["y"])) % 3, "test", "calibration")
+    fitted = {"split": "split", "calibrate": "scale", "conformal": 0.8}
+    result = heldout.evaluate(table, study.task, **fitted, **options)
+    warned = _warned(result, ["OVERCONFIDENT", "UNDERCONFIDENT", "UNDERCOVERAGE"])
+    return {f"fitted {code}": raised for code, raised in warned.items()}
 
 
 def _useless_model(study, generator):
@@ -77,11 +96,14 @@ def _useless_model(study, generator):
     return {f"beats baseline {x.metric}": x.verdict == "better" for x in baselines}
 
 
+_USUAL_TESTS = (_equal_models, _sound_model, _fitted_transforms, _useless_model)
+
+
 def false_alarms(study, runs):
     """By test, the share of runs in which it fired, in %."""
     generator = np.random.default_rng(0)
     usual = study.task in ("classification", "regression", "survival") and not study.make
-    tests = (_equal_models, _sound_model, _useless_model) if usual else (_exchanged_models,)
+    tests = _USUAL_TESTS if usual else (_exchanged_models,)
     each = (dict(ChainMap(*(test(study, generator) for test in tests))) for _ in range(runs))
     rates = 100 * pd.DataFrame(each).mean()
     return pd.DataFrame({"study": study.name, "test": rates.index, "rate": rates.to_numpy()})

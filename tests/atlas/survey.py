@@ -4,20 +4,28 @@ import numpy as np
 import pandas as pd
 
 import heldout
+from heldout.plugin import Estimate
+
+_FLAGS = ("FEW_CARRY_THE_VALUE", "TOO_FEW_UNITS")
 
 
 def estimates(study, generator, interval):
-    """The bootstrap is the usual one around scikit-learn: of rows, whatever the units."""
+    """By key, and whether the review says that they rest on too few rows.
+
+    The bootstrap is the usual one around scikit-learn: of rows, whatever the units.
+    """
     table, models = study.draw(generator)
     drawn = {"draws": 200} if interval == "bootstrap" else {}
     rows_alone = dict.fromkeys(("unit", "cluster", "timestamp", "repeat")) if drawn else {}
     models = [options | rows_alone for options in models]
-    if not study.paired:
+    if study.paired:
+        results = [heldout.evaluate(table, study.task, interval="none", **x) for x in models]
+        method = interval.replace("none", "classical")
+        result, values = results[0], heldout.compare(*results, interval=method, **drawn).differences
+    else:
         result = heldout.evaluate(table, study.task, interval=interval, **drawn, **models[0])
-        return result.slice("study_by", 0) if study.sliced else result.metrics
-    results = [heldout.evaluate(table, study.task, interval="none", **x) for x in models]
-    method = interval.replace("none", "classical")
-    return heldout.compare(*results, interval=method, **drawn).differences
+        values = result.slice("study_by", 0) if study.sliced else result.metrics
+    return values, any(finding.code in _FLAGS for finding in result.findings)
 
 
 def survey(study, runs, interval="auto", population=1_000_000):
@@ -26,16 +34,21 @@ def survey(study, runs, interval="auto", population=1_000_000):
     Widths are over the ideal one, which is the central 95% range of the estimates.
     """
     generator = np.random.default_rng(0)
-    truth = estimates(study.population(population), generator, "none")
-    results = [estimates(study, generator, interval) for _ in range(runs)]
-    return coverage(study, results, [truth])
+    truth, _ = estimates(study.population(population), generator, "none")
+    results, flagged = zip(
+        *(estimates(study, generator, interval) for _ in range(runs)), strict=True
+    )
+    return coverage(study, results, [truth], np.array(flagged)[:, None])
 
 
 @np.errstate(all="ignore")
-def coverage(study, results, truths):
+def coverage(study, results, truths, flagged=np.False_):
     """There is one set of true values for all runs, or one for each."""
     keys = [key for key in truths[0] if not key.endswith("pairs") and key not in _COUNTS]
-    ends = [[(x.value, x.low, x.high) for x in map(run.__getitem__, keys)] for run in results]
+    ends = [
+        [(x.value, x.low, x.high) for x in (run.get(key, Estimate(None)) for key in keys)]
+        for run in results
+    ]
     value, low, high = np.array(ends, float).transpose(2, 0, 1)
     true = np.array([[truth[key].value for key in keys] for truth in truths], float)
     given = (~np.isnan(low)).sum(axis=0)
@@ -44,6 +57,7 @@ def coverage(study, results, truths):
     widths = pd.DataFrame((high - low) / np.where(ideal > 1e-12, ideal, np.nan))
     columns = {
         "coverage": 100 - above - below,
+        "unflagged_misses": 100 * (((low > true) | (high < true)) & ~flagged).sum(axis=0) / given,
         "too_high": above,
         "too_low": below,
         "withheld": 100 * (1 - given / (~np.isnan(value)).sum(axis=0)),

@@ -136,6 +136,12 @@ def _finish_both(metric: Metric, pair: PairedTarget, combine: Callable[[Any, Any
     )
 
 
+def _subtract(first: Array, second: Array) -> Array:
+    """What is only rounding is 0, so that it picks no side."""
+    difference = np.subtract(first, second)
+    return np.where(np.abs(difference) <= 1e-14 * np.abs(first), 0, difference)
+
+
 def _log_ratio(metric: Metric, pair: PairedTarget, tallies: list[list[Tally]]) -> Metric:
     finish = _finish_both(metric, pair, lambda first, second: np.log(first / second))
     return _unbounded(metric, tallies=(*tallies[0], *tallies[1]), finish=finish)
@@ -161,7 +167,7 @@ def _difference(metric: Metric, pair: PairedTarget, tallies: list[list[Tally]]) 
     if classical == "binomial":
         extra = partial(_discordant, first[0], second[0]), partial(_unpaired, first, second)
         hints["classical"] = Classical("mcnemar", _bonett_price, tallies=extra)
-    finish = _finish_both(metric, pair, np.subtract)
+    finish = _finish_both(metric, pair, _subtract)
     return _unbounded(metric, tallies=(*first, *second), finish=finish, hints=hints)
 
 

@@ -82,7 +82,8 @@ def _p_value(estimates: Estimates, degrees: Array) -> Array:
     by_unseen = np.exp(
         -distance / np.where(value > 0, estimates.unseen_fall, estimates.unseen_rise)
     )
-    return np.where(np.isnan(estimates.se), np.nan, np.fmax(by_t, by_unseen))
+    p_value = np.where(distance == 0, 1, np.fmax(by_t, by_unseen))
+    return np.where(np.isnan(estimates.se), np.nan, p_value)
 
 
 def pooled_degrees(total: Any, variances: Array, degrees: Array) -> Array:
