@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import cache, partial
+from itertools import permutations
 from typing import Any, cast
 
 import attrs
@@ -162,8 +163,8 @@ def _difference(metric: Metric, pair: PairedTarget, tallies: list[list[Tally]]) 
             metric, tallies=(gap, count), hints={"classical": "t"}, given=metric.given
         )
     # The two may differ on a row in any way, though they agree on every row that was seen.
-    outcomes = metric.hints.get("outcomes", ())
-    hints = IntervalHints(outcomes=[(*one, *other) for one in outcomes for other in outcomes])
+    unlike = permutations(metric.hints.get("outcomes", ()), 2)
+    hints = IntervalHints(outcomes=[(*one, *other) for one, other in unlike])
     if classical == "binomial":
         extra = partial(_discordant, first[0], second[0]), partial(_unpaired, first, second)
         hints["classical"] = Classical("mcnemar", _bonett_price, tallies=extra)

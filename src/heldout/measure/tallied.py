@@ -103,8 +103,8 @@ class Tallied:
         """A value at an end of its range is left to `ends`, which counts units and not rows."""
         value, grouping = self.estimates.value, self.unit_totals.grouping
         mean_weight = (self.unit_totals.totals(count) / grouping.rows)[:, None]
-        shifts = np.nan_to_num(self._with_added_rows(mean_weight) - value)
-        shifts *= ~np.isin(value, self.metric.range)
+        shifts, (floor, ceiling) = self._with_added_rows(mean_weight) - value, self.metric.range
+        shifts[np.isnan(shifts) | (value == floor) | (value == ceiling)] = 0
         fall, rise = -shifts.min(axis=0, initial=0), shifts.max(axis=0, initial=0)
         # Leaving out the only row predicted as some class tells nothing, but adding one does.
         true_rows = self.unit_totals.summed("occupied", self.metric.tallies[1])

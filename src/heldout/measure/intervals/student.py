@@ -45,13 +45,14 @@ def add_bounds(estimates: Estimates, where: Array, method: Any, plan: Plan) -> N
     degrees = np.maximum(estimates.degrees, 1)
     margin = critical_value(plan.level, degrees) * estimates.se
     if plan.interval == "auto":
-        below, above = reaches(value, margin, np.nan_to_num(estimates.skew), limits)
+        below, above = reaches(value, margin, estimates.skew, limits)
         # The rule of three: at 95%, a kind of row that was never seen may be due three times.
         unseen_rows = -np.log(1 - plan.level)
-        below = np.maximum(below, unseen_rows * np.nan_to_num(estimates.unseen_fall))
-        above = np.maximum(above, unseen_rows * np.nan_to_num(estimates.unseen_rise))
-        below += np.nan_to_num(estimates.bias)
+        below = np.fmax(below, unseen_rows * estimates.unseen_fall)
+        above = np.fmax(above, unseen_rows * estimates.unseen_rise)
+        below += np.fmax(estimates.bias, 0)
         low, high = np.maximum(value - below, limits[0]), np.minimum(value + above, limits[1])
+        low[np.isnan(margin)] = high[np.isnan(margin)] = np.nan
     else:
         is_delong = np.isinf(degrees)  # whose interval is the plain normal one
         on_scale = on_logit_or_log_scale(value, margin, limits)
@@ -68,8 +69,8 @@ def reaches(value: Any, margin: Any, skew: Any, limits: tuple[float, float]) -> 
     towards the side to which the deviations are skewed. `skew` is Σd³/(Σd²)^1.5, from −1 to 1.
     """
     low, high = on_logit_or_log_scale(value, margin, limits)
-    below = np.maximum(value - low, margin * (1 - skew))
-    above = np.maximum(high - value, margin * (1 + skew))
+    below = np.fmax(value - low, margin * (1 - skew))
+    above = np.fmax(high - value, margin * (1 + skew))
     return np.minimum(below, _LONGEST_REACH * margin), np.minimum(above, _LONGEST_REACH * margin)
 
 
@@ -77,7 +78,7 @@ def _p_value(estimates: Estimates, degrees: Array) -> Array:
     """One less the level at which the interval of a difference would just reach 0."""
     value = estimates.value
     distance = np.maximum(np.abs(value) - np.fmax(estimates.error_bound, 0), 0)
-    stretch = 1 + np.clip(-np.sign(value) * np.nan_to_num(estimates.skew), 0, _LONGEST_REACH - 1)
+    stretch = 1 + np.fmax(-np.sign(value) * estimates.skew, 0)
     by_t = two_sided_p(distance / (estimates.se * stretch), degrees)
     by_unseen = np.exp(
         -distance / np.where(value > 0, estimates.unseen_fall, estimates.unseen_rise)
