@@ -11,13 +11,14 @@ import numpy as np
 import scipy
 
 from heldout.plugin import Array, Finding, Target, critical_value, number, renumber
-from heldout_classification.decisions import bin_of
 from heldout_classification.label_metrics import actually_positive, class_totals
 from heldout_classification.probability_metrics import confidence_bin, likeliest
 
 _NOTABLE_ECE = 0.05
 _NOTABLE_RATIO = 1.25
 _MOST_CLASSES_TESTED = 3
+_RISK_EDGES = 1 / (1 + np.exp(-np.arange(-4.875, 5, 0.75)))
+"""Even in log odds, so that a rare outcome's risks do not all fall into one bin."""
 _MOST_UNITS = 2**31 - 1
 
 
@@ -52,7 +53,7 @@ def _binned_gaps(rows: Target) -> list[Any]:
     if is_risk(rows):
         risk = rows["probabilities"][:, rows["positive"]]
         happened = rows.cached(actually_positive)
-        return _gaps(rows, risk, happened, bin_of(risk, rows["bins"]), rows["bins"])
+        return _gaps(rows, risk, happened, _RISK_EDGES.searchsorted(risk), len(_RISK_EDGES) + 1)
     return _gaps(rows, *rows.cached(likeliest), rows.cached(confidence_bin), rows["bins"])
 
 
@@ -103,8 +104,10 @@ def _by_confidence(test: Target, ece: float, level: float) -> str | None:
 
 def _by_risk(test: Target, level: float) -> str | None:
     sums = test.summed(_binned_gaps)
-    mean_gap = np.abs(sums[0][:-1]).sum() / test.summed(class_totals)[0].sum()
-    if mean_gap < _NOTABLE_ECE or not _clear_gaps(sums, level).any():
+    (by_class,) = test.summed(class_totals)
+    mean_gap, rarer = np.abs(sums[0][:-1]).sum() / by_class.sum(), by_class.min() / by_class.sum()
+    notable = min(_NOTABLE_ECE, (_NOTABLE_RATIO - 1) * rarer)
+    if mean_gap < notable or not _clear_gaps(sums, level).any():
         return None
     # The bins rise with the risk, and a positive gap means more events than were predicted.
     gaps, overall = sums[0][:-1], sums[0][-1]

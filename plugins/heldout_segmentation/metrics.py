@@ -86,7 +86,7 @@ def _distance(name: str, about: str, each: bool) -> Metric:
     diagonals, _ = _per_case(lambda cases: cases["diagonal"][:, None], each)
     missed_case = (0, 0, 0, 1)
     traits: Traits = {"better": "lower", "range": (0, np.inf), "needs": (name,)}
-    traits |= {"outcomes": [missed_case], **_described(about, each)}
+    traits |= {"outcomes": [missed_case], "rare_failures": True, **_described(about, each)}
     tallies = total, cases, diagonals, lambda rows: 0 * rows.cached(cases)
     return Metric.from_totals(name, _mean_distance, *tallies, **traits)
 

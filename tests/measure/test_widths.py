@@ -67,6 +67,7 @@ def test_rare_failures_are_covered_or_withheld(name):
 def test_a_function_at_the_samples_edge_gets_no_interval(interval):
     def of(function, errors):
         options = {"truth": np.zeros(len(errors)), "prediction": errors, "interval": interval}
+        options["draws"] = 100
         metric = heldout.Metric.from_function("own", function, task="regression", better="lower")
         return heldout.evaluate(task="regression", metric=metric, **options).metrics["own"]
 
@@ -86,3 +87,25 @@ def test_folds_whose_models_differ_widen_a_mean():
         "mean"
     ]
     assert mean.se == pytest.approx(np.sqrt(2) * stats.sem(table.groupby("fold")["s"].mean()))
+
+
+def test_the_weights_of_the_controls_leave_sensitivity_alone():
+    truth = np.arange(400) < 30
+    guess = truth ^ (np.arange(400) % 7 == 0)
+    light, heavy = (
+        classified(truth=truth, prediction=guess, weight=np.where(truth, 1, x))["sensitivity"]
+        for x in (1.5, 1000)
+    )
+    assert (heavy.low, heavy.high) == pytest.approx((light.low, light.high))
+
+
+def test_distances_are_not_compared_until_a_failure_is_ruled_out():
+    study, generator = (
+        next(x for x in STUDIES if x.task == "segmentation"),
+        np.random.default_rng(0),
+    )
+    table, _ = study.draw(generator)
+    worse = {name: 2 * x if "hausdorff95" in name else x for name, x in table.items()}
+    models = [heldout.evaluate(x, "segmentation") for x in (table, worse)]
+    gap = heldout.compare(*models).differences["hausdorff95"]
+    assert (gap.verdict, gap.p_value) == (None, None) and "too rare to show" in gap.reason

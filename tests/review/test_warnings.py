@@ -127,3 +127,24 @@ def test_a_pair_without_a_test_is_no_tie():
     notes = {x.model: x.note for x in result.leaderboard}
     assert notes == {"perfect": "may be best", "noise": "", "dummy": "not tested"}
     assert "dummy could not be tested" in result.verdict
+
+
+def test_opposite_biases_are_both_weak():
+    side = np.arange(400) % 2
+    errors = np.random.default_rng(0).normal(size=400) + side - 0.5
+    table = {"y": np.sin(range(400)), "mu": np.sin(range(400)) + errors, "side": side}
+    result = heldout.evaluate(table, "regression", truth="y", prediction="mu", by="side")
+    assert {x.group for x in result.review.weak_slices if x.metric == "bias"} == {"0", "1"}
+
+
+def test_one_shifted_slice_makes_no_other_weak():
+    table = risks(40_000).assign(site=lambda x: x["site"] % 4)
+    table["p"] = expit(logit(table["p"]) - 3 * (table["site"] == 2))
+    assert {x.group for x in run(table, by="site").review.weak_slices} == {"2"}
+
+
+def test_a_rare_outcomes_risks_can_be_too_moderate():
+    generator = np.random.default_rng(0)
+    odds = 1.3 * generator.normal(size=20_000) - 3.5
+    table = {"y": generator.random(20_000) < expit(odds), "p": expit(0.3 * odds - 1.85)}
+    assert any("too moderate" in x.message for x in run(table).findings)

@@ -54,6 +54,7 @@ class IntervalHints(TypedDict, total=False):
     Parameters:
         classical: Its own interval for independent, unweighted rows.
         outcomes: For counts: what each kind of row adds to each tally, in its class's slot.
+        rare_failures: Withhold the interval where one unseen outcome would outweigh all others.
         bias: (the first tally's sums of squares by unit, *totals) -> how far noise may have raised
             the value.
         shortfall: The share of its range that a perfect value loses if a share of units go wrong.
@@ -65,6 +66,7 @@ class IntervalHints(TypedDict, total=False):
 
     classical: Classical | Literal["binomial", "t"]
     outcomes: Sequence[Sequence[int]]
+    rare_failures: bool
     bias: Callable[..., Array]
     shortfall: Callable[[Array], Array]
 

@@ -163,8 +163,10 @@ def _difference(metric: Metric, pair: PairedTarget, tallies: list[list[Tally]]) 
             metric, tallies=(gap, count), hints={"classical": "t"}, given=metric.given
         )
     # The two may differ on a row in any way, though they agree on every row that was seen.
-    unlike = permutations(metric.hints.get("outcomes", ()), 2)
-    hints = IntervalHints(outcomes=[(*one, *other) for one, other in unlike])
+    outcomes, rare_failures = [*metric.hints.get("outcomes", ())], metric.hints.get("rare_failures")
+    outcomes += [[0] * len(first)] if rare_failures else []  # one side fails alone
+    unlike = [(*one, *other) for one, other in permutations(outcomes, 2)]
+    hints = IntervalHints(outcomes=unlike, rare_failures=bool(rare_failures))
     if classical == "binomial":
         extra = partial(_discordant, first[0], second[0]), partial(_unpaired, first, second)
         hints["classical"] = Classical("mcnemar", _bonett_price, tallies=extra)

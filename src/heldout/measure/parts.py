@@ -79,8 +79,9 @@ def _divided(
             yield at, division.clustering.apply(selection, groups), groups
 
 
-def _needs(division: Division) -> Needs:
-    needed = (x for metric in division.metrics for x in sums_needed(metric, division.plan))
+def _needs(division: Division, design: Design) -> Needs:
+    plan, weighted = division.plan, design.weight is not None
+    needed = (x for metric in division.metrics for x in sums_needed(metric, plan, weighted))
     return list(dict.fromkeys([*SIZES, *needed]))
 
 
@@ -106,7 +107,7 @@ def _first_pass(
     for at, selection, groups in _divided(request, divisions, piece):
         division, target = divisions[at], selection.target
         totals[at] = {
-            "tallies": add_up(selection, groups, _needs(division)),
+            "tallies": add_up(selection, groups, _needs(division, selection.design)),
             "folds": fold_range(selection, groups, division.plan),
         }
         for number, (sketch, by_fold) in enumerate(sketches := _sketches(division.metrics)):
@@ -153,7 +154,7 @@ class _Merged:
             MergedTotals, request.target, has_units=has_units, weighted=design.weight is not None
         )
         self._unit_totals = merged(
-            sums["tallies"], _needs(division), spans_folds=spans_folds(sums["folds"])
+            sums["tallies"], _needs(division, design), spans_folds=spans_folds(sums["folds"])
         )
         self._plan = division.plan
         self._unit_ranks = partial(division.clustering.ranks, design, self._unit_totals.unit_codes)

@@ -4,10 +4,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
+import attrs
 import numpy as np
 
 from heldout.kernel.metric import Classical, Metric
-from heldout.kernel.tally import Tally, count
+from heldout.kernel.tally import Binned, Tally
+from heldout.kernel.target import Target
 from heldout.measure.estimates import Estimates, Plan
 from heldout.measure.formulas import moments_of
 from heldout.measure.intervals import closed_forms, ends, student
@@ -22,10 +24,27 @@ _MOST_UNSEEN = 5
 _UNSEEN_FAILURE = "no interval: a failure too rare to show in these units could outweigh all else"
 
 
-def sums_needed(metric: Metric, plan: Plan) -> Iterator[tuple[str, Tally]]:
+@attrs.frozen
+class _Unweighted:
+    """A tally whose totals are what they would be without weights."""
+
+    tally: Tally
+
+    def __call__(self, rows: Target) -> Array | Binned:
+        added = rows.cached(self.tally)
+        if isinstance(added, Binned):
+            return attrs.evolve(
+                added, values=(1 if added.values is None else added.values) / rows.weights
+            )
+        return np.asarray((np.transpose(added) / rows.weights).T)
+
+
+def sums_needed(metric: Metric, plan: Plan, weighted: bool) -> Iterator[tuple[str, Tally]]:
     """All that Tallied may ask of its totals."""
     kinds = ["totals", *(["occupied", "magnitudes"] if plan.interval != "none" else [])]
     yield from ((kind, tally) for tally in metric.tallies for kind in kinds)
+    if weighted and plan.interval == "auto" and metric.hints.get("outcomes"):
+        yield from (("totals", _Unweighted(tally)) for tally in metric.tallies)
     classical = metric.hints.get("classical")
     if plan.interval != "none" and classical == "t":
         yield from ((kind, metric.tallies[0]) for kind in POWERS)
@@ -95,15 +114,18 @@ class Tallied:
             squares = unit_totals.summed("squares", self.metric.tallies[0])
             estimates.set(where, bias=bias(squares, *self._totals).reshape(len(where), -1))
         student.add_interval(estimates, where, spread, unit_totals, self.plan)
-        if self.metric.range == (0, np.inf):
+        if self.metric.hints.get("rare_failures"):
             outweighed = estimates.unseen_rise > _MOST_UNSEEN * estimates.se
             estimates.withhold_interval(outweighed, _UNSEEN_FAILURE)
+            estimates.set(outweighed, p_value=np.nan)
 
     def _with_unseen_rows(self, spread: Spread) -> Spread:
         """A value at an end of its range is left to `ends`, which counts units and not rows."""
         value, grouping = self.estimates.value, self.unit_totals.grouping
-        mean_weight = (self.unit_totals.totals(count) / grouping.rows)[:, None]
-        shifts, (floor, ceiling) = self._with_added_rows(mean_weight) - value, self.metric.range
+        shifts, (floor, ceiling) = (
+            self._with_added_rows(self._weight_of_a_row()) - value,
+            self.metric.range,
+        )
         shifts[np.isnan(shifts) | (value == floor) | (value == ceiling)] = 0
         fall, rise = -shifts.min(axis=0, initial=0), shifts.max(axis=0, initial=0)
         # Leaving out the only row predicted as some class tells nothing, but adding one does.
@@ -115,6 +137,15 @@ class Tallied:
         return spread._replace(
             variance=variance, third=third, fourth=fourth, unseen_fall=fall, unseen_rise=rise
         )
+
+    def _weight_of_a_row(self) -> Array:
+        """Groups × slots: the mean weight of the rows that count there, such as the positives."""
+        unit_totals, groups = self.unit_totals, len(self.units)
+        if not unit_totals.weighted:
+            return np.ones((groups, 1))
+        rows = sum(unit_totals.totals(_Unweighted(tally)) for tally in self.metric.tallies)
+        mean = np.reshape(sum(self._totals) / rows, (groups, -1))
+        return np.where(mean > 0, mean, (unit_totals.weight / unit_totals.grouping.rows)[:, None])
 
     def _with_added_rows(self, rows: Array) -> Array:
         size = len(self.estimates.keys)

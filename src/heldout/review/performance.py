@@ -13,7 +13,7 @@ from heldout.review.document import BaselineResult, Performance
 from heldout.review.phrases import size, with_interval
 from heldout.support.wording import counted, number
 
-_FEW_CONTRIBUTORS = 20
+_FEW_CONTRIBUTORS, _VERY_FEW_CONTRIBUTORS = 20, 5
 
 
 def performance(results: Results, options: Options) -> list[Performance]:
@@ -149,7 +149,7 @@ def contributor_findings(results: Results, keys: Sequence[str]) -> Iterator[Find
             kind = "row" if results.rows == results.units else "unit"
             yield Finding(
                 "FEW_CARRY_THE_VALUE",
-                "warning",
+                "warning" if contributors < _VERY_FEW_CONTRIBUTORS else "note",
                 f"About {counted(round(contributors), kind)} of {results.units:,} can account "
                 f"for the uncertainty of {key}. Its interval is widened for that, but may still be "
                 "too narrow: a new sample could hold worse.",

@@ -36,7 +36,6 @@ class _Tests(NamedTuple):
     rest: Array
     p_value: Array
     matters: Array
-    """Whether the slice is worse by enough to be of practical interest."""
 
 
 def weak_slices(targets: Sequence[Results], task: Task[Any], level: float) -> list[WeakSlice]:
@@ -74,7 +73,8 @@ def slice_findings(
     by_slice = {(x.by, x.group): x for x in reversed(weak)}
     named = [
         f"{x.by}={x.group} has {x.metric} {number(x.value)} ({level * 100:g}% CI "
-        f"{span(x.low, x.high)}) against {number(x.rest)} (adjusted p {chance(x.p_value)})"
+        f"{span(x.low, x.high)}) against a mean of {number(x.rest)} in the others "
+        f"(adjusted p {chance(x.p_value)})"
         for x in sorted(by_slice.values(), key=lambda x: x.p_value)[:MOST_ALIKE]
     ]
     if named:
@@ -126,23 +126,37 @@ def _test(results: Results, key: str, by: str, names: Sequence[str], slices: Mea
     p_value = p_of_difference(value - rest, [variance, rest_variance], [degrees, rest_units - 1])
     p_value[np.isnan(low) | (np.minimum(slices.units, rest_units) < _FEWEST_UNITS)] = np.nan
 
+    # One extreme slice moves the others' mean, so a slice must also be worse than their median.
+    matters = _is_worse(results, key, value, rest)
+    if defined.sum() > 2:
+        matters &= _is_worse(results, key, value, _median_of_others(value))
     if results.metric(key).better == "zero":
-        least = _LEAST_BIAS * overall_se * np.sqrt(results.units)
-        matters = (np.abs(value) - np.abs(rest) > least) & ((low > 0) | (high < 0))
-    else:
-        matters = (rest - value) * sense(results.metric(key)) > _least_gap(results, key, rest)
+        matters &= (low > 0) | (high < 0)
     matters &= (rest < low) | (rest > high)
     groups = [names[code] for code in slices.groups]
     return _Tests(by, key, groups, value, low, high, rest, p_value, matters)
 
 
-def _least_gap(results: Results, key: str, rest: Array) -> Any:
-    floor, ceiling = (metric := results.metric(key)).range
+def _is_worse(results: Results, key: str, value: Array, others: Array) -> Array:
+    """By enough to be of practical interest."""
+    metric = results.metric(key)
+    if metric.better == "zero":
+        unit_sd = results.across(results.overall, key, "se")[0] * np.sqrt(results.units)
+        further_out = np.minimum(np.abs(value), np.sign(value) * (value - others))
+        return np.asarray(further_out > _LEAST_BIAS * unit_sd)
+    floor, ceiling = metric.range
     best = ceiling if sense(metric) > 0 else floor
-    least = (_LEAST_RATIO - 1) * np.abs(rest - best) if np.isfinite(best) else 0
+    least = (_LEAST_RATIO - 1) * np.abs(others - best) if np.isfinite(best) else 0
     if np.isfinite(ceiling - floor):
-        return np.maximum(least, _LEAST_SHARE_OF_RANGE * (ceiling - floor))
-    return least
+        least = np.maximum(least, _LEAST_SHARE_OF_RANGE * (ceiling - floor))
+    return np.asarray((others - value) * sense(metric) > least)
+
+
+def _median_of_others(values: Array) -> Array:
+    ordered, rank = np.sort(values), values.argsort().argsort()
+    last = np.count_nonzero(~np.isnan(values)) - 2
+    middle = (ordered[at + (rank <= at)] for at in (last // 2, (last + 1) // 2))
+    return np.asarray(sum(middle) / 2)
 
 
 def _of_others(values: Array) -> Array:

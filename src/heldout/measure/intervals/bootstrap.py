@@ -18,8 +18,8 @@ from heldout.support.progress import track
 from heldout.support.threads import in_threads
 
 _COUNTS_AT_ONCE = 1 << 20
-_FEWEST_TIED = 40
-"""A given unit is in this many draws running by chance once in 100 million times."""
+_IN_A_DRAW = 1 - np.exp(-1)
+"""The chance that a given unit is."""
 _AT_THE_EDGE = (
     "no interval: the value rests on the sample's most extreme unit, which no draw can pass"
 )
@@ -92,23 +92,33 @@ def bootstrap(
         where = np.isin(np.arange(len(grouping)), list(groups))[:, None]
         at_edge = np.zeros(job.estimates.value.shape, bool)
         for group in groups if job.estimates.metric.ranking else ():
+            units = int(grouping.units[group])
             counts = partial(_all_counts, grouping, group, plan, ranks)
-            at_edge[group] = [_ends_on_one_unit(x, job.estimates, counts) for x in store[group]]
+            at_edge[group] = [
+                _ends_on_one_unit(x, job.estimates, units, counts) for x in store[group]
+            ]
         _add_percentiles(job.estimates, store, where, grouping, plan)
         job.estimates.withhold_interval(at_edge, _AT_THE_EDGE)
         job.estimates.set(at_edge, p_value=np.nan)
 
 
 def _ends_on_one_unit(
-    drawn: Array, estimates: Estimates, counts: Callable[[], Iterator[tuple[range, Array]]]
+    drawn: Array,
+    estimates: Estimates,
+    units: int,
+    counts: Callable[[], Iterator[tuple[range, Array]]],
 ) -> bool:
-    """Whether many draws tie for the highest or lowest value, and one unit is in all of those.
+    """Whether one unit is in all draws that tie for the highest or lowest value, beyond chance.
 
     No draw can pass the sample's most extreme unit, though the population may well do so.
     """
     for end in (drawn.min(), drawn.max()):
         tied = drawn == end
-        if end not in estimates.metric.range and _FEWEST_TIED <= tied.sum() < len(drawn):
+        if (
+            end not in estimates.metric.range
+            and not tied.all()
+            and units * _IN_A_DRAW ** tied.sum() < 0.02
+        ):
             in_all = (x[tied[draws.start : draws.stop]].all(axis=0) for draws, x in counts())
             if reduce(np.logical_and, in_all).any():
                 return True
