@@ -11,6 +11,7 @@ from heldout.plugin import (
     Combination,
     Contest,
     Metric,
+    OfContest,
     Ranking,
     Sketch,
     Target,
@@ -71,12 +72,12 @@ def _roc_auc(target: Target) -> Ranking:
     return mean
 
 
-class AveragePrecision(Ranking):
+class AveragePrecision(OfContest):
     """The mean, over positive rows, of the precision at that row's score. Not interpolated."""
 
     def __init__(self, target: Target, contest: Contest) -> None:
         super().__init__(target)
-        self._contest = contest
+        self.contest = contest
         scores = contest.positive_scores
         self._tied = bool((scores[1:] == scores[:-1]).any())
         self._first_tied = scores.searchsorted(scores) if self._tied else np.arange(len(scores))
@@ -91,7 +92,7 @@ class AveragePrecision(Ranking):
 
     def _kept(self, weight: Array | None) -> tuple[Any, Any, Array, Array]:
         """Both sides' weights; then, at each positive's score, the true and false weight kept."""
-        contest = self._contest
+        contest = self.contest
         if weight is None:
             true = np.subtract(contest.positives, self._first_tied, dtype=float)
             return 1, 1, true, np.subtract(contest.negatives, contest.beaten, dtype=float)
@@ -113,7 +114,7 @@ class AveragePrecision(Ranking):
         )
 
     def influence(self) -> Array:
-        contest = self._contest
+        contest = self.contest
         positive, negative, true, false = self._kept(self.target.weight)
         total, kept = true[0], true + false
         precision, share = np.divide(true, kept, out=true), np.divide(positive, kept, out=kept)
@@ -128,9 +129,6 @@ class AveragePrecision(Ranking):
         gain *= positive / total
         loss *= -negative / total
         return contest.by_row([gain, loss])
-
-    def sides(self) -> Array:
-        return self._contest.sides()
 
 
 def _average_precision(target: Target) -> Ranking:

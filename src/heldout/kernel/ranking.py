@@ -56,6 +56,10 @@ class Ranking(ABC):
         """For a two-sample statistic: 1 for a positive row, 0 for a negative, -1 for neither."""
         return None
 
+    def in_any_order(self) -> "Ranking":
+        """The same statistic, whose `influence` and `sides` may list the rows as is quickest."""
+        return self
+
     def expect_draws(self, draws: int) -> None:  # noqa: B027
         """Called once before a bootstrap, for work that pays off over many draws."""
 

@@ -1,6 +1,7 @@
 """The chance that a row of one kind outranks a row of another, with ties counted as half."""
 
 from collections.abc import Sequence
+from copy import copy
 from functools import cached_property
 from typing import Any
 
@@ -27,6 +28,8 @@ class Contest:
     shared = True
     """Whether several statistics will want the rows' order, which is as large as the scores."""
 
+    _in_row_order = True
+
     def __init__(self, score: Array, positive: Array, negative: Array | None = None) -> None:
         self.score, self._positive, self._negative = score, positive, negative
         self.positive_scores, negatives = in_threads(
@@ -46,6 +49,12 @@ class Contest:
     def _masks(self) -> tuple[Array, Array]:
         return self._positive, ~self._positive if self._negative is None else self._negative
 
+    def in_any_order(self) -> "Contest":
+        """A copy that lists the positives and then the negatives, without finding their rows."""
+        reordered = copy(self)
+        reordered._in_row_order = False
+        return reordered
+
     def sort_rows(self) -> tuple[Array, Array]:
         """The positive and the negative rows, by rising score."""
         score = self.score
@@ -56,6 +65,9 @@ class Contest:
 
     def sides(self) -> Array:
         """Per row: 1 if positive, 0 if negative, and -1 if neither."""
+        if not self._in_row_order:
+            neither = len(self.score) - self.positives - self.negatives
+            return np.array([1, 0, -1], np.int8).repeat([self.positives, self.negatives, neither])
         if self._negative is None:
             return self._positive.view(np.int8)
         return np.asarray(2 * self._positive.view(np.int8) + self._negative - 1)
@@ -66,6 +78,9 @@ class Contest:
 
     def by_row(self, sides: Sequence[Array]) -> Array:
         """Values of the sorted positives and negatives, in the rows' own order; 0 for neither."""
+        if not self._in_row_order:
+            neither = len(self.score) - self.positives - self.negatives
+            return np.concatenate([*sides, np.zeros(neither)])
         total = np.zeros(len(self.score))
         kept = self.shared or "rows" in vars(self)
         for rows, values in zip(self.rows if kept else self.sort_rows(), sides, strict=True):
@@ -90,7 +105,25 @@ def running_total(weights: Array) -> Array:
     return total
 
 
-class Auc(Ranking):
+class OfContest(Ranking):
+    """A statistic of how the positive rows rank among the negative ones.
+
+    >>> issubclass(Auc, OfContest)
+    True
+    """
+
+    contest: Contest
+
+    def sides(self) -> Array:
+        return self.contest.sides()
+
+    def in_any_order(self) -> Ranking:
+        reordered = copy(self)
+        reordered.contest = self.contest.in_any_order()
+        return reordered
+
+
+class Auc(OfContest):
     """The area under the ROC curve. Independent rows get DeLong's interval.
 
     Parameters:
@@ -151,6 +184,3 @@ class Auc(Ranking):
             placement += start - self.value
             placement *= 1 / len(placement) if weight is None else weight / weight.sum()
         return contest.by_row(sides)
-
-    def sides(self) -> Array:
-        return self.contest.sides()

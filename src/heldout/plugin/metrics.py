@@ -10,6 +10,7 @@ from heldout.kernel.tally import Tally as Tally
 from heldout.kernel.tally import count as count
 from heldout.measure.auc import Auc as Auc
 from heldout.measure.auc import Contest as Contest
+from heldout.measure.auc import OfContest as OfContest
 from heldout.measure.auc import running_total as running_total
 from heldout.measure.combination import Combination as Combination
 from heldout.measure.formulas import clipped as clipped

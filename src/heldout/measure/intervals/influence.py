@@ -93,17 +93,17 @@ class Spreads:
         self, terms: Sequence[Term], units: int, method: str, exact: bool
     ) -> tuple[Array, Any] | None:
         """The moments of one value's deviations, and the units of its rarer class."""
-        known = [self._moments.get((term.statistic, method, exact)) for term in terms]
-        if all(known) and _share_no_unit(terms, units):  # then their moments simply add
-            each = [
-                (scaled(x[0], term.weight), x[1]) for x, term in zip(known, terms, strict=True) if x
+        on_threads = len(terms) > 1 and all(term.statistic.threads for term in terms)
+        size = terms[0].statistic.target.rows if on_threads else 0
+        if _share_no_unit(terms, units):  # then their moments simply add
+            each = list(in_threads(partial(self._moments_of, method, exact), terms, size))
+            known = [
+                (scaled(x[0], term.weight), x[1]) for x, term in zip(each, terms, strict=True) if x
             ]
-            return np.sum([x for x, _ in each], axis=0), np.min([x for _, x in each], axis=0)
-
+            if len(known) < len(terms):
+                return None
+            return np.sum([x for x, _ in known], axis=0), np.min([x for _, x in known], axis=0)
         total, minority_units = None, np.inf
-        size = terms[0].statistic.target.rows * (
-            len(terms) > 1 and all(x.statistic.threads for x in terms)
-        )
         found = in_threads(partial(self._deviations, method, exact), terms, size)
         for term, deviations in zip(terms, found, strict=True):
             if deviations is None:
@@ -115,6 +115,14 @@ class Spreads:
             )
             minority_units = np.minimum(minority_units, deviations.minority_units)
         return None if total is None else (moments_of(total), minority_units)
+
+    def _moments_of(self, method: str, exact: bool, term: Term) -> tuple[Array, Any] | None:
+        if known := self._moments.get((term.statistic, method, exact)):
+            return known
+        if term.has_independent_rows:
+            term = term._replace(statistic=term.statistic.in_any_order())
+        deviations = self._deviations(method, exact, term._replace(averaged=False))
+        return deviations and (moments_of(deviations.by_unit), deviations.minority_units)
 
     def _deviations(self, method: str, exact: bool, term: Term) -> _Deviations | None:
         if term.single_unit_deviation is not None:
@@ -136,8 +144,10 @@ class Spreads:
 
 
 def _share_no_unit(terms: Sequence[Term], units: int) -> bool:
-    targets = {id(term.statistic.target): term.statistic.target.units for term in terms}
-    return len(targets) == len(terms) and sum(targets.values()) == units
+    held = [term.units for term in terms if term.units is not None]
+    if len(held) < len(terms) or sum(map(len, held)) > units:
+        return len(terms) == 1
+    return bool(np.bincount(np.concatenate(held)).max() == 1)
 
 
 def _disjoint_folds(terms: Sequence[Term], units: int) -> float:
@@ -173,18 +183,19 @@ def _deviations(statistic: Ranking, method: str, exact: bool) -> _Deviations | N
 
 def _by_side(statistic: Ranking, method: str, influence: Array, sides: Array) -> _Deviations:
     """A unit's share is taken among the positives and among the negatives apart."""
-    target, side = statistic.target, np.add(sides, 1, dtype=np.intp)
+    target = statistic.target
     if target.unit is None:
-        rows = np.array([np.count_nonzero(sides == x) for x in (-1, 0, 1)])
-        shares = 1 / (rows if target.weight is None else np.bincount(side, target.weight, _SIDES))
-        shares[0] = 0
-        if target.weight is None:
-            factor = leave_one_out_factor(method, shares, target.rows).take(side)
+        rows = np.array([np.count_nonzero(sides == x) for x in (0, 1, -1)])  # as `sides` indexes
+        weight = target.weight
+        shares = 1 / (rows if weight is None else np.bincount(sides % _SIDES, weight, _SIDES))
+        shares[-1] = 0
+        if weight is None:
+            deviations = leave_one_out_factor(method, shares, target.rows)[sides]
         else:
-            factor = leave_one_out_factor(method, shares.take(side) * target.weight, target.units)
-        return _Deviations(influence * factor, min(rows[1:]))
-
-    cell = side * target.units + target.unit
+            deviations = leave_one_out_factor(method, shares[sides] * weight, target.units)
+        deviations *= influence
+        return _Deviations(deviations, min(rows[:2]))
+    cell = np.add(sides, 1, dtype=np.intp) * target.units + target.unit
     influence_by_side, weight = (
         np.bincount(cell, x, _SIDES * target.units).reshape(_SIDES, -1)
         for x in (influence, target.weight)
