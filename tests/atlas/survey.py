@@ -6,6 +6,7 @@ import pandas as pd
 import heldout
 from heldout.plugin import Estimate
 
+_KNOWN = {}
 _FLAGS = ("FEW_CARRY_THE_VALUE", "TOO_FEW_UNITS")
 
 
@@ -28,13 +29,19 @@ def estimates(study, generator, interval):
     return values, any(finding.code in _FLAGS for finding in result.findings)
 
 
+def _true_values(study, rows):
+    if (study.name, rows) not in _KNOWN:
+        whole = study.population(rows)
+        _KNOWN[study.name, rows], _ = estimates(whole, np.random.default_rng(0), "none")
+    return _KNOWN[study.name, rows]
+
+
 def survey(study, runs, interval="auto", population=1_000_000):
     """By key, in %: coverage and misses among the intervals given, and those withheld.
 
     Widths are over the ideal one, which is the central 95% range of the estimates.
     """
-    generator = np.random.default_rng(0)
-    truth, _ = estimates(study.population(population), generator, "none")
+    generator, truth = np.random.default_rng(1), _true_values(study, population)
     results, flagged = zip(
         *(estimates(study, generator, interval) for _ in range(runs)), strict=True
     )

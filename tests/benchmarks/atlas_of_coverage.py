@@ -33,6 +33,11 @@ _SMALL = (
 )
 
 
+def under_each_method(study, runs):
+    counts = {method: runs if method == "auto" else runs // 5 for method in METHODS}
+    return pd.concat(survey(study, n, x).assign(interval=x) for x, n in counts.items())
+
+
 def picture(table):
     names = list(dict.fromkeys(table["study"]))
     figure, each = drawing.panels(4, size=(2.0, 0.14 * len(names)), left=0.15, right=0.05)
@@ -87,11 +92,9 @@ if __name__ == "__main__":
     runs, folder = int([*sys.argv[1:], 500][0]), Path([*sys.argv[2:], "."][0])
     with Pool() as pool:
         tables = [
-            part.assign(interval=method, data=data)
+            part.assign(data=data)
             for data, studies in (("synthetic", STUDIES), ("real", REAL_STUDIES))
-            for method in METHODS
-            for count in [runs if method == "auto" else runs // 5]
-            for part in pool.map(partial(survey, runs=count, interval=method), studies, 1)
+            for part in pool.map(partial(under_each_method, runs=runs), studies, 1)
         ]
         print_fixed(pd.concat(tables))
         for studies, count in ((TRAINED, runs), (REFITTED, runs // 5)):

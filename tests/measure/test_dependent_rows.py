@@ -80,7 +80,7 @@ def test_the_rest_that_a_weak_slice_is_held_against_heeds_weights():
     table = {"g": group, "s": right * 1.0, "w": np.where(group == "b", 0.05, 1)}
     (weak,) = (x for x in mean_of(table, weight="w", by="g").findings if x.code == "WEAK_SLICE")
     rest = np.average(right[:8000], weights=table["w"][:8000])
-    assert "g=a" not in weak.message and f"against {rest:.3f}" in weak.message
+    assert "g=a" not in weak.message and f"against a mean of {rest:.3f}" in weak.message
 
 
 def test_tied_scores_give_one_bound_in_any_order():
