@@ -84,10 +84,10 @@ def _clear_gaps(sums: list[Any], level: float, tests: int = 0) -> Array:
         units = np.diff(observed.indptr)
         squares = np.bincount(np.repeat(np.arange(len(gaps)), units), observed.data**2, len(gaps))
         observed, degrees = np.nan_to_num((units * squares - gaps**2) / (units - 1)), units - 1
-    # What is observed is too small where errors are rare, and what calibration implies where a
-    # unit's rows are alike. So that is scaled by how alike they are over all bins.
-    alike = np.fmax(observed[-1] / implied[-1], 1) if np.ndim(degrees) else 1
-    variance = np.maximum(observed, implied * alike)
+    # The observed variance is too small where errors are rare. The one that calibration implies
+    # is too small where a unit's rows are alike, and so is scaled by the design effect.
+    design_effect = np.fmax(observed[-1] / implied[-1], 1) if np.ndim(degrees) else 1
+    variance = np.maximum(observed, implied * design_effect)
     risk = (1 - level) / (2 * (tests or int(np.count_nonzero(variance))))
     return np.where(np.abs(gaps) > critical_value(1 - risk, degrees) * np.sqrt(variance), gaps, 0)
 

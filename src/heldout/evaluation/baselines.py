@@ -137,41 +137,31 @@ class Baselines:
     def _fit(self, offers: Sequence[_Offered], on_scored_rows: _Offered) -> Iterator[_Fitted]:
         design, scored = self._source.design, dict[BaselineId, tuple[_Scores, _Scores | None]]()
         is_k_fold = len(offers) > 1 and design.fits.is_k_fold(design.ids or design.units)
-        for baseline_id in dict.fromkeys(
-            baseline_id for offer in offers for baseline_id in offer.baselines
-        ):
+        for baseline_id in dict.fromkeys(x for offer in offers for x in offer.baselines):
             offering = [offer for offer in offers if baseline_id in offer.baselines]
             baseline = offering[0].baselines[baseline_id]
             if baseline.arrays is None:
                 # A fold that lacks a class may have another chance level than all rows have.
-                baseline_value = on_scored_rows.baselines.get(baseline_id, baseline)
-                yield from (_Fitted(key, baseline_value) for key in self._keys(baseline))
+                chance = on_scored_rows.baselines.get(baseline_id, baseline)
+                yield from (_Fitted(key, chance) for key in self._keys(baseline))
                 continue
             if not self._keys(baseline):
                 continue
             if baseline_id not in scored:
                 alike = _with_the_same_predictions(baseline_id, offers)
-                on_all_rows = (
-                    is_k_fold
-                    and len(offering) == len(offers)
-                    and baseline_id in on_scored_rows.baselines
-                )
+                everywhere = all(baseline_id in x.baselines for x in (*offers, on_scored_rows))
                 scores = (
                     self._score(alike, offering),
-                    self._score(alike, [on_scored_rows]) if on_all_rows else None,
+                    self._score(alike, [on_scored_rows]) if is_k_fold and everywhere else None,
                 )
                 scored |= dict.fromkeys(alike, scores)
-            choices = {_constant_choice(offer.baselines[baseline_id]) for offer in offering} - {
-                None
-            }
-            changes_by_fold = scored[baseline_id][1] is not None and len(choices) > 1
-            named = attrs.evolve(
-                baseline, reference=self._reference(baseline_id, offering, changes_by_fold)
-            )
-            yield from (
-                _Fitted(key, named, *scored[baseline_id], changes_by_fold)
-                for key in self._keys(baseline)
-            )
+            refitted, on_all_rows = scored[baseline_id]
+            choices = {_constant_choice(offer.baselines[baseline_id]) for offer in offering}
+            changes_by_fold = on_all_rows is not None and len(choices - {None}) > 1
+            reference = self._reference(baseline_id, offering, changes_by_fold)
+            named = attrs.evolve(baseline, reference=reference)
+            for key in self._keys(baseline):
+                yield _Fitted(key, named, refitted, on_all_rows, changes_by_fold)
 
     def _covered(self, offers: Sequence[_Offered]) -> Array:
         """A mask of the models whose rows these offers predict."""
@@ -239,28 +229,17 @@ class Baselines:
 
         gap = self._gap(refitted, key)
         gap = covering(gap, self._gap(on_all_rows, key)) if on_all_rows else gap
-        baseline_value = _values_of(
-            key, (on_all_rows if on_all_rows and changes_by_fold else refitted).values().overall
-        )[0]
-        value = _values_of(
-            key, refitted.of_model().overall if refitted.of_model else results.overall
-        )[0]
-        judged = tested(
-            results.metric(text),
-            text,
-            baseline,
-            plain(value),
-            plain(baseline_value),
-            gap,
-            confidence,
-        )
+        shown = on_all_rows if on_all_rows and changes_by_fold else refitted
+        of_model = refitted.of_model().overall if refitted.of_model else results.overall
+        ours, theirs = (plain(_values_of(key, x)[0]) for x in (of_model, shown.values().overall))
+        judged = tested(results.metric(text), text, baseline, ours, theirs, gap, confidence)
         if results.resampled and results.folds and (by_fold := refitted.values().folds):
             return over_folds(
                 results, judged, _values_of(key, by_fold.including(results.folds.groups, ""))
             )
         if refitted.gaps and gap.method == "mcnemar" and not key.label:
-            ours, theirs = successes_alone(_estimates_of(key, refitted.gaps().overall))
-            result = attrs.evolve(judged.result, only_model=ours, only_baseline=theirs)
+            won, lost = successes_alone(_estimates_of(key, refitted.gaps().overall))
+            result = attrs.evolve(judged.result, only_model=won, only_baseline=lost)
             judged = attrs.evolve(judged, result=result)
         return judged
 

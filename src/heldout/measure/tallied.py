@@ -4,39 +4,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-import attrs
 import numpy as np
 
 from heldout.kernel.metric import Classical, Metric
-from heldout.kernel.tally import Binned, Tally
-from heldout.kernel.target import Target
+from heldout.kernel.tally import Tally
 from heldout.measure.estimates import Estimates, Plan
-from heldout.measure.formulas import moments_of
-from heldout.measure.intervals import closed_forms, ends, student
+from heldout.measure.intervals import closed_forms, ends, student, unseen
 from heldout.measure.intervals.jackknife import Jackknife
 from heldout.measure.intervals.spread import Spread
-from heldout.measure.intervals.unseen import values_with_added_rows
 from heldout.measure.totals import POWERS, UnitTotals
 from heldout.support.arrays import Array
-
-_MOST_UNSEEN = 5
-"""In standard errors. If one unseen row could add more to a loss, its interval says nothing."""
-_UNSEEN_FAILURE = "no interval: a failure too rare to show in these units could outweigh all else"
-
-
-@attrs.frozen
-class _Unweighted:
-    """A tally whose totals are what they would be without weights."""
-
-    tally: Tally
-
-    def __call__(self, rows: Target) -> Array | Binned:
-        added = rows.cached(self.tally)
-        if isinstance(added, Binned):
-            return attrs.evolve(
-                added, values=(1 if added.values is None else added.values) / rows.weights
-            )
-        return np.asarray((np.transpose(added) / rows.weights).T)
 
 
 def sums_needed(metric: Metric, plan: Plan, weighted: bool) -> Iterator[tuple[str, Tally]]:
@@ -44,7 +21,7 @@ def sums_needed(metric: Metric, plan: Plan, weighted: bool) -> Iterator[tuple[st
     kinds = ["totals", *(["occupied", "magnitudes"] if plan.interval != "none" else [])]
     yield from ((kind, tally) for tally in metric.tallies for kind in kinds)
     if weighted and plan.interval == "auto" and metric.hints.get("outcomes"):
-        yield from (("totals", _Unweighted(tally)) for tally in metric.tallies)
+        yield from (("totals", unseen.Unweighted(tally)) for tally in metric.tallies)
     classical = metric.hints.get("classical")
     if plan.interval != "none" and classical == "t":
         yield from ((kind, metric.tallies[0]) for kind in POWERS)
@@ -88,9 +65,8 @@ class Tallied:
             estimates.reason[group, missing[group]] = reason
         self.jackknife: Jackknife | None = None
         if plan.by_formula and metric.interval:
-            self._needs_jackknife = ~(self._add_closed_form() | missing.all(axis=1)) & (
-                self.units > 1
-            )
+            settled = self._add_closed_form() | missing.all(axis=1)
+            self._needs_jackknife = ~settled & (self.units > 1)
             if self._needs_jackknife.any():
                 formula = metric.tallies, self._finish, estimates.value
                 self.jackknife = Jackknife(unit_totals, *formula, self._needs_jackknife)
@@ -99,57 +75,23 @@ class Tallied:
         """Leave each unit out. For rows that lie in parts, `moments` has the sum of doing so."""
         if self.jackknife is None:
             return
-        estimates, unit_totals, where = (
-            self.estimates,
-            self.unit_totals,
-            self._needs_jackknife[:, None],
-        )
+        estimates, unit_totals = self.estimates, self.unit_totals
+        where = self._needs_jackknife[:, None]
         if moments is None:
             moments = self.jackknife.moments(*unit_totals.distinct(self.metric.tallies))
         moments = self.jackknife.scaled(moments)
         spread = Spread(self.plan.jackknife, self._contributing_units(), *moments)
         if self.plan.interval == "auto" and self._outcomes:
-            spread = self._with_unseen_rows(spread)
+            spread = unseen.with_unseen_rows(spread, estimates, unit_totals, self._finish)
         if self.plan.interval == "auto" and (bias := self.metric.hints.get("bias")):
             squares = unit_totals.summed("squares", self.metric.tallies[0])
             estimates.set(where, bias=bias(squares, *self._totals).reshape(len(where), -1))
         student.add_interval(estimates, where, spread, unit_totals, self.plan)
         if self.metric.hints.get("rare_failures"):
-            outweighed = estimates.unseen_rise > _MOST_UNSEEN * estimates.se
-            estimates.withhold_interval(outweighed, _UNSEEN_FAILURE)
-            estimates.set(outweighed, p_value=np.nan)
-
-    def _with_unseen_rows(self, spread: Spread) -> Spread:
-        """A value at an end of its range is left to `ends`, which counts units and not rows."""
-        value, grouping = self.estimates.value, self.unit_totals.grouping
-        shifts, (floor, ceiling) = (
-            self._with_added_rows(self._weight_of_a_row()) - value,
-            self.metric.range,
-        )
-        shifts[np.isnan(shifts) | (value == floor) | (value == ceiling)] = 0
-        fall, rise = -shifts.min(axis=0, initial=0), shifts.max(axis=0, initial=0)
-        # Leaving out the only row predicted as some class tells nothing, but adding one does.
-        true_rows = self.unit_totals.summed("occupied", self.metric.tallies[1])
-        stands_in = (grouping.rows == self.units) & (true_rows.reshape(len(value), -1) > 1).all(1)
-        stands_in = stands_in[:, None] & np.isnan(spread.variance) & (fall + rise > 0)
-        seen = [spread.variance, spread.third, spread.fourth]
-        variance, third, fourth = np.where(stands_in, moments_of(shifts), seen)
-        return spread._replace(
-            variance=variance, third=third, fourth=fourth, unseen_fall=fall, unseen_rise=rise
-        )
-
-    def _weight_of_a_row(self) -> Array:
-        """Groups × slots: the mean weight of the rows that count there, such as the positives."""
-        unit_totals, groups = self.unit_totals, len(self.units)
-        if not unit_totals.weighted:
-            return np.ones((groups, 1))
-        rows = sum(unit_totals.totals(_Unweighted(tally)) for tally in self.metric.tallies)
-        mean = np.reshape(sum(self._totals) / rows, (groups, -1))
-        return np.where(mean > 0, mean, (unit_totals.weight / unit_totals.grouping.rows)[:, None])
+            unseen.withhold_if_outweighed(estimates)
 
     def _with_added_rows(self, rows: Array) -> Array:
-        size = len(self.estimates.keys)
-        return values_with_added_rows(self._outcomes, self._totals, self._finish, size, rows)
+        return unseen.values_with_added_rows(self.estimates, self._totals, self._finish, rows)
 
     def _add_closed_form(self) -> Array:
         """Gives a mask of the groups that got their interval."""
@@ -212,27 +154,21 @@ class Tallied:
         ends.finalise(self.estimates, self.units, self.plan, self._bound_of_perfect_value)
 
     def _unseen_share(self, units: Array) -> Array:
-        return np.asarray(
-            ends.unseen_share(
-                self.unit_totals.effective_count(units), self.unit_totals.grouping, self.plan
-            )
-        )
+        effective = self.unit_totals.effective_count(units)
+        return np.asarray(ends.unseen_share(effective, self.unit_totals.grouping, self.plan))
 
     def _bound_of_perfect_value(self) -> Array:
         """For a perfect value: with no error in n units, up to 1 − (α/2)^(1/n) may still fail."""
-        value, share = (
-            self.estimates.value,
-            self._unseen_share(self._contributing_units(of_rarest_class=True)),
-        )
+        value = self.estimates.value
+        share = self._unseen_share(self._contributing_units(of_rarest_class=True))
         classes = self._totals[0][0].size
         if len(self._outcomes) and len(self._totals) == 2 and classes > value.shape[1]:
             return self._bound_of_perfect_mean(share)
         if not (self._outcomes and classes == value.shape[1]):
             return ends.from_the_end(self.estimates, share)
         # The second tally holds the rows that the value is a share of.
-        denominator = np.where(self._totals[1] > 0, self._totals[1], self._totals[-1]).reshape(
-            value.shape
-        )
+        denominator = np.where(self._totals[1] > 0, self._totals[1], self._totals[-1])
+        denominator = denominator.reshape(value.shape)
         shifts = self._with_added_rows(denominator * share / (1 - share)) - value
         shift = shifts.max(axis=0) + shifts.min(axis=0)
         return np.where(shift == 0, ends.from_the_end(self.estimates, share), value + shift)
@@ -240,10 +176,8 @@ class Tallied:
     def _bound_of_perfect_mean(self, share: Array) -> Array:
         """For a mean over classes. The unseen errors may be spread over all, or lie in one."""
         value, whole = self.estimates.value, self._totals[1]
-        units = (
-            self._contributing_units(of_rarest_class=True)
-            * np.count_nonzero(whole, axis=1)[:, None]
-        )
+        classes = np.count_nonzero(whole, axis=1)[:, None]
+        units = classes * self._contributing_units(of_rarest_class=True)
         spread = self._unseen_share(np.minimum(units, self.units[:, None]))
         bounds = [
             ends.from_the_end(self.estimates, spread),

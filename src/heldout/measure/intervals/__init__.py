@@ -9,8 +9,9 @@
    `dependence` then adds up the variances, and has `student` make the bounds again.
 
 `closed_forms` and `bootstrap` stand in for steps 1 to 3 where a formula is exact, or where there
-are no deviations. `ends` deals with values that do not vary. A difference is a metric like any
-other, whose deviations are those of the first side less those of the second.
+are no deviations. `unseen` allows for rows that the sample lacks, and `ends` for values that do not
+vary. A difference is a metric like any other, whose deviations are those of the first side less
+those of the second.
 """
 
 REVISIONS = {

@@ -19,7 +19,7 @@ from heldout.support.threads import in_threads
 
 _COUNTS_AT_ONCE = 1 << 20
 _IN_A_DRAW = 1 - np.exp(-1)
-"""The chance that a given unit is."""
+"""The chance that a draw holds a given unit."""
 _AT_THE_EDGE = (
     "no interval: the value rests on the sample's most extreme unit, which no draw can pass"
 )
@@ -114,11 +114,8 @@ def _ends_on_one_unit(
     """
     for end in (drawn.min(), drawn.max()):
         tied = drawn == end
-        if (
-            end not in estimates.metric.range
-            and not tied.all()
-            and units * _IN_A_DRAW ** tied.sum() < 0.02
-        ):
+        beyond_chance = units * _IN_A_DRAW ** tied.sum() < 0.02
+        if beyond_chance and not tied.all() and end not in estimates.metric.range:
             in_all = (x[tied[draws.start : draws.stop]].all(axis=0) for draws, x in counts())
             if reduce(np.logical_and, in_all).any():
                 return True

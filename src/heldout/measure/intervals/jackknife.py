@@ -20,9 +20,9 @@ _CHUNK = 1 << 17
 class Jackknife:
     """Leaves each unit out in turn. The units' totals are handed to `moments`, part by part.
 
-    That costs units × slots, where a slot is one entry of a total, such as one class's hits.
-    So in a large group with many slots, a unit with a tiny share
-    of every total is left out to first order, which differs by about that share.
+    That costs units × slots, where a slot is one entry of a total, such as one class's hits. So in
+    a large group with many slots, a unit with a tiny share of every total is left out to first
+    order, which differs by about that share.
     """
 
     def __init__(
