@@ -40,7 +40,9 @@ def under_each_method(study, runs):
 
 def picture(table):
     names = list(dict.fromkeys(table["study"]))
-    figure, each = drawing.panels(4, size=(2.0, 0.14 * len(names)), left=0.15, right=0.05)
+    figure, each = drawing.panels(
+        4, columns=4, size=(2.0, 0.14 * len(names)), left=0.15, right=0.05
+    )
     figure.set_figwidth(figure.get_figwidth() + 3.6)
     panels = [
         ("auto", "coverage"),
