@@ -71,6 +71,26 @@ def dependent_rows(plain):
         "drawn_slices": heldout.evaluate(
             days, "regression", by="site", interval="bootstrap", draws=50, **options
         ),
+        "all_metrics": heldout.evaluate(
+            {"y": np.arange(40) % 2, "p": np.sin(np.arange(40)) ** 2, "unit": np.arange(40) // 3},
+            "classification",
+            truth="y",
+            probabilities="p",
+            unit="unit",
+            abstain=0.6,
+            also="calibration_slope",
+            report=False,
+        ),
+        "weighted_percentiles": heldout.evaluate(
+            days.assign(w=1 + days.index % 3),
+            "regression",
+            weight="w",
+            cluster="store",
+            timestamp="day",
+            truth="y",
+            prediction="mu",
+            report=False,
+        ),
         "refits": heldout.train(
             features(),
             "classification",

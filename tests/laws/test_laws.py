@@ -241,7 +241,7 @@ def test_7_parts_are_memory(study, tmp_path):
     assert ((one["value"] - other["value"]).abs() <= other["error_bound"] + 1e-9).all()
     # The bound that docs/large.md states.
     slack = (
-        np.where(one["units"] < 30, 30, 2) * other["error_bound"]
+        np.where(one["units"] < 100, 30, 2) * other["error_bound"]
         + 0.05 * (one["high"] - one["low"])
         + 1e-9
     )

@@ -10,6 +10,7 @@ import pandas as pd
 
 from heldout.bundle.differences import ABSOLUTE, RELATIVE, data_differences
 from heldout.evaluation.result import Evaluation
+from heldout.kernel.registry import registry
 from heldout.support.problem import Problem
 
 METRIC_KEYS = ["split", "scope", "by", "group", "metric"]
@@ -61,12 +62,14 @@ class Revised:
         if "calibration" in self.stored.documents:
             in_blocks = any(x.code == "CALIBRATION_IN_BLOCKS" for x in self.stored.findings)
             seeds = options.get("repeat") and not options.get("fold")
-            if in_blocks or seeds or options.get("timestamp") or options.get("pool_folds"):
+            if in_blocks or seeds or any(map(options.get, ("timestamp", "pool_folds", "cluster"))):
                 return table[:0]
-        weighted_percentile = table["method"].fillna("").str.startswith("woodruff") & bool(
-            options.get("weight")
-        )
-        moved = table["metric"].isin(table["metric"][weighted_percentile])
+        task = registry().get("task", self.stored.config.task)
+        pooled = {
+            x.name for x in registry().all("metric", task) if x.ranking and not x.within_folds
+        }
+        names = table["metric"].str.extract(r"^(\w+)", expand=False)
+        moved = names.isin(pooled) & bool(options.get("weight"))  # weights are no longer repeats
         if options.get("fold"):  # a slice's mean over folds now takes each label's own folds
             moved |= (table["scope"] == "slice") & table["metric"].str.contains("[", regex=False)
         return table[~moved & table["value"].notna() & table["error_bound"].isna()]
@@ -101,10 +104,9 @@ class Revised:
                 if any(data_differences("", {**now, **interval}, now, skip=["reason"])):
                     self.intervals[key] = revised
                 now.update(interval)
-        for was, now in zip(
-            stored.get("performance", ()), fresh.get("performance", ()), strict=False
-        ):
-            if now["metric"] in self.intervals:
+        rows = {row["metric"]: row for row in stored.get("performance", ())}
+        for now in fresh.get("performance", ()):
+            if now["metric"] in self.intervals and (was := rows.get(now["metric"])):
                 now.update(low=was["low"], high=was["high"])
 
     def reconciled(self, stored: pd.DataFrame, fresh: pd.DataFrame) -> pd.DataFrame:
