@@ -174,9 +174,10 @@ def _combined(
         # A clustering that has a single unit in some group drops out there.
         varies = units > 1
         varies &= varies[~is_seeds].any(axis=0)  # seeds alone say nothing about new cases
+        sizes = {numbers: results[division].units for numbers, division in divisions.items()}
         for position in range(len(first.metrics)):
             each = {numbers: results[x].metrics[position] for numbers, x in divisions.items()}
-            intervals.combine_multiway(each, varies, is_seeds, is_time, plan)
+            intervals.combine_multiway(each, sizes, varies, is_seeds, is_time, plan)
     reported_units = fewest_units(units[~is_seeds & ~is_time])
     return attrs.evolve(first, units=reported_units, has_one_unit=units == 1)
 

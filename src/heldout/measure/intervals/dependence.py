@@ -16,6 +16,7 @@ from heldout.support.arrays import Array
 @np.errstate(all="ignore")
 def combine_multiway(
     by_clusterings: Mapping[tuple[int, ...], Estimates],
+    units: Mapping[tuple[int, ...], Array],
     varies: Array,
     is_seeds: Array,
     is_time: Array,
@@ -35,9 +36,13 @@ def combine_multiway(
     total, seed_variance = variances.sum(axis=0), variances[is_seeds].sum(axis=0)
     for size in range(2, len(each) + 1):
         for numbers in combinations(range(len(each)), size):
-            intersection = by_clusterings.get(numbers, first)  # or else it is the single rows
+            variance = by_clusterings.get(numbers, first).variance  # or else it is the single rows
+            for number in numbers if numbers in units else ():
+                # One that lies within the others is their intersection, and must cancel if drawn.
+                is_nested = units[number,] == units[numbers]
+                variance = np.where(is_nested[:, None], each[number].variance, variance)
             counts = varies[list(numbers)].all(axis=0)
-            term = (-1) ** (size + 1) * counts * np.nan_to_num(intersection.variance)
+            term = (-1) ** (size + 1) * counts * np.nan_to_num(variance)
             total = total + term
             seed_variance = seed_variance + term * is_seeds[list(numbers)].any()
     total = np.maximum(total, variances.max(axis=0))
