@@ -13,6 +13,7 @@ import scipy
 from heldout.plugin import Array, Finding, Target, critical_value, number, renumber
 from heldout_classification.label_metrics import actually_positive, class_totals
 from heldout_classification.probability_metrics import confidence_bin, likeliest
+from heldout_classification.risk_metrics import positive_risk
 
 _NOTABLE_ECE = 0.05
 _NOTABLE_RATIO = 1.25
@@ -51,8 +52,7 @@ def is_risk(rows: Target) -> bool:
 
 def _binned_gaps(rows: Target) -> list[Any]:
     if is_risk(rows):
-        risk = rows["probabilities"][:, rows["positive"]]
-        happened = rows.cached(actually_positive)
+        risk, happened = positive_risk(rows), rows.cached(actually_positive)
         return _gaps(rows, risk, happened, _RISK_EDGES.searchsorted(risk), len(_RISK_EDGES) + 1)
     return _gaps(rows, *rows.cached(likeliest), rows.cached(confidence_bin), rows["bins"])
 
@@ -69,7 +69,7 @@ def _expected(rows: Target) -> list[Array]:
 
 def _threshold_gaps(threshold: float, rows: Target) -> list[Any]:
     """Events less the threshold, among the untreated rows and among the treated."""
-    treated = rows["probabilities"][:, rows["positive"]] >= threshold
+    treated = positive_risk(rows) >= threshold
     chance, happened = np.full(rows.rows, threshold), rows.cached(actually_positive)
     return _gaps(rows, chance, happened, treated.astype(np.intp), 2)
 

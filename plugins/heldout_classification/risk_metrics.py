@@ -32,7 +32,7 @@ _RISK: dict[str, Any] = {"task": "classification", "needs": ("truth", "probabili
 _NAMED: dict[str, Any] = {**_RISK, "default": False}
 
 
-def _risk(target: Target) -> Array:
+def positive_risk(target: Target) -> Array:
     return np.asarray(target["probabilities"][:, target["positive"]])
 
 
@@ -40,7 +40,7 @@ def _log_odds(target: Target) -> Array:
     if target["logits"] and "score" in target:
         odds = target["score"]
         return np.asarray(odds if odds.ndim == 1 else odds[:, target["positive"]])
-    return np.asarray(scipy.special.logit(_risk(target).clip(1e-12, 1 - 1e-12)))
+    return np.asarray(scipy.special.logit(positive_risk(target).clip(1e-12, 1 - 1e-12)))
 
 
 class _Recalibration(Ranking):
@@ -103,7 +103,8 @@ class _AtThreshold:
 def _net_benefit(given: _AtThreshold) -> Metric:
     def treated(wanted: bool, target: Target) -> Array:
         return np.asarray(
-            (_risk(target) >= given.threshold) & (target.cached(actually_positive) == wanted)
+            (positive_risk(target) >= given.threshold)
+            & (target.cached(actually_positive) == wanted)
         )
 
     def finish(true: Array, rows: Array, false: Array) -> Array:
@@ -124,7 +125,7 @@ def _net_benefit(given: _AtThreshold) -> Metric:
 
 def _by_threshold(target: Target) -> Binned:
     """The negative rows by how many thresholds they reach, and then the positive ones."""
-    reached = _CUTS.searchsorted(_risk(target), "right")
+    reached = _CUTS.searchsorted(positive_risk(target), "right")
     return Binned(reached + 100 * target.cached(actually_positive), 200)
 
 
@@ -149,7 +150,7 @@ def _events_in_window(target: Target) -> Array:
 
 
 def _risk_in_window(target: Target) -> Array:
-    return np.asarray(target.cached(_in_window) * _risk(target)[:, None])
+    return np.asarray(target.cached(_in_window) * positive_risk(target)[:, None])
 
 
 _DECISION: dict[str, Any] = {
@@ -184,7 +185,7 @@ RISK_METRICS = [
         "observed_expected",
         np.divide,
         actually_positive,
-        _risk,
+        positive_risk,
         better="none",
         range=(0, math.inf),
         description="Events over the sum of their predicted risks. 1 if calibrated.",
@@ -192,7 +193,7 @@ RISK_METRICS = [
     ),
     Metric.mean_of_tally(
         "risk_bias",
-        lambda target: _risk(target) - target.cached(actually_positive),
+        lambda target: positive_risk(target) - target.cached(actually_positive),
         better="zero",
         range=(-1, 1),
         description="The mean risk less the share of positive rows: calibration in the large.",

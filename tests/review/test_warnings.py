@@ -148,3 +148,18 @@ def test_a_rare_outcomes_risks_can_be_too_moderate():
     odds = 1.3 * generator.normal(size=20_000) - 3.5
     table = {"y": generator.random(20_000) < expit(odds), "p": expit(0.3 * odds - 1.85)}
     assert any("too moderate" in x.message for x in run(table).findings)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_the_order_of_the_models_does_not_change_who_may_be_best(seed):
+    generator = np.random.default_rng(seed)
+    options = {"task": "regression", "truth": np.zeros(80), "metric": "mse", "report": False}
+    models = {
+        f"m{k}": heldout.evaluate(prediction=(1 + 0.1 * k) * generator.normal(size=80), **options)
+        for k in range(6)
+    }
+    one, other = (
+        [(x.model, x.rank_low, x.rank_high, x.note) for x in heldout.compare(each).leaderboard]
+        for each in (models, dict(reversed(models.items())))
+    )
+    assert one == other

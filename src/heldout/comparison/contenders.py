@@ -1,14 +1,13 @@
 """The models that may be the best: each against all the others at once (Gupta 1965; Hsu 1984)."""
 
 from collections.abc import Mapping, Sequence
+from functools import cache
 
 import numpy as np
 import scipy
 
 from heldout.kernel.results import Difference
 from heldout.support.arrays import Array
-
-_NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(64)
 
 
 @np.errstate(all="ignore")
@@ -50,5 +49,11 @@ def _mean_correlation(to_model: Array, between_rivals: Array) -> float:
 
 def _maximum_exceeds(z: float, count: int, correlation: float) -> float:
     """For standard normal variables that are equally correlated, through their common factor."""
-    each_below = scipy.special.ndtr((z - np.sqrt(correlation) * _NODES) / np.sqrt(1 - correlation))
-    return float(np.average(1 - each_below**count, weights=_WEIGHTS))
+    nodes, weights = _normal_quadrature()
+    each_below = scipy.special.ndtr((z - np.sqrt(correlation) * nodes) / np.sqrt(1 - correlation))
+    return float(np.average(1 - each_below**count, weights=weights))
+
+
+@cache
+def _normal_quadrature() -> tuple[Array, Array]:
+    return np.polynomial.hermite_e.hermegauss(64)

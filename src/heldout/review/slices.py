@@ -29,7 +29,8 @@ class _Tests(NamedTuple):
 
     by: str
     key: str
-    groups: Sequence[str]
+    names: Sequence[str]
+    codes: Array
     value: Array
     low: Array
     high: Array
@@ -54,7 +55,7 @@ def weak_slices(targets: Sequence[Results], task: Task[Any], level: float) -> li
     return [
         WeakSlice(
             by=tests.by,
-            group=tests.groups[at],
+            group=tests.names[tests.codes[at]],
             metric=tests.key,
             value=float(tests.value[at]),
             low=float(tests.low[at]),
@@ -133,8 +134,7 @@ def _test(results: Results, key: str, by: str, names: Sequence[str], slices: Mea
     if results.metric(key).better == "zero":
         matters &= (low > 0) | (high < 0)
     matters &= (rest < low) | (rest > high)
-    groups = [names[code] for code in slices.groups]
-    return _Tests(by, key, groups, value, low, high, rest, p_value, matters)
+    return _Tests(by, key, names, slices.groups, value, low, high, rest, p_value, matters)
 
 
 def _is_worse(results: Results, key: str, value: Array, others: Array) -> Array:
